@@ -1,0 +1,115 @@
+"""Builds .venv, and with --tests the programs that the tests drive, under .tools.
+
+Runs on any Python 3.9 or later that has pip or venv. Each part is skipped while its inputs are unchanged.
+"""
+
+from __future__ import annotations
+
+import hashlib
+import importlib.util
+import os
+import shutil
+import subprocess
+import sys
+from collections.abc import Callable
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parent.parent
+TOOLS = ROOT / ".tools"
+INSTALLERS = TOOLS / "installers"
+VENV = ROOT / ".venv"
+
+INSTALLER_PACKAGES = ["uv==0.13.15", "py-rattler==0.30.0"]
+TEST_PROGRAMS = ["nodejs=22", "etcd", "kubernetes-server=1.34", "kubernetes-client=1.34"]
+AZURITE = "azurite@3.35.0"
+AZURE_CLI = "azure-cli==2.91.0"
+
+
+def run(*command: object, **environment: str) -> None:
+    subprocess.run([str(part) for part in command], cwd=ROOT, env={**os.environ, **environment}, check=True)
+
+
+def once(folder: Path, what: str, inputs: object, build: Callable[[], None]) -> None:
+    stamp = folder / f".stamp-{what.replace(' ', '-')}"
+    digest = hashlib.sha256(repr((inputs, str(ROOT))).encode()).hexdigest()
+    if stamp.exists() and stamp.read_text() == digest:
+        return
+    print(f"Installing {what} ...", file=sys.stderr, flush=True)
+    build()
+    stamp.write_text(digest)
+
+
+def get_installers() -> None:
+    python: object = sys.executable
+    if importlib.util.find_spec("pip") is None:
+        if importlib.util.find_spec("ensurepip") is None:
+            sys.exit("This Python has neither pip nor venv. On Debian or Ubuntu: apt install python3-venv")
+        run(python, "-m", "venv", TOOLS / "pip")
+        python = TOOLS / "pip/bin/python"
+    options = ["--quiet", "--upgrade", "--disable-pip-version-check", "--target", INSTALLERS]
+    run(python, "-m", "pip", "install", *options, *INSTALLER_PACKAGES, PIP_ROOT_USER_ACTION="ignore")
+
+
+def conda(prefix: Path, specs: list[str]) -> None:
+    run(sys.executable, ROOT / "tools/conda_install.py", prefix, *specs, PYTHONPATH=str(INSTALLERS))
+
+
+def uv(*arguments: object) -> None:
+    run(INSTALLERS / "bin/uv", "--quiet", *arguments, UV_PYTHON_DOWNLOADS="never")
+
+
+def python_313() -> str:
+    found = shutil.which("python3.13")
+    if found:
+        # A pyenv shim is on PATH whether or not it works.
+        probe = [found, "-c", "import ssl, sqlite3, sys; print(sys.executable)"]
+        answer = subprocess.run(probe, capture_output=True, text=True)
+        if answer.returncode == 0:
+            return answer.stdout.strip()
+    prefix = TOOLS / "python"
+    once(prefix, "Python", "3.13", lambda: conda(prefix, ["python=3.13"]))
+    return str(prefix / "bin/python")
+
+
+def get_project(target: str) -> None:
+    if not (VENV / "bin/python").exists():
+        uv("venv", "--clear", "--python", python_313(), VENV)
+    uv("pip", "install", "--python", VENV, "--compile-bytecode", "-c", "constraints.txt", "-e", target)
+
+
+def get_azurite() -> None:
+    path = f"{TOOLS / 'programs/bin'}{os.pathsep}{os.environ['PATH']}"
+    options = [
+        "--prefix",
+        TOOLS / "azurite",
+        "--no-audit",
+        "--no-fund",
+        "--ignore-scripts",
+        "--loglevel=error",
+    ]
+    run(TOOLS / "programs/bin/npm", "install", *options, AZURITE, PATH=path)
+
+
+def get_azure_cli() -> None:
+    # az pins other versions of the SDKs than the app does.
+    uv("venv", "--clear", "--python", VENV / "bin/python", TOOLS / "az")
+    uv("pip", "install", "--python", TOOLS / "az", "--prerelease=allow", AZURE_CLI)
+
+
+def main() -> None:
+    project = [(ROOT / name).read_text() for name in ("pyproject.toml", "constraints.txt")]
+    once(INSTALLERS, "installers", INSTALLER_PACKAGES, get_installers)
+    once(VENV, "aks-cutover", project, lambda: get_project("."))
+    if "--tests" in sys.argv:
+        programs = TOOLS / "programs"
+        once(VENV, "test libraries", project, lambda: get_project(".[dev]"))
+        once(programs, "Node and Kubernetes", TEST_PROGRAMS, lambda: conda(programs, TEST_PROGRAMS))
+        once(TOOLS / "azurite", "Azurite", AZURITE, get_azurite)
+        once(TOOLS / "az", "Azure CLI", AZURE_CLI, get_azure_cli)
+
+
+if __name__ == "__main__":
+    try:
+        main()
+    except subprocess.CalledProcessError as error:
+        sys.exit(f"Set-up stopped: {' '.join(error.cmd)} ended with status {error.returncode}")
