@@ -1,0 +1,202 @@
+"""Access to Azure Resource Manager. SDKs are imported on first use, and their clients are kept."""
+
+import base64
+import json
+import threading
+import time
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from datetime import datetime
+from typing import TYPE_CHECKING, Any
+from urllib.parse import quote, urlencode, urlsplit
+
+from azure.core import PipelineClient
+from azure.core.credentials import AccessToken, TokenCredential
+from azure.core.exceptions import ClientAuthenticationError
+from azure.core.pipeline.transport import RequestsTransport
+from azure.core.rest import HttpRequest
+from requests import Session
+from requests.adapters import HTTPAdapter
+
+from shared.arm import errors
+from shared.arm.pipeline import build_policies, not_signed_in
+from shared.clock import Clock
+from shared.models.failure import CutoverError, Failure, NotFound
+from shared.models.resource_id import last_segment
+
+if TYPE_CHECKING:
+    from azure.mgmt.authorization import AuthorizationManagementClient
+    from azure.mgmt.containerservice import ContainerServiceClient
+    from azure.mgmt.msi import ManagedServiceIdentityClient
+    from azure.mgmt.network import NetworkManagementClient
+
+Json = dict[str, Any]
+
+# The versions that the pinned SDKs send, so that a plan and a step see the same fields.
+_API_VERSIONS = {
+    "microsoft.authorization/locks": "2020-05-01",
+    "microsoft.authorization": "2022-04-01",
+    "microsoft.compute": "2024-07-01",
+    "microsoft.containerservice": "2026-09-01",
+    "microsoft.managedidentity": "2024-11-30",
+    "microsoft.network": "2026-05-01",
+    "": "2022-12-01",
+}
+
+
+@dataclass(frozen=True)
+class Accepted:
+    operation_url: str | None
+    correlation_id: str | None
+
+    @property
+    def operation_id(self) -> str | None:
+        return last_segment(urlsplit(self.operation_url).path) if self.operation_url else None
+
+
+@dataclass(frozen=True)
+class OperationStatus:
+    finished: bool
+    ended_at: datetime | None = None
+    failure: Failure | None = None
+    retry_after: float | None = None
+
+
+class Arm:
+    def __init__(self, endpoint: str, credential: TokenCredential, clock: Clock, ca_file: str | None) -> None:
+        self._endpoint = endpoint.rstrip("/")
+        self._scope = f"{self._endpoint}/.default"
+        self._tokens = _Tokens(credential)
+        self._policies = build_policies(self._tokens, self._scope, clock)
+        session = Session()
+        session.mount("https://", HTTPAdapter(pool_maxsize=64))
+        self._transport = RequestsTransport(
+            session=session, connection_verify=ca_file or True, connection_timeout=15, read_timeout=90
+        )
+        self._raw: PipelineClient[Any, Any] = PipelineClient(
+            self._endpoint, policies=self._policies, transport=self._transport
+        )
+        self._clients: dict[tuple[type, str], Any] = {}
+
+    def containers(self, subscription: str) -> "ContainerServiceClient":
+        from azure.mgmt.containerservice import ContainerServiceClient
+
+        return self._client(ContainerServiceClient, subscription)
+
+    def network(self, subscription: str) -> "NetworkManagementClient":
+        from azure.mgmt.network import NetworkManagementClient
+
+        return self._client(NetworkManagementClient, subscription)
+
+    def identities(self, subscription: str) -> "ManagedServiceIdentityClient":
+        from azure.mgmt.msi import ManagedServiceIdentityClient
+
+        return self._client(ManagedServiceIdentityClient, subscription)
+
+    def authorization(self, subscription: str) -> "AuthorizationManagementClient":
+        from azure.mgmt.authorization import AuthorizationManagementClient
+
+        return self._client(AuthorizationManagementClient, subscription)
+
+    def get(self, path: str, api_version: str | None = None) -> Json:
+        return self._fetch(self._url(path, api_version))[0]
+
+    def find(self, path: str) -> Json | None:
+        try:
+            return self.get(path)
+        except NotFound:
+            return None
+
+    def list(self, path: str, api_version: str | None = None, where: str | None = None) -> Iterator[Json]:
+        url: str | None = self._url(path, api_version, where)
+        while url:
+            page, _ = self._fetch(url)
+            yield from page.get("value") or []
+            url = page.get("nextLink")
+
+    def begin(self, call: Callable[..., object], *arguments: Any, **options: Any) -> Accepted:
+        """Sends one write through an SDK method and returns without waiting for its operation."""
+        headers: dict[str, str] = {}
+
+        def keep_headers(response: Any) -> None:
+            headers.update({name.lower(): value for name, value in response.http_response.headers.items()})
+
+        if call.__name__.startswith("begin_"):
+            options["polling"] = False
+        call(*arguments, raw_response_hook=keep_headers, **options)
+        return Accepted(headers.get("azure-asyncoperation"), headers.get("x-ms-correlation-request-id"))
+
+    def poll(self, operation_url: str) -> OperationStatus:
+        body, retry_after = self._fetch(operation_url)
+        # Only `status` counts: healthy operations carry errors too, and unfinished ones report free text.
+        status = str(body.get("status")).lower()
+        if status not in {"succeeded", "failed", "canceled"}:
+            return OperationStatus(False, retry_after=retry_after)
+        ended_at = datetime.fromisoformat(body["endTime"]) if body.get("endTime") else None
+        error = body.get("error") or {"code": f"Operation{status.title()}"}
+        return OperationStatus(True, ended_at, None if status == "succeeded" else errors.classify(None, error, {}))
+
+    def token(self, scope: str) -> str:
+        try:
+            return self._tokens.get_token(scope).token
+        except ClientAuthenticationError as error:
+            raise CutoverError(not_signed_in(error)) from None
+
+    def own_object_id(self) -> str | None:
+        """Who Azure takes this app for. The token is our own, so it needs no verifying."""
+        try:
+            claims = self.token(self._scope).split(".")[1]
+            return str(json.loads(base64.urlsafe_b64decode(claims + "=="))["oid"])
+        except (IndexError, KeyError, ValueError):
+            return None
+
+    def _client[C](self, kind: type[C], subscription: str) -> C:
+        if (kind, subscription) not in self._clients:
+            build: Callable[..., C] = kind
+            self._clients[kind, subscription] = build(
+                self._tokens,
+                subscription,
+                base_url=self._endpoint,
+                policies=self._policies,
+                transport=self._transport,
+            )
+        client: C = self._clients[kind, subscription]
+        return client
+
+    def _url(self, path: str, api_version: str | None, where: str | None = None) -> str:
+        kind = path.lower().rpartition("/providers/")[2]
+        default = next(version for prefix, version in _API_VERSIONS.items() if kind.startswith(prefix))
+        query = {"api-version": api_version or default} | ({"$filter": where} if where else {})
+        return f"{self._endpoint}{quote(path, safe='/()')}?{urlencode(query, quote_via=quote)}"
+
+    def _fetch(self, url: str) -> tuple[Json, float | None]:
+        # The bearer token goes to whichever host a URL names.
+        if _origin(url) != _origin(self._endpoint):
+            message = f"Azure pointed to {urlsplit(url).hostname}, which is not the configured ARM endpoint."
+            raise CutoverError(Failure(code="ForeignUrl", message=message))
+        answer = self._raw.send_request(HttpRequest("GET", url))
+        body = errors.parse(answer.content)
+        if not isinstance(body, dict):
+            raise CutoverError(Failure(kind="retry", code="NotJson", message="Azure's answer was not JSON."))
+        return body, errors.retry_after(answer.headers)
+
+
+class _Tokens:
+    """One token a scope for all threads. Asking `az` costs a process each time."""
+
+    def __init__(self, credential: TokenCredential) -> None:
+        self._credential = credential
+        self._lock = threading.Lock()
+        self._kept: dict[tuple[str, ...], AccessToken] = {}
+
+    def get_token(self, *scopes: str, **options: Any) -> AccessToken:
+        with self._lock:
+            kept = self._kept.get(scopes)
+            if kept is None or kept.expires_on < time.time() + 120 or options.get("claims"):
+                kept = self._kept[scopes] = self._credential.get_token(*scopes, **options)
+            return kept
+
+
+def _origin(url: str) -> tuple[str, str | None, int]:
+    parts = urlsplit(url)
+    return parts.scheme, parts.hostname, parts.port or 443

@@ -1,0 +1,208 @@
+"""The view of a managed cluster."""
+
+from typing import Any
+
+from shared.arm.views import Named, Network, Reference, Resource, Switch, View, networks
+from shared.models.resource_id import CLUSTERS, ResourceId, same
+
+PREVIEW_API = "2026-08-02-preview"
+
+
+class PowerState(View):
+    code: str = "Running"
+
+
+class UpgradeSettings(View):
+    max_surge: str | int | None = None
+
+
+class MachineGroup(View):
+    count: int = 0
+
+
+class Pool(View):
+    name: str
+    count: int | None = None
+    type: str = "VirtualMachineScaleSets"
+    mode: str = "User"
+    vm_size: str = ""
+    max_pods: int = 30
+    scale_set_priority: str = "Regular"
+    enable_auto_scaling: bool = False
+    min_count: int = 0
+    vnet_subnet_id: str = ""
+    pod_subnet_id: str = ""
+    provisioning_state: str = "Succeeded"
+    power_state: PowerState = PowerState()
+    upgrade_settings: UpgradeSettings = UpgradeSettings()
+    virtual_machine_nodes_status: list[MachineGroup] = []
+
+    @property
+    def nodes(self) -> int:
+        if same(self.power_state.code, "Stopped"):
+            return 0
+        return self.count or sum(group.count for group in self.virtual_machine_nodes_status)
+
+    @property
+    def surge(self) -> int:
+        """How many extra nodes AKS adds while it reimages this pool."""
+        setting = str(self.upgrade_settings.max_surge or "").strip()
+        if self.nodes == 0 or same(self.scale_set_priority, "Spot"):
+            return 0
+        if not setting.removesuffix("%").isdecimal():
+            return 1
+        wanted = -(-self.nodes * int(setting[:-1]) // 100) if setting.endswith("%") else int(setting)
+        return min(wanted, self.nodes)
+
+
+class AccessProfile(View):
+    enable_vnet_integration: bool = False
+    subnet_id: str = ""
+    enable_private_cluster: bool = False
+    private_dns_zone: str = ""
+    authorized_ip_ranges: list[str] = []
+
+
+class OutboundAddresses(View):
+    public_ips: list[Reference] = []
+    public_ip_prefixes: list[Reference] = []
+
+
+class OutboundProfile(View):
+    effective_outbound_ips: list[Reference] = []
+    outbound_ips: OutboundAddresses = OutboundAddresses()
+    outbound_ip_prefixes: OutboundAddresses = OutboundAddresses()
+
+    @property
+    def own_addresses(self) -> list[str]:
+        return [item.id for item in self.outbound_ips.public_ips + self.outbound_ip_prefixes.public_ip_prefixes]
+
+
+class NetworkProfile(View):
+    network_plugin: str = ""
+    network_plugin_mode: str = ""
+    outbound_type: str = "loadBalancer"
+    ip_families: list[str] = []
+    service_cidr: str | None = None
+    service_cidrs: list[str] = []
+    pod_cidr: str | None = None
+    pod_cidrs: list[str] = []
+    load_balancer_profile: OutboundProfile = OutboundProfile()
+    nat_gateway_profile: OutboundProfile = OutboundProfile()
+
+    @property
+    def ranges(self) -> list[Network]:
+        """The service and pod ranges, which no subnet may overlap."""
+        return networks([self.service_cidr, *self.service_cidrs, self.pod_cidr, *self.pod_cidrs])
+
+
+class Principal(View):
+    principal_id: str = ""
+
+
+class ClusterIdentity(Principal):
+    type: str = "None"
+    user_assigned_identities: dict[str, Principal] = {}
+
+    @property
+    def assigned_id(self) -> str | None:
+        return next(iter(self.user_assigned_identities), None)
+
+    @property
+    def principal(self) -> str:
+        assigned = self.assigned_id
+        return self.user_assigned_identities[assigned].principal_id if assigned else self.principal_id
+
+
+class KubeletIdentity(View):
+    resource_id: str = ""
+
+
+class IdentityProfile(View):
+    kubelet_identity: KubeletIdentity = KubeletIdentity()
+
+
+class Kms(Switch):
+    key_id: str = ""
+    key_vault_network_access: str = "Public"
+    key_vault_resource_id: str = ""
+
+
+class SecurityProfile(View):
+    azure_key_vault_kms: Kms = Kms()
+
+
+class NodeProvisioning(View):
+    mode: str = "Manual"
+
+
+class AutoUpgrade(View):
+    upgrade_channel: str = "none"
+    node_os_upgrade_channel: str = "None"
+
+
+class NodeDisruption(View):
+    node_disruption_policy: str = "Allow"
+
+
+class Cluster(Resource):
+    identity: ClusterIdentity = ClusterIdentity()
+    power_state: PowerState = PowerState()
+    fqdn: str = ""
+    private_fqdn: str = ""
+    node_resource_group: str = ""
+    disk_encryption_set_id: str = ""
+    agent_pool_profiles: list[Pool] = []
+    api_server_access_profile: AccessProfile = AccessProfile()
+    network_profile: NetworkProfile = NetworkProfile()
+    identity_profile: IdentityProfile = IdentityProfile()
+    security_profile: SecurityProfile = SecurityProfile()
+    aad_profile: dict[str, Any] | None = None
+    resource_uid: str = ""
+    sku: Named = Named()
+    node_provisioning_profile: NodeProvisioning = NodeProvisioning()
+    hosted_system_profile: Switch = Switch()
+    auto_upgrade_profile: AutoUpgrade = AutoUpgrade()
+    oidc_issuer_profile: Switch = Switch()
+    ai_toolchain_operator_profile: Switch = Switch()
+    # Only the preview API shows this.
+    node_disruption_profile: NodeDisruption = NodeDisruption()
+
+    @property
+    def ref(self) -> ResourceId:
+        return ResourceId.parse(self.id, CLUSTERS)
+
+    @property
+    def access(self) -> AccessProfile:
+        return self.api_server_access_profile
+
+    @property
+    def node_group_id(self) -> str:
+        return f"/subscriptions/{self.ref.subscription}/resourceGroups/{self.node_resource_group}"
+
+    @property
+    def node_subnet_ids(self) -> list[str]:
+        subnets = {pool.vnet_subnet_id.lower(): pool.vnet_subnet_id for pool in self.agent_pool_profiles}
+        return [subnet for subnet in subnets.values() if subnet]
+
+    @property
+    def vnet_id(self) -> str | None:
+        """None when AKS manages the VNet."""
+        return self.node_subnet_ids[0].rsplit("/", 2)[0] if self.node_subnet_ids else None
+
+    @property
+    def busy(self) -> bool:
+        return self.provisioning_state.lower() not in {"succeeded", "failed", "canceled"}
+
+    @property
+    def stopped(self) -> bool:
+        return same(self.power_state.code, "Stopped")
+
+    @property
+    def healthy(self) -> bool:
+        # powerState reads Running during a start and after a failed one.
+        return same(self.provisioning_state, "Succeeded") and not self.stopped
+
+    @property
+    def condition(self) -> str:
+        return f"{self.provisioning_state}/{self.power_state.code}"

@@ -1,0 +1,67 @@
+"""Classes Azure's errors, once: wait and retry, or fetch a person."""
+
+import json
+from collections.abc import Mapping
+from typing import Any
+
+from shared.models.failure import Failure
+
+# Lower case, because Azure's own pages disagree on how to spell these.
+_BUSY = {
+    "aksoperationpreempted",
+    "anotheroperationinprogress",
+    "etagmismatch",
+    "operationnotallowed",
+    "referencedresourcenotprovisioned",
+    "retryableerror",
+    "retryableerrorduetoanotheroperation",
+}
+_GRANT_NOT_IN_FORCE = {
+    "customprivatednszonemissingpermissionerror",
+    "customroutetablemissingpermission",
+    "principalnotfound",
+    "resourcemissingpermissionerror",
+}
+_NO_CAPACITY = {
+    "akscapacityheavyusage",
+    "allocationfailed",
+    "overconstrainedallocationrequest",
+    "overconstrainedzonalallocationrequest",
+    "zonalallocationfailed",
+}
+_ADVICE = {
+    "authorizationfailed": "Grant the app's identity the action that Azure names, then resume.",
+    "linkedauthorizationfailed": "Grant the app's identity the action on the linked resource, then resume.",
+    "scopelocked": "Lift the lock that Azure names, then resume.",
+}
+
+
+def classify(status: int | None, body: Any, headers: Mapping[str, str]) -> Failure:
+    """`status` is None for the error of a long-running operation."""
+    # ARM wraps its errors in `error`; AKS's own are flat.
+    error = body.get("error", body) if isinstance(body, dict) else None
+    error = error if isinstance(error, dict) else {}
+    code = str(error.get("code") or f"Http{status}")
+    passing = status in {408, 412, 429} or (status or 0) >= 500
+    return Failure(
+        kind="retry" if passing or code.lower() in _BUSY | _GRANT_NOT_IN_FORCE | _NO_CAPACITY else "person",
+        code=code,
+        message=str(error.get("message") or "Azure gave no reason."),
+        by_hand=_ADVICE.get(code.lower()),
+        status=status,
+        correlation_id=headers.get("x-ms-correlation-request-id"),
+        retry_after=retry_after(headers),
+        refused=status is not None and status < 500 and status != 408,
+    )
+
+
+def retry_after(headers: Mapping[str, str]) -> float | None:
+    value = headers.get("Retry-After", "")
+    return min(float(value), 3600) if value.isdecimal() else None
+
+
+def parse(content: bytes) -> Any:
+    try:
+        return json.loads(content)
+    except ValueError:
+        return None

@@ -1,0 +1,121 @@
+"""A read-only, remembered look at Azure, for one plan or one survey."""
+
+import re
+import threading
+from collections.abc import Callable, Hashable
+from concurrent.futures import Future
+from contextlib import suppress
+from typing import Any
+
+from shared.arm.client import Arm, Json
+from shared.arm.cluster import Cluster
+from shared.arm.views import Lock, RoleAssignment, View
+from shared.models.failure import BadInput, CutoverError, NotFound
+from shared.models.resource_id import CLUSTERS, SEGMENT, ResourceId, same
+
+
+class Estate:
+    """With `bulk`, asking for one resource lists its whole type in its subscription, once."""
+
+    def __init__(self, arm: Arm, *, bulk: bool = False) -> None:
+        self._arm = arm
+        self._bulk = bulk
+        self._lock = threading.Lock()
+        self._answers: dict[Hashable, Future[Any]] = {}
+
+    def get[V: View](self, view: type[V], resource_id: str, api_version: str | None = None) -> V:
+        key = (view, resource_id.lower(), api_version)
+        return self._once(key, lambda: view.of(self.body(resource_id, api_version)))
+
+    def find[V: View](self, view: type[V], resource_id: str) -> V | None:
+        try:
+            return self.get(view, resource_id)
+        except NotFound:
+            return None
+
+    def all[V: View](
+        self, view: type[V], path: str, where: str | None = None, api_version: str | None = None
+    ) -> list[V]:
+        key = (view, "all", path.lower(), where, api_version)
+        return self._once(key, lambda: [view.of(body) for body in self.bodies(path, api_version, where)])
+
+    def body(self, resource_id: str, api_version: str | None = None) -> Json:
+        if self._bulk:
+            # A caller with rights on single groups may be refused the list, or shown only part of it.
+            with suppress(CutoverError, BadInput):
+                if listed := self._index(ResourceId.parse(resource_id), api_version).get(resource_id.lower()):
+                    return listed
+        key = ("body", resource_id.lower(), api_version)
+        return self._once(key, lambda: self._arm.get(resource_id, api_version))
+
+    def bodies(self, path: str, api_version: str | None = None, where: str | None = None) -> list[Json]:
+        key = ("bodies", path.lower(), api_version, where)
+        return self._once(key, lambda: list(self._arm.list(path, api_version, where)))
+
+    def subscriptions(self) -> list[str]:
+        listed = self.bodies("/subscriptions")
+        return [item["subscriptionId"] for item in listed if item.get("state") not in {"Disabled", "Deleted"}]
+
+    def cluster_ids(self, subscription: str) -> list[str]:
+        return [body["id"] for body in self.bodies(f"/subscriptions/{subscription}/providers/{CLUSTERS}")]
+
+    def role_assignments(self, subscription: str, principal: str) -> list[RoleAssignment]:
+        """At, above and below the subscription."""
+        path = f"/subscriptions/{subscription}/providers/Microsoft.Authorization/roleAssignments"
+        listed = self.all(RoleAssignment, path, None if self._bulk else f"principalId eq '{principal}'")
+        return [assignment for assignment in listed if same(assignment.principal_id, principal)]
+
+    def locks_around(self, cluster: Cluster) -> list[Lock]:
+        """Every lock in the subscriptions of the cluster and of its VNet."""
+        subscriptions = {resource.split("/")[2].lower() for resource in (cluster.id, cluster.vnet_id) if resource}
+        paths = [f"/subscriptions/{found}/providers/Microsoft.Authorization/locks" for found in sorted(subscriptions)]
+        return [lock for path in paths for lock in self.all(Lock, path)]
+
+    def cluster(self, reference: str) -> Cluster:
+        """Finds a cluster by resource id, `group/name`, or a name that is unique."""
+        cluster_id = self.cluster_id(reference)
+        try:
+            return self.get(Cluster, cluster_id)
+        except NotFound as error:
+            raise BadInput(f"There is no cluster {cluster_id} ({error.failure.code}).") from None
+
+    def cluster_id(self, reference: str, subscriptions: list[str] | None = None) -> str:
+        reference = reference.strip()
+        if reference.startswith("/"):
+            return ResourceId.parse(reference, CLUSTERS).text
+        if not re.fullmatch(rf"({SEGMENT}/)?{SEGMENT}", reference):
+            raise BadInput(f"{reference[:200]!r} is not a cluster's resource id, group/name or name.")
+        group, _, name = reference.lower().rpartition("/")
+        ending = f"{group and f'/resourcegroups/{group}'}/providers/{CLUSTERS}/{name}".lower()
+        matches: list[str] = []
+        unread: CutoverError | None = None
+        for subscription in subscriptions or self.subscriptions():
+            try:
+                matches += [found for found in self.cluster_ids(subscription) if found.lower().endswith(ending)]
+            except CutoverError as error:
+                unread = error
+        if len(matches) > 1:
+            raise BadInput(f"{reference!r} names {len(matches)} clusters. Give one id: {', '.join(matches[:5])}")
+        # A subscription that we may not read cannot hold the cluster meant. One that failed to answer can.
+        if unread and (not matches or unread.failure.kind == "retry"):
+            raise unread
+        if not matches:
+            raise BadInput(f"There is no cluster {reference!r} in the subscriptions that can be read.")
+        return matches[0]
+
+    def _index(self, resource: ResourceId, api_version: str | None) -> dict[str, Json]:
+        path = f"/subscriptions/{resource.subscription}/providers/{resource.type}"
+        key = ("index", path.lower(), api_version)
+        return self._once(key, lambda: {body["id"].lower(): body for body in self.bodies(path, api_version)})
+
+    def _once[T](self, key: Hashable, read: Callable[[], T]) -> T:
+        """Threads that ask together share one request, and its failure."""
+        mine: Future[T] = Future()
+        with self._lock:
+            answer: Future[T] = self._answers.setdefault(key, mine)
+        if answer is mine:
+            try:
+                mine.set_result(read())
+            except Exception as error:
+                mine.set_exception(error)
+        return answer.result()

@@ -1,0 +1,69 @@
+"""Views of network resources."""
+
+from shared.arm.views import Named, Network, Reference, Resource, Switch, View, networks
+from shared.models.resource_id import same
+
+
+class Delegation(View):
+    service_name: str = ""
+
+
+class Subnet(Resource):
+    address_prefix: str | None = None
+    address_prefixes: list[str] = []
+    delegations: list[Delegation] = []
+    ip_configurations: list[Reference] = []
+    private_endpoints: list[Reference] = []
+    service_association_links: list[Reference] = []
+    network_security_group: Reference = Reference()
+    route_table: Reference = Reference()
+    nat_gateway: Reference = Reference()
+
+    @property
+    def ranges(self) -> list[Network]:
+        return networks([self.address_prefix, *self.address_prefixes])
+
+    def delegated_to(self, service: str) -> bool:
+        return any(same(delegation.service_name, service) for delegation in self.delegations)
+
+
+class AddressSpace(View):
+    address_prefixes: list[str] = []
+
+
+class VirtualNetwork(Resource):
+    address_space: AddressSpace = AddressSpace()
+    subnets: list[Subnet] = []
+    encryption: Switch = Switch()
+
+    @property
+    def ranges(self) -> list[Network]:
+        return networks([*self.address_space.address_prefixes])
+
+    def subnet(self, subnet_id: str) -> Subnet | None:
+        return next((subnet for subnet in self.subnets if same(subnet.id, subnet_id)), None)
+
+
+class PublicAddress(Resource):
+    """A public IP address or a public IP prefix."""
+
+    ip_address: str | None = None
+    ip_prefix: str | None = None
+
+
+class NatGateway(Resource):
+    public_ip_addresses: list[Reference] = []
+    public_ip_prefixes: list[Reference] = []
+
+
+class Route(Named):
+    address_prefix: str = ""
+    next_hop_type: str = ""
+
+
+class RouteTable(Resource):
+    routes: list[Route] = []
+
+
+class PrivateEndpointConnection(View):
+    private_endpoint: Reference = Reference()

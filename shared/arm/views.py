@@ -1,0 +1,116 @@
+"""Typed, read-only views of ARM bodies. They ignore what they do not know, so no write is built from one."""
+
+from datetime import datetime
+from ipaddress import IPv4Network, IPv6Network, ip_network
+from typing import Any, Self
+
+from pydantic import BaseModel, ConfigDict, ValidationError, model_validator
+from pydantic.alias_generators import to_camel
+
+from shared.models.failure import CutoverError, Failure, explain
+from shared.models.resource_id import last_segment, within
+
+Network = IPv4Network | IPv6Network
+
+
+class View(BaseModel):
+    model_config = ConfigDict(frozen=True, alias_generator=lambda name: to_camel(name).lower())
+
+    @model_validator(mode="before")
+    @classmethod
+    def _flatten(cls, body: Any) -> Any:
+        """Lifts `properties`, drops nulls, and folds case: `vnetSubnetID` has had several spellings."""
+        if not isinstance(body, dict):
+            return body
+        inner = body.get("properties")
+        merged = body | inner if isinstance(inner, dict) else body
+        return {str(name).lower(): value for name, value in merged.items() if value is not None}
+
+    @classmethod
+    def of(cls, body: Any) -> Self:
+        try:
+            return cls.model_validate(body)
+        except ValidationError as error:
+            message = f"Azure's description of a {cls.__name__} is not as expected: {explain(error)}"
+            raise CutoverError(Failure(code="UnexpectedBody", message=message)) from None
+
+
+class Reference(View):
+    id: str = ""
+
+
+class Named(View):
+    name: str = ""
+
+
+class Switch(View):
+    enabled: bool = False
+
+
+class Resource(View):
+    id: str
+    location: str = ""
+    provisioning_state: str = "Succeeded"
+    tags: dict[str, str | None] = {}
+    _body: dict[str, Any]
+
+    @classmethod
+    def of(cls, body: Any) -> Self:
+        view = super().of(body)
+        view._body = body
+        return view
+
+    @property
+    def body(self) -> dict[str, Any]:
+        """Exactly as Azure sent it. A write starts from a copy of this."""
+        return self._body
+
+    @property
+    def name(self) -> str:
+        return last_segment(self.id)
+
+    def tag(self, name: str) -> str | None:
+        return next((value for key, value in self.tags.items() if key.lower() == name.lower()), None)
+
+
+class Identity(Resource):
+    principal_id: str = ""
+
+
+class RoleAssignment(View):
+    id: str
+    principal_id: str
+    role_definition_id: str
+    scope: str = ""
+    condition: str | None = None
+    created_on: datetime | None = None
+
+    @property
+    def role(self) -> str:
+        return last_segment(self.role_definition_id).lower()
+
+    @property
+    def at(self) -> str:
+        return self.scope or extension_scope(self.id)
+
+
+class Lock(Resource):
+    level: str
+
+    @property
+    def at(self) -> str:
+        return extension_scope(self.id)
+
+    def covers(self, resource: str) -> bool:
+        return within(resource, self.at)
+
+
+def extension_scope(resource: str) -> str:
+    return resource[: resource.lower().rfind("/providers/microsoft.authorization/")] or "/"
+
+
+def networks(prefixes: list[str | None]) -> list[Network]:
+    try:
+        return list(dict.fromkeys(ip_network(prefix, strict=False) for prefix in prefixes if prefix))
+    except ValueError as error:
+        raise CutoverError(Failure(code="UnexpectedBody", message=f"Azure gave a bad range: {error}")) from None

@@ -1,0 +1,69 @@
+"""Publishes changes of state and alerts as CloudEvents.
+
+An event is stored in the commit that causes it and deleted once the topic has it: delivery is at least once.
+"""
+
+import logging
+from contextlib import suppress
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+from azure.core.credentials import AzureKeyCredential, TokenCredential
+from azure.core.exceptions import AzureError
+from azure.core.messaging import CloudEvent
+
+from shared.models.failure import redact
+from shared.models.run import JournalEntry, Run
+from shared.store import records
+from shared.store.interface import Conflict, Store, StoreUnavailable, Write
+
+if TYPE_CHECKING:
+    from azure.eventgrid import EventGridPublisherClient
+
+log = logging.getLogger(__name__)
+
+_BATCH = 50
+_TYPES = {"state": "AksCutover.Run.StateChanged", "alert": "AksCutover.Run.Alert"}
+
+
+class Outbox:
+    def __init__(
+        self, store: Store, topic: str, credential: TokenCredential | AzureKeyCredential, ca_file: str | None
+    ) -> None:
+        self._store = store
+        self._topic = topic
+        self._credential = credential
+        self._verify = ca_file or True
+
+    def flush(self, run_id: str = "") -> None:
+        """Sends what is waiting for one run, or for all. A topic that is down never holds up a run."""
+        try:
+            while items := self._store.scan(records.OUTBOX + run_id, limit=_BATCH):
+                events = [self._event(records.decode(JournalEntry, item)) for item in items]
+                # The client drops constructor options for basic topics, so they go with each call.
+                options: dict[str, Any] = {"retry_total": 0, "connection_timeout": 3, "read_timeout": 5}
+                self._client.send(events, connection_verify=self._verify, **options)
+                with suppress(Conflict):
+                    self._store.commit([Write(item.key, None, item.version) for item in items])
+        except (AzureError, StoreUnavailable) as error:
+            log.warning("Events wait for the watchdog: %s", redact(str(error)))
+
+    @cached_property
+    def _client(self) -> "EventGridPublisherClient":
+        from azure.eventgrid import EventGridPublisherClient
+
+        return EventGridPublisherClient(self._topic, self._credential)
+
+    def _event(self, entry: JournalEntry) -> CloudEvent[Any]:
+        data = entry.model_dump(mode="json", include={"run", "sequence", "state", "message", "step"})
+        if item := self._store.get(records.run_key(entry.run)):
+            data |= records.decode(Run, item).model_dump(include={"runbook", "cluster"})
+        return CloudEvent(
+            source="/aks-cutover",
+            type=_TYPES[entry.kind],
+            id=f"{entry.run}:{entry.sequence}",
+            subject=f"runs/{entry.run}",
+            time=entry.at,
+            datacontenttype="application/json",
+            data=data,
+        )

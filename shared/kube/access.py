@@ -1,0 +1,123 @@
+"""Finds the way to a cluster's API server. Credentials stay in memory, and no default kubeconfig is read."""
+
+import base64
+import shutil
+import ssl
+import tempfile
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from pathlib import Path
+from typing import Any
+from urllib.parse import urlsplit
+
+import yaml
+
+from shared.arm.client import Arm
+from shared.arm.cluster import Cluster
+from shared.kube.client import Kube
+from shared.models.failure import CutoverError, Failure
+from shared.settings import Settings
+
+# The Entra application that every AKS API server accepts tokens for.
+AKS_SCOPE = "6dae42f8-4368-4678-94ff-3960e28e3630/.default"
+_LOADER = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
+
+
+class KubeAccess:
+    def __init__(self, arm: Arm, settings: Settings) -> None:
+        self._arm = arm
+        self._settings = settings
+
+    @contextmanager
+    def connect(self, cluster: Cluster) -> Iterator[Kube]:
+        names = {cluster.id.lower(), f"{cluster.ref.group}/{cluster.name}".lower()}
+        # A bare name is not enough: two clusters may share it, and checking the wrong one would pass.
+        hosts = {host.lower() for host in (cluster.fqdn, cluster.private_fqdn) if host}
+        api_client = self._configured(names, hosts) or self._from_azure(cluster)
+        with closing(Kube(api_client, cluster.name)) as kube:
+            yield kube
+
+    @contextmanager
+    def connect_to_context(self, context: str) -> Iterator[Kube]:
+        api_client = self._configured({context.lower()}, set())
+        if api_client is None:
+            raise _unusable(f"CUTOVER_KUBECONFIG has no context named {context!r}.")
+        with closing(Kube(api_client, context)) as kube:
+            yield kube
+
+    def _configured(self, names: set[str], hosts: set[str]) -> Any:
+        if self._settings.kubeconfig is None:
+            return None
+        from kubernetes.config import ConfigException
+
+        path = self._settings.kubeconfig.expanduser()
+        try:
+            document = yaml.load(path.read_bytes(), _LOADER)
+            servers = {entry["name"]: entry["cluster"] for entry in document["clusters"]}
+            for entry in document["contexts"]:
+                server = servers[entry["context"]["cluster"]]
+                if entry["name"].lower() in names or urlsplit(server["server"]).hostname in hosts:
+                    return _from_context(path, document, entry, server)
+        except OSError as error:
+            raise _unusable(f"CUTOVER_KUBECONFIG cannot be read: {error}") from None
+        except (yaml.YAMLError, ConfigException, KeyError, TypeError, ValueError) as error:
+            # A parser's message quotes the file, and the file holds keys.
+            raise _unusable(f"{path} is not a usable kubeconfig ({type(error).__name__}).") from None
+        return None
+
+    def _from_azure(self, cluster: Cluster) -> Any:
+        from kubernetes.client import ApiClient, Configuration
+
+        clusters = self._arm.containers(cluster.ref.subscription).managed_clusters
+        answer = clusters.list_cluster_user_credentials(cluster.ref.group, cluster.name)
+        try:
+            document = yaml.load(bytes((answer.kubeconfigs or [])[0].value or b""), _LOADER)
+            server, user = document["clusters"][0]["cluster"], document["users"][0]["user"]
+            tls = _tls_context(server, user)
+            configuration = Configuration(host=server["server"], retries=False)
+        except (yaml.YAMLError, ssl.SSLError, LookupError, TypeError, ValueError) as error:
+            raise _unusable(f"Azure's kubeconfig for {cluster.name} is unusable ({type(error).__name__}).") from None
+        # An Entra cluster's kubeconfig would run kubelogin, which only fetches this same token.
+        token = self._arm.token(AKS_SCOPE) if cluster.aad_profile else user.get("token")
+        if token:
+            configuration.api_key["BearerToken"] = f"Bearer {token}"
+        if cluster.access.enable_private_cluster and self._settings.kube_proxy:
+            configuration.proxy = self._settings.kube_proxy
+            configuration.no_proxy = ""
+        api_client = ApiClient(configuration)
+        api_client.rest_client.pool_manager.connection_pool_kw["ssl_context"] = tls
+        return api_client
+
+
+def _from_context(path: Path, document: Any, context: Any, server: Any) -> Any:
+    from kubernetes.client import ApiClient, Configuration
+    from kubernetes.config import load_kube_config
+
+    users = {entry["name"]: entry["user"] for entry in document.get("users") or []}
+    command = (users.get(context["context"].get("user")) or {}).get("exec", {}).get("command")
+    # The client only logs a missing plugin, and then calls anonymously.
+    if command and shutil.which(command) is None:
+        raise _unusable(f"The context {context['name']!r} signs in with {command}, which is not on PATH.")
+    configuration = Configuration(retries=False)
+    load_kube_config(str(path), context["name"], configuration, persist_config=False)
+    if server.get("proxy-url"):
+        configuration.proxy = server["proxy-url"]
+        configuration.no_proxy = ""
+    return ApiClient(configuration)
+
+
+def _tls_context(server: Any, user: Any) -> ssl.SSLContext:
+    context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+    context.load_verify_locations(cadata=base64.b64decode(server["certificate-authority-data"]).decode())
+    if user.get("client-certificate-data"):
+        parts = [base64.b64decode(user[name]) for name in ("client-certificate-data", "client-key-data")]
+        # OpenSSL loads a key from a file only. This one is private and gone again at once.
+        with tempfile.TemporaryDirectory() as folder:
+            chain = Path(folder, "client.pem")
+            chain.write_bytes(b"\n".join(parts))
+            context.load_cert_chain(chain)
+    return context
+
+
+def _unusable(message: str) -> CutoverError:
+    return CutoverError(Failure(code="KubeconfigUnusable", message=message, refused=True))

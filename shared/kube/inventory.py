@@ -1,0 +1,41 @@
+"""The Kubernetes objects that checks look at, and where they live."""
+
+from collections.abc import Iterator
+from contextlib import suppress
+
+from shared.kube.client import Json, Kube
+from shared.models.failure import NotFound
+
+_ADMISSION = "/apis/admissionregistration.k8s.io/v1"
+WEBHOOK_CONFIGURATIONS = {
+    "ValidatingWebhookConfiguration": f"{_ADMISSION}/validatingwebhookconfigurations",
+    "MutatingWebhookConfiguration": f"{_ADMISSION}/mutatingwebhookconfigurations",
+}
+NETWORK_POLICIES = "/apis/networking.k8s.io/v1/networkpolicies"
+API_SERVER_ENDPOINTS = "/api/v1/namespaces/default/endpoints/kubernetes"
+KAITO = "kaito.sh"
+
+
+def read_webhooks(kube: Kube) -> list[tuple[str, Json]]:
+    """Each webhook, with a name that says where to find it."""
+    return [
+        (f"{kind} {configuration['metadata']['name']}, webhook {webhook.get('name')}", webhook)
+        for kind, path in WEBHOOK_CONFIGURATIONS.items()
+        for configuration in kube.list(path)
+        for webhook in configuration.get("webhooks") or []
+    ]
+
+
+def read_api_server_addresses(kube: Kube) -> list[str]:
+    endpoints = kube.find(API_SERVER_ENDPOINTS) or {}
+    return [entry["ip"] for subset in endpoints.get("subsets") or [] for entry in subset.get("addresses") or []]
+
+
+def group_path(kube: Kube, group: str) -> str:
+    """Where the server prefers a group to be read. Raises NotFound if its CRDs are not installed."""
+    return f"/apis/{kube.get(f'/apis/{group}')['preferredVersion']['groupVersion']}"
+
+
+def list_if_installed(kube: Kube, group: str, plural: str) -> Iterator[Json]:
+    with suppress(NotFound):
+        yield from kube.list(f"{group_path(kube, group)}/{plural}")

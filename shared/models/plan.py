@@ -1,0 +1,102 @@
+"""The plan: everything that an approver agrees to, as data."""
+
+import hashlib
+import json
+from typing import Any, Literal
+
+from pydantic import BaseModel
+
+Effect = Literal["none", "undoable", "permanent"]
+Severity = Literal["blocker", "warning", "unknown"]
+PlanVerdict = Literal["ready", "blocked", "unknown", "done"]
+
+
+class Finding(BaseModel, frozen=True):
+    check: str = ""
+    severity: Severity
+    object: str
+    message: str
+    fix: str
+    waivable: bool = True
+    # The reason given. A waived finding stays in the plan, as a warning.
+    waived: str | None = None
+
+    def gravity(self) -> tuple[int, bool]:
+        """Sorts the gravest first."""
+        return ["blocker", "unknown", "warning"].index(self.severity), self.waivable
+
+
+class PlannedStep(BaseModel, frozen=True):
+    id: str
+    kind: str
+    summary: str
+    effect: Effect
+    change: dict[str, Any]
+    expected_seconds: int
+    in_window: bool
+    downtime: bool
+    # The id of a later step that has to be finished once this one has begun, and why.
+    owes: str | None = None
+    debt: str | None = None
+
+    def intent(self) -> dict[str, Any]:
+        return self.model_dump(mode="json", include={"id", "kind", "effect", "change"})
+
+
+class Claim(BaseModel, frozen=True):
+    """Something that a run has planned to use and others must leave alone, such as an address range."""
+
+    pool: str
+    name: str
+
+
+class Plan(BaseModel, frozen=True):
+    runbook: str
+    runbook_version: int
+    cluster: str
+    hash: str = ""
+    verdict: PlanVerdict
+    parameters: dict[str, Any]
+    waivers: dict[str, str]
+    findings: list[Finding]
+    steps: list[PlannedStep]
+    point_of_no_return: str | None
+    expected_downtime_seconds: int
+    expected_window_seconds: int
+    # What no read can settle, for the approver to weigh.
+    notes: list[str] = []
+    # Text for the user to apply elsewhere, by file name.
+    attachments: dict[str, str] = {}
+    claims: list[Claim] = []
+
+    def digest(self) -> str:
+        """Covers intent only: findings, summaries and estimates drift with the cluster."""
+        intent = {
+            "cluster": self.cluster.lower(),
+            "runbook": [self.runbook, self.runbook_version],
+            "parameters": self.parameters,
+            "waivers": self.waivers,
+            "steps": [step.intent() for step in self.steps],
+        }
+        return hashlib.sha256(canonical(intent).encode()).hexdigest()
+
+    def step(self, step_id: str) -> PlannedStep:
+        return next(step for step in self.steps if step.id == step_id)
+
+    def obstacles(self) -> list[Finding]:
+        return [finding for finding in self.findings if finding.severity != "warning"]
+
+
+def canonical(value: Any) -> str:
+    """JSON in which equal intent is equal text, whatever case Azure wrote an id in this time."""
+    return json.dumps(_fold_ids(value), sort_keys=True, separators=(",", ":"))
+
+
+def _fold_ids(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {key: _fold_ids(item) for key, item in value.items()}
+    if isinstance(value, list):
+        return [_fold_ids(item) for item in value]
+    if isinstance(value, str) and value.lower().startswith("/subscriptions/"):
+        return value.lower()
+    return value

@@ -1,0 +1,50 @@
+"""What callers send."""
+
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import AfterValidator, BaseModel, Field, StrictBool, StringConstraints, ValidationError, field_validator
+
+from shared.models.failure import BadInput, explain
+from shared.models.window import Window
+
+
+def _printable(text: str) -> str:
+    if not all(character.isprintable() or character in "\n\t\u00a0" for character in text):
+        raise ValueError("must not hold control characters")
+    return text
+
+
+Remark = Annotated[str, StringConstraints(strip_whitespace=True, max_length=2000), AfterValidator(_printable)]
+
+
+class RunRequest(BaseModel, extra="forbid"):
+    runbook: Annotated[str, Field(max_length=100)]
+    cluster: Annotated[str, Field(max_length=1000)]
+    parameters: dict[str, Any] = {}
+    waivers: dict[str, Remark] = {}
+    window: Window | None = None
+
+    @field_validator("parameters", "waivers", mode="before")
+    @classmethod
+    def _null_is_empty(cls, given: Any) -> Any:
+        return {} if given is None else given
+
+    @classmethod
+    def checked(cls, given: Any) -> Self:
+        try:
+            return cls.model_validate(given)
+        except ValidationError as error:
+            raise BadInput(explain(error)) from None
+
+
+class Command(BaseModel, extra="forbid"):
+    comment: Remark | None = None
+
+
+class DecisionRequest(Command):
+    decision: Literal["approve", "reject"]
+    plan_hash: Annotated[str, Field(max_length=200)]
+
+
+class ResumeRequest(Command):
+    done_by_hand: StrictBool = False

@@ -1,0 +1,219 @@
+"""The record of a run. It is the truth: any orchestration can be rebuilt from it."""
+
+from datetime import datetime, timedelta
+from typing import Any, Literal, get_args
+
+from pydantic import BaseModel
+
+from shared.models.failure import Failure
+from shared.models.plan import Plan, PlannedStep
+from shared.models.window import Window
+
+FinalState = Literal["succeeded", "blocked", "rejected", "expired", "rolled_back"]
+OpenState = Literal[
+    "planning", "awaiting_approval", "awaiting_window", "running", "paused", "needs_attention", "rolling_back"
+]
+State = OpenState | FinalState
+FINAL_STATES = frozenset(get_args(FinalState))
+EntryKind = Literal["state", "step", "change", "decision", "command", "alert", "engine"]
+
+
+class Caller(BaseModel, frozen=True):
+    id: str
+    name: str
+
+
+class Decision(BaseModel, frozen=True):
+    gate: str
+    decision: Literal["approve", "reject"]
+    plan_hash: str
+    by: Caller
+    at: datetime
+    valid_until: datetime
+    comment: str = ""
+
+
+class Gate(BaseModel, frozen=True):
+    """An open request for a decision."""
+
+    id: str
+    expires_at: datetime
+
+
+class Operation(BaseModel):
+    """A write that Azure accepted."""
+
+    change: str
+    at: datetime
+    id: str | None = None
+    correlation_id: str | None = None
+    # Signed, so a secret. Present only while the operation is being polled.
+    url: str | None = None
+    ended_at: datetime | None = None
+    failure: Failure | None = None
+
+
+class Progress(BaseModel):
+    id: str
+    status: Literal["pending", "running", "done", "failed", "undoing", "undone", "skipped"] = "pending"
+    note: str = ""
+    started_at: datetime | None = None
+    ended_at: datetime | None = None
+    operations: list[Operation] = []
+    # Calls that were about to be made, less those that certainly did nothing.
+    writes: int = 0
+    # The latest change, and how often it was made since the step began or a person resumed it.
+    change: str | None = None
+    changed_at: datetime | None = None
+    tries: int = 0
+    waiting_since: datetime | None = None
+    failing_since: datetime | None = None
+    resumed_at: datetime | None = None
+    resumed_from: str | None = None
+    memo: dict[str, Any] = {}
+
+    @property
+    def touched(self) -> bool:
+        return self.writes > 0
+
+    @property
+    def operation_in_flight(self) -> Operation | None:
+        return self.operations[-1] if self.operations and self.operations[-1].url else None
+
+    def start_afresh(self) -> None:
+        self.tries = 0
+        self.waiting_since = None
+        self.failing_since = None
+
+
+class Alert(BaseModel, frozen=True):
+    at: datetime
+    step: str
+    message: str
+
+
+class Sleep(BaseModel):
+    """Where the orchestration is waiting, and the event that wakes it."""
+
+    instance: str
+    event: str
+    until: datetime
+    # Set with every decision or command, so that the watchdog can repeat a wake-up that was lost.
+    wanted: bool = False
+
+
+class Run(BaseModel):
+    id: str
+    runbook: str
+    cluster: str
+    state: State = "planning"
+    reason: str = ""
+    parameters: dict[str, Any]
+    waivers: dict[str, str]
+    window: Window | None
+    requested_by: Caller
+    created_at: datetime
+    updated_at: datetime
+    plan: Plan | None = None
+    steps: list[Progress] = []
+    gate: Gate | None = None
+    decisions: list[Decision] = []
+    attention: Failure | None = None
+    alerts: list[Alert] = []
+    checked_at: datetime | None = None
+    # Set once the run is on its way back: the state that it will end in.
+    ending: FinalState | None = None
+    ending_reason: str = ""
+    # Each adoption starts a new epoch, and each activity call is a turn. Older ones are ignored.
+    epoch: int = 1
+    turn: int = 0
+    sleep: Sleep | None = None
+    holds_lock: bool = False
+    journal_length: int = 0
+
+    @property
+    def is_final(self) -> bool:
+        return self.state in FINAL_STATES
+
+    @property
+    def instance_id(self) -> str:
+        return f"{self.id}.{self.epoch}"
+
+    @property
+    def approval(self) -> Decision | None:
+        """The latest decision, if it approves the plan exactly as it is stored."""
+        last = self.decisions[-1] if self.decisions else None
+        if last and self.plan and last.decision == "approve" and last.plan_hash == self.plan.digest():
+            return last
+        return None
+
+    def progress(self, step_id: str) -> Progress:
+        return next(progress for progress in self.steps if progress.id == step_id)
+
+    def itinerary(self) -> list[tuple[PlannedStep, Progress]]:
+        return list(zip(self.plan.steps if self.plan else [], self.steps, strict=True))
+
+    def remaining(self) -> list[PlannedStep]:
+        """What is left to do or, on the way back, to undo."""
+        if self.ending:
+            return self.undoable()
+        return [step for step, progress in self.itinerary() if progress.status != "done"]
+
+    def undoable(self) -> list[PlannedStep]:
+        """What this run changed since its last permanent step, newest first."""
+        steps = []
+        for step, progress in reversed(self.itinerary()):
+            if progress.touched and step.effect == "permanent":
+                break
+            if progress.touched and step.effect == "undoable" and progress.status != "undone":
+                steps.append(step)
+        return steps
+
+    def permanent_changes(self) -> list[PlannedStep]:
+        return [step for step, progress in self.itinerary() if progress.touched and step.effect == "permanent"]
+
+    def debt(self) -> str | None:
+        """Why the run may not be left where it is."""
+        for step, progress in reversed(self.itinerary()):
+            if step.owes and progress.touched and self.progress(step.owes).status != "done":
+                return step.debt
+        return None
+
+    def window_needed(self) -> timedelta:
+        return timedelta(seconds=sum(step.expected_seconds for step in self.remaining() if step.in_window))
+
+    def fits_window(self, now: datetime) -> bool:
+        return self.window is None or self.window.has_room(now, self.window_needed())
+
+    def public(self) -> dict[str, Any]:
+        """The run as the API shows it: no signed URLs, no engine details."""
+        hidden = {
+            "steps",
+            "ending",
+            "ending_reason",
+            "epoch",
+            "turn",
+            "sleep",
+            "holds_lock",
+            "journal_length",
+        }
+        document = self.model_dump(mode="json", exclude=hidden)
+        shown = {"id", "status", "note", "started_at", "ended_at", "operations"}
+        document["owes"] = None if self.is_final else self.debt()
+        document["steps"] = [
+            progress.model_dump(mode="json", include=shown, exclude={"operations": {"__all__": {"url"}}})
+            | {"summary": step.summary, "effect": step.effect}
+            for step, progress in self.itinerary()
+        ]
+        return document
+
+
+class JournalEntry(BaseModel, frozen=True):
+    run: str
+    sequence: int
+    at: datetime
+    kind: EntryKind
+    state: State
+    message: str
+    step: str | None = None
+    by: str | None = None

@@ -1,0 +1,39 @@
+"""What orchestrators and activities say to each other. It lands in the history, so it holds ids only."""
+
+from typing import Literal, NotRequired, TypedDict
+
+
+class Lease(TypedDict):
+    """An orchestration's right to drive a run."""
+
+    run: str
+    epoch: int
+    turn: int
+
+
+class Errand(TypedDict):
+    activity: str
+    step: str
+    undo: bool
+
+
+class Assignment(Lease, Errand):
+    pass
+
+
+class Turn(Assignment):
+    instance: str
+    wake_event: str
+
+
+class Outcome(TypedDict):
+    # reroute: the record no longer matches the list being walked. stop: the run is over, or in other hands.
+    next: Literal["done", "wait", "reroute", "stop"]
+    seconds: NotRequired[float]
+    turn: NotRequired[int]
+
+
+class Route(TypedDict):
+    errands: list[Errand]
+    # The record could not be read. No errands without this means that the run is over.
+    ask_again: NotRequired[bool]

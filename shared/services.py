@@ -1,0 +1,87 @@
+"""What the app is given: settings, a clock, a credential and a store. One set serves a whole process."""
+
+import os
+import threading
+from collections.abc import Mapping
+
+from azure.core.credentials import AzureKeyCredential, TokenCredential
+
+from shared.arm.client import Arm
+from shared.clock import Clock, WallClock
+from shared.events import Outbox
+from shared.kube.access import KubeAccess
+from shared.settings import Settings, inside_azure
+from shared.store.interface import Store, StoreUnavailable
+from shared.store.label import label
+from shared.store.ledger import Ledger
+from shared.store.sqlite import SqliteStore
+
+
+class Services:
+    def __init__(
+        self,
+        settings: Settings,
+        clock: Clock,
+        credential: TokenCredential,
+        store: Store,
+        ca_file: str | None = None,
+    ) -> None:
+        self.settings = settings
+        self.clock = clock
+        self.arm = Arm(settings.arm_endpoint, credential, clock, ca_file)
+        self.kube = KubeAccess(self.arm, settings)
+        self.outbox: Outbox | None = None
+        if settings.event_topic:
+            key = AzureKeyCredential(settings.event_topic_key) if settings.event_topic_key else None
+            self.outbox = Outbox(store, settings.event_topic, key or credential, ca_file)
+        self.ledger = Ledger(store, clock, self.outbox.flush if self.outbox else None)
+
+
+_lock = threading.Lock()
+_current: Services | None = None
+
+
+def install(services: Services | None) -> None:
+    global _current
+    _current = services
+
+
+def current() -> Services:
+    global _current
+    with _lock:
+        if _current is None:
+            _current = on_azure(Settings.from_environment(os.environ))
+        return _current
+
+
+def on_azure(settings: Settings) -> Services:
+    credential = azure_credential(os.environ)
+    store = open_store(settings, os.environ, credential)
+    label(store, "Azure")
+    return Services(settings, WallClock(), credential, store)
+
+
+def azure_credential(environment: Mapping[str, str]) -> TokenCredential:
+    """The app's managed identity in Azure and `az login` elsewhere. Never a chain that might pick another."""
+    from azure.identity import AzureCliCredential, ManagedIdentityCredential
+
+    if inside_azure(environment):
+        return ManagedIdentityCredential(client_id=environment.get("AZURE_CLIENT_ID"))
+    return AzureCliCredential(process_timeout=60)
+
+
+def open_store(settings: Settings, environment: Mapping[str, str], credential: TokenCredential) -> Store:
+    account = environment.get("AzureWebJobsStorage__accountName")
+    endpoint = environment.get("AzureWebJobsStorage__tableServiceUri") or (
+        account and f"https://{account}.table.core.windows.net"
+    )
+    connection = environment.get("AzureWebJobsStorage")
+    if connection or endpoint:
+        from shared.store.tables import TableStore
+
+        if connection:
+            return TableStore.from_connection_string(connection)
+        return TableStore.from_endpoint(str(endpoint), credential)
+    if inside_azure(environment):
+        raise StoreUnavailable("Configure AzureWebJobsStorage: in Azure, a local file does not outlive its instance.")
+    return SqliteStore(settings.state_dir.expanduser() / "runs.sqlite")
