@@ -1,0 +1,51 @@
+"""Registers the activities. Each kind of step has its own name, so that a history reads like the runbook."""
+
+import logging
+from collections.abc import Callable
+from contextlib import suppress
+
+import azure.durable_functions as df
+
+from activities.catalog import STEP_KINDS
+from activities.engine import route
+from activities.engine.bugs import describe_bug
+from activities.engine.turn import take_turn
+from shared import services
+from shared.models.turns import Lease, Outcome, Route, Turn
+from shared.store.interface import Conflict, StoreUnavailable
+
+log = logging.getLogger(__name__)
+blueprint = df.Blueprint()
+
+_ATTEMPTS = 5
+
+
+def _attempted[I, O](work: Callable[[services.Services, I], O], given: I, otherwise: O) -> O:
+    """Looks again after losing a race. No exception leaves an activity: its text would enter the history."""
+    try:
+        for _ in range(_ATTEMPTS):
+            with suppress(Conflict):
+                return work(services.current(), given)
+    except StoreUnavailable as error:
+        log.warning("The store is unavailable: %s", error)
+    except Exception as error:
+        describe_bug(error, work.__name__)
+    return otherwise
+
+
+@blueprint.activity_trigger(input_name="lease")
+def next_leg(lease: Lease) -> Route:
+    return _attempted(route.next_leg, lease, Route(errands=[], ask_again=True))
+
+
+def _register(name: str, work: Callable[[services.Services, Turn], Outcome]) -> None:
+    def activity(turn: Turn) -> Outcome:
+        return _attempted(work, turn, Outcome(next="wait", seconds=30))
+
+    activity.__name__ = name
+    blueprint.activity_trigger(input_name="turn")(activity)
+
+
+_register(route.PLAN_RUN, route.plan_run)
+for kind in STEP_KINDS:
+    _register(kind, take_turn)

@@ -1,0 +1,20 @@
+"""Every runbook. Adding one is a line here."""
+
+from typing import Any
+
+from activities.engine.runbook import Runbook
+from activities.engine.step import KINDS
+from activities.vnet_integration.runbook import RUNBOOK as VNET_INTEGRATION
+from activities.vnet_integration_cleanup.runbook import RUNBOOK as VNET_INTEGRATION_CLEANUP
+from shared.models.failure import BadInput
+
+_ALL: list[Runbook[Any, Any]] = [VNET_INTEGRATION, VNET_INTEGRATION_CLEANUP]
+
+RUNBOOKS = {runbook.name: runbook for runbook in _ALL}
+STEP_KINDS = KINDS
+
+
+def find_runbook(name: str) -> Runbook[Any, Any]:
+    if name not in RUNBOOKS:
+        raise BadInput(f"There is no runbook {name[:100]!r}. There are: {', '.join(RUNBOOKS)}.")
+    return RUNBOOKS[name]

@@ -1,0 +1,90 @@
+"""Checks: pure functions over what was read."""
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from typing import Any
+
+from shared.models.failure import CutoverError, Failure
+from shared.models.plan import Finding
+
+MAX_FINDINGS_PER_CHECK = 20
+
+
+@dataclass(frozen=True)
+class Reading[T]:
+    """What was read, or why it could not be. A check that touches a failed reading comes out unknown."""
+
+    _value: T | Failure
+
+    @property
+    def value(self) -> T:
+        if isinstance(self._value, Failure):
+            raise CutoverError(self._value)
+        return self._value
+
+    @property
+    def failure(self) -> Failure | None:
+        return self._value if isinstance(self._value, Failure) else None
+
+
+def attempt[T](read: Callable[[], T]) -> Reading[T]:
+    try:
+        return Reading(read())
+    except CutoverError as error:
+        return Reading(error.failure)
+
+
+@dataclass(frozen=True)
+class Check[S]:
+    id: str
+    summary: str
+    examine: Callable[[S], Iterable[Finding]]
+    applies: Callable[[S], bool]
+    waivable: bool
+
+    def findings(self, snapshot: S, cluster: str) -> list[Finding]:
+        found: list[Finding] = []
+        try:
+            if self.applies(snapshot):
+                found.extend(self.examine(snapshot))
+        except CutoverError as error:
+            found.append(unread(cluster, error.failure))
+        return [
+            finding.model_copy(update={"check": self.id, "waivable": self.waivable and finding.waivable})
+            for finding in _shortened(found, cluster)
+        ]
+
+
+def check[S](
+    check_id: str, *, when: Callable[[Any], bool], waivable: bool = True
+) -> Callable[[Callable[[S], Iterable[Finding]]], Check[S]]:
+    """The function's docstring is what `runbooks` and the docs say about the check."""
+    return lambda examine: Check(check_id, " ".join((examine.__doc__ or "").split()), examine, when, waivable)
+
+
+def blocker(subject: str, message: str, fix: str, *, waivable: bool = True) -> Finding:
+    return Finding(severity="blocker", object=subject, message=message, fix=fix, waivable=waivable)
+
+
+def warning(subject: str, message: str, fix: str) -> Finding:
+    return Finding(severity="warning", object=subject, message=message, fix=fix)
+
+
+def unknown(subject: str, message: str, fix: str) -> Finding:
+    return Finding(severity="unknown", object=subject, message=message, fix=fix)
+
+
+def unread(subject: str, failure: Failure) -> Finding:
+    advice = failure.by_hand if failure.status is None else None
+    fix = advice or "Make sure that it exists and that the caller may read it, then plan again."
+    return unknown(subject, f"Could not be checked. {failure}", fix)
+
+
+def _shortened(found: list[Finding], cluster: str) -> list[Finding]:
+    """The gravest come first, so that cutting the list never softens the verdict."""
+    found = sorted(found, key=Finding.gravity)
+    rest = found[MAX_FINDINGS_PER_CHECK:]
+    if not rest:
+        return found
+    more = rest[0].model_copy(update={"object": cluster, "message": f"{len(rest)} more like these."})
+    return [*found[:MAX_FINDINGS_PER_CHECK], more]

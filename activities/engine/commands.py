@@ -1,0 +1,107 @@
+"""What people can do to a run. Each is a change to the record; the orchestration only finds out."""
+
+from datetime import datetime, timedelta
+
+from activities.catalog import STEP_KINDS
+from activities.engine.step import CLUSTER_GONE
+from shared.models.requests import Command, DecisionRequest, ResumeRequest
+from shared.models.run import Caller, Decision, Run
+from shared.settings import Settings
+from shared.store.edit import Edit
+
+
+class Refused(Exception):
+    """The run is in no state for this."""
+
+
+class Forbidden(Exception):
+    """This caller may not do this."""
+
+
+def decide(edit: Edit, caller: Caller, request: DecisionRequest, settings: Settings, now: datetime) -> None:
+    run = edit.run
+    if caller.id == run.requested_by.id and not settings.allow_self_approval:
+        raise Forbidden(f"{caller.name} asked for this run, so a second person has to decide on it.")
+    if run.gate is None or run.plan is None:
+        raise Refused(f"No decision is being asked for: the run is {run.state}.")
+    if run.gate.expires_at <= now:
+        raise Refused(f"The request for approval expired at {run.gate.expires_at:%Y-%m-%d %H:%M} UTC.")
+    if request.plan_hash != run.plan.hash:
+        raise Refused("That is the hash of another plan. Read this run's plan, and decide on that.")
+    decision = Decision(
+        gate=run.gate.id,
+        decision=request.decision,
+        plan_hash=request.plan_hash,
+        by=caller,
+        at=now,
+        valid_until=now + timedelta(hours=settings.approval_valid_hours),
+        comment=request.comment or "",
+    )
+    run.decisions.append(decision)
+    run.gate = None
+    verb = "Approved" if request.decision == "approve" else "Rejected"
+    edit.note("decision", _with_comment(f"{verb} plan {request.plan_hash}", request), by=caller.name)
+    if request.decision == "reject":
+        edit.turn_back("rejected", f"Rejected by {caller.name}.")
+    else:
+        edit.enter("running")
+
+
+def pause(edit: Edit, caller: Caller, request: Command) -> None:
+    run = edit.run
+    if run.state not in {"running", "awaiting_window"}:
+        raise Refused(f"Only a run that is running or awaiting its window can be paused. This one is {run.state}.")
+    current = [STEP_KINDS[step.kind] for step in run.remaining()[:1]]
+    if why := run.debt() or next((kind.cannot_pause for kind in current), None):
+        raise Refused(f"The run cannot pause now. {why}")
+    edit.note("command", _with_comment("Pause", request), by=caller.name)
+    edit.enter("paused", f"Paused by {caller.name}.")
+
+
+def resume(edit: Edit, caller: Caller, request: ResumeRequest, now: datetime) -> None:
+    run = edit.run
+    if run.state not in {"paused", "needs_attention"}:
+        raise Refused(f"Only a paused or parked run can be resumed. This one is {run.state}.")
+    edit.note("command", _with_comment("Resume", request), by=caller.name)
+    for step in run.remaining()[:1]:
+        progress = run.progress(step.id)
+        if run.attention:
+            progress.start_afresh()
+        progress.waiting_since = None
+        progress.resumed_at = now
+        progress.resumed_from = run.attention.code if run.attention else None
+        if request.done_by_hand:
+            if run.attention is None or not (run.ending or STEP_KINDS[step.kind].can_be_done_by_hand):
+                raise Refused(f"Step {step.id} cannot be vouched for. Resume plainly, and it looks for itself.")
+            progress.status = "undone" if run.ending else "done"
+            progress.note = f"Not checked by the run: {caller.name} vouched for it."
+            progress.ended_at = now
+            edit.note("step", progress.note, step=step.id, by=caller.name)
+    run.attention = None
+    # Anything may have happened to the cluster while the run stood still.
+    run.checked_at = None
+    edit.enter("rolling_back" if run.ending else "running", f"Resumed by {caller.name}.")
+
+
+def abort(edit: Edit, caller: Caller, request: Command) -> None:
+    run = edit.run
+    if run.is_final:
+        raise Refused(f"The run has ended: it is {run.state}.")
+    if run.ending:
+        raise Refused("The run is already on its way back.")
+    if (debt := run.debt()) and not _cluster_is_gone(run):
+        raise Refused(f"The run cannot be aborted now. {debt}")
+    only_looking = all(step.effect == "none" for step in run.remaining())
+    if run.permanent_changes() and only_looking and not run.undoable() and run.attention is None:
+        raise Refused("Every change is made and none can be undone. Only the verification is left.")
+    edit.note("command", _with_comment("Abort", request), by=caller.name)
+    edit.turn_back("rolled_back", f"Aborted by {caller.name}.")
+
+
+def _cluster_is_gone(run: Run) -> bool:
+    """Nothing is owed to a cluster that has been deleted."""
+    return run.attention is not None and run.attention.code == CLUSTER_GONE
+
+
+def _with_comment(action: str, request: Command) -> str:
+    return f"{action}: {request.comment}" if request.comment else action

@@ -1,0 +1,37 @@
+"""What has to hold before any write, whichever step asks for it."""
+
+from datetime import datetime, timedelta
+
+from activities.engine.verdicts import Back, Failed, Verdict, Wait
+from shared.models.failure import Failure
+from shared.models.plan import PlannedStep
+from shared.store.edit import Edit
+
+APPROVAL = "approval"
+WINDOW = "window"
+_CHECKS_HOLD_FOR = timedelta(minutes=30)
+_LOCK_POLL = timedelta(seconds=30)
+
+
+def objection(edit: Edit, step: PlannedStep, now: datetime) -> Verdict | None:
+    """Why the write may not be made now. With no objection, the edit holds the cluster's lock."""
+    run = edit.run
+    if run.ending is None:
+        approval = run.approval
+        if approval is None:
+            message = f"Step {step.id} would write, but no stored decision approves this exact plan."
+            return Failed(Failure(kind="bug", code="NotApproved", message=message, by_hand="Abort the run."))
+        # What is owed is not held up by paperwork.
+        if run.debt() is None:
+            if approval.valid_until <= now:
+                return Back(APPROVAL, "The approval has lapsed.")
+            if step.in_window and not run.fits_window(now):
+                return Back(WINDOW, "Too little of the window is left.")
+            if step.in_window and (run.checked_at is None or now - run.checked_at > _CHECKS_HOLD_FOR):
+                return Back(WINDOW, "The checks are no longer fresh.")
+    return wait_for_lock(edit, now)
+
+
+def wait_for_lock(edit: Edit, now: datetime) -> Wait | None:
+    holder = edit.lock()
+    return Wait(f"Run {holder} is writing to this cluster", now + _LOCK_POLL) if holder else None

@@ -1,0 +1,106 @@
+"""Makes a plan. Read-only, and the same code for a laptop, a survey and a run."""
+
+from collections.abc import Mapping
+from datetime import timedelta
+from typing import Any
+
+from activities.engine.check import attempt, blocker, unread
+from activities.engine.runbook import Draft, Runbook, Sources
+from shared.models.failure import CutoverError, Failure
+from shared.models.plan import Finding, Plan, PlanVerdict
+
+UNREADABLE = "unreadable"
+WINDOW_TOO_SHORT = "window-too-short"
+
+
+def make_plan(
+    runbook: Runbook[Any, Any],
+    sources: Sources,
+    cluster: str,
+    parameters: Mapping[str, Any],
+    waivers: Mapping[str, str],
+) -> Plan:
+    given = runbook.parse(parameters, waivers)
+    findings: list[Finding] = []
+    draft = Draft()
+    try:
+        found = sources.estate.cluster(cluster)
+        cluster = found.id
+        snapshot = runbook.read(sources, found, given)
+    except CutoverError as error:
+        findings.append(unreadable(cluster, error.failure))
+    else:
+        for check in runbook.checks:
+            findings += [_waived(finding, waivers) for finding in check.findings(snapshot, found.name)]
+        drafted = attempt(lambda: runbook.draft(snapshot))
+        if drafted.failure:
+            findings.append(unreadable(found.name, drafted.failure))
+        else:
+            draft = drafted.value
+    steps = [step.planned() for step in draft.steps]
+    window_seconds = sum(step.expected_seconds for step in steps if step.in_window)
+    if steps and sources.approved is None:
+        findings += _window_too_short(sources, window_seconds)
+    plan = Plan(
+        runbook=runbook.name,
+        runbook_version=runbook.version,
+        cluster=cluster,
+        verdict=_verdict(findings, draft),
+        parameters=given.model_dump(mode="json") | dict(draft.resolved),
+        waivers=dict(waivers),
+        findings=sorted(findings, key=Finding.gravity),
+        steps=steps,
+        point_of_no_return=next((step.id for step in steps if step.effect == "permanent"), None),
+        expected_downtime_seconds=sum(step.expected_seconds for step in steps if step.downtime),
+        expected_window_seconds=window_seconds,
+        notes=list(draft.notes),
+        attachments=dict(draft.attachments),
+        claims=list(draft.claims),
+    )
+    return plan.model_copy(update={"hash": plan.digest()})
+
+
+def drift(approved: Plan, fresh: Plan, finished: set[str]) -> str | None:
+    """How a fresh plan differs from the approved one, apart from the steps that the run has finished."""
+    fresh_steps = {step.id: step for step in fresh.steps}
+    for step in approved.steps:
+        if step.id in finished and step.effect != "none" and step.id in fresh_steps:
+            return f"what step {step.id} made is gone again"
+        if step.id not in finished and step.id not in fresh_steps:
+            return f"step {step.id} no longer applies"
+    merged = [step if step.id in finished else fresh_steps[step.id] for step in approved.steps]
+    for added in fresh_steps.keys() - {step.id for step in approved.steps}:
+        return f"it now needs another step: {fresh_steps[added].summary}"
+    if fresh.model_copy(update={"steps": merged}).digest() == approved.hash:
+        return None
+    changed = [step for step in merged if step.intent() != approved.step(step.id).intent()]
+    return f"step {changed[0].id} would now be: {changed[0].summary}" if changed else "its parameters have changed"
+
+
+def _window_too_short(sources: Sources, seconds: int) -> list[Finding]:
+    if sources.window is None or sources.window.next_span(sources.now, timedelta(seconds=seconds)):
+        return []
+    message = f"The steps need about {seconds // 60} minutes, and the window does not have them."
+    finding = blocker(str(sources.window), message, "Choose a longer window.", waivable=False)
+    return [finding.model_copy(update={"check": WINDOW_TOO_SHORT})]
+
+
+def unreadable(subject: str, failure: Failure) -> Finding:
+    return unread(subject, failure).model_copy(update={"check": UNREADABLE, "waivable": False})
+
+
+def _waived(finding: Finding, waivers: Mapping[str, str]) -> Finding:
+    if finding.check not in waivers or finding.severity == "warning":
+        return finding
+    if not finding.waivable:
+        return finding.model_copy(update={"message": f"{finding.message} This cannot be waived."})
+    return finding.model_copy(update={"severity": "warning", "waived": waivers[finding.check]})
+
+
+def _verdict(findings: list[Finding], draft: Draft) -> PlanVerdict:
+    severities = {finding.severity for finding in findings}
+    if "blocker" in severities:
+        return "blocked"
+    if "unknown" in severities or not (draft.done or draft.steps):
+        return "unknown"
+    return "done" if draft.done else "ready"

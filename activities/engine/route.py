@@ -1,0 +1,105 @@
+"""The two activities around the steps: making a run's plan, and saying which steps come next."""
+
+from datetime import timedelta
+
+from activities.catalog import find_runbook
+from activities.engine.bugs import describe_bug
+from activities.engine.planning import make_plan
+from activities.engine.runbook import Sources
+from activities.engine.sleeping import is_stale, sleep_until
+from shared.arm.estate import Estate
+from shared.models.failure import BadInput
+from shared.models.plan import Plan
+from shared.models.run import Progress, Run
+from shared.models.turns import Errand, Lease, Outcome, Route, Turn
+from shared.services import Services
+from shared.store import records
+from shared.store.edit import Edit
+from shared.store.interface import StoreUnavailable
+from shared.store.records import RunReference
+
+PLAN_RUN = "plan_run"
+# A read that fails now may work in a moment. A run that ends `blocked` has to be asked for again.
+_PLANNING_PATIENCE = timedelta(seconds=45)
+_PLANNING_PAUSE = timedelta(seconds=30)
+
+
+def plan_for(services: Services, run: Run) -> Plan:
+    """Once a run has a plan, what that plan resolved stays fixed."""
+    sources = Sources(
+        estate=Estate(services.arm),
+        kube=services.kube,
+        settings=services.settings,
+        now=services.clock.now(),
+        ledger=services.ledger,
+        run_id=run.id,
+        approved=run.plan,
+        window=run.window,
+    )
+    parameters = run.plan.parameters if run.plan else run.parameters
+    return make_plan(find_runbook(run.runbook), sources, run.cluster, parameters, run.waivers)
+
+
+def plan_run(services: Services, turn: Turn) -> Outcome:
+    edit = services.ledger.edit(turn["run"])
+    run = edit.run
+    if is_stale(run, turn):
+        return {"next": "stop"}
+    if run.plan or run.ending:
+        return {"next": "done"}
+    run.turn = turn["turn"]
+    try:
+        plan = plan_for(services, run)
+    except StoreUnavailable:
+        raise
+    except Exception as error:
+        edit.enter("blocked", str(error if isinstance(error, BadInput) else describe_bug(error, run.id)))
+        edit.commit()
+        return {"next": "stop"}
+    now = services.clock.now()
+    if plan.verdict == "unknown" and now < run.created_at + _PLANNING_PATIENCE:
+        return sleep_until(edit, turn, now, now + _PLANNING_PAUSE)
+    _adopt_plan(edit, plan)
+    # Conflicts if another run has just claimed the same range. The next attempt then plans around it.
+    edit.commit()
+    return {"next": "done"}
+
+
+def next_leg(services: Services, lease: Lease) -> Route:
+    """The steps that are left, forwards or backwards. When there are none, closes the run."""
+    edit = services.ledger.edit(lease["run"])
+    run = edit.run
+    if run.is_final or run.epoch != lease["epoch"]:
+        return {"errands": []}
+    if run.plan is None and run.ending is None:
+        return {"errands": [Errand(activity=PLAN_RUN, step="plan", undo=False)]}
+    undo = run.ending is not None
+    errands = [Errand(activity=step.kind, step=step.id, undo=undo) for step in run.remaining()]
+    if not errands:
+        edit.enter(run.ending or "succeeded", _closing_words(run))
+        edit.commit()
+    return {"errands": errands}
+
+
+def _adopt_plan(edit: Edit, plan: Plan) -> None:
+    run = edit.run
+    run.plan = plan
+    run.steps = [Progress(id=step.id) for step in plan.steps]
+    edit.note("step", f"Planned: {plan.verdict}, hash {plan.hash}", step="plan")
+    if plan.verdict == "done":
+        edit.enter("succeeded", "Nothing to do: the cluster is already as this runbook would leave it.")
+    elif plan.verdict != "ready":
+        checks = ", ".join(dict.fromkeys(finding.check for finding in plan.obstacles()))
+        edit.enter("blocked", f"Held up by: {checks}. Nothing was changed.")
+    else:
+        for claim in plan.claims:
+            edit.create(records.claim_key(claim), RunReference(run=run.id, detail=claim.name))
+
+
+def _closing_words(run: Run) -> str:
+    if run.ending is None:
+        return "Every step is done."
+    if kept := run.permanent_changes():
+        return f"{run.ending_reason} These permanent steps stay: {', '.join(step.id for step in kept)}."
+    undone = any(progress.status == "undone" for progress in run.steps)
+    return f"{run.ending_reason} {'Its changes are undone.' if undone else 'Nothing was changed.'}"

@@ -1,0 +1,22 @@
+"""How a turn ends when there is more to come, and how a late one is known."""
+
+from datetime import datetime
+
+from shared.models.run import Run, Sleep
+from shared.models.turns import Outcome, Turn
+from shared.store.edit import Edit
+
+
+def is_stale(run: Run, turn: Turn) -> bool:
+    """True for an orchestration that was replaced, and for a second delivery that comes after the next turn."""
+    return run.is_final or turn["epoch"] != run.epoch or turn["turn"] < run.turn
+
+
+def record_sleep(run: Run, turn: Turn, until: datetime) -> None:
+    run.sleep = Sleep(instance=turn["instance"], event=turn["wake_event"], until=until)
+
+
+def sleep_until(edit: Edit, turn: Turn, now: datetime, until: datetime) -> Outcome:
+    record_sleep(edit.run, turn, until)
+    edit.commit()
+    return {"next": "wait", "seconds": max(0.0, (until - now).total_seconds())}

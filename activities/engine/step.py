@@ -1,0 +1,144 @@
+"""The base of every step, and what a step gets to look at."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+from typing import Any, ClassVar
+
+from pydantic import BaseModel
+
+from activities.engine.verdicts import Verdict
+from shared.arm.client import Arm
+from shared.arm.cluster import Cluster
+from shared.models.failure import CutoverError, Failure, NotFound
+from shared.models.plan import Effect, Plan, PlannedStep
+from shared.models.resource_id import ResourceId
+from shared.models.run import Operation, Progress, Run
+from shared.services import Services
+from shared.store import records
+from shared.store.edit import Edit
+
+CLUSTER_GONE = "ClusterGone"
+# Every step class that has been imported, by its kind. The catalog imports them all.
+KINDS: dict[str, type["Step"]] = {}
+
+
+@dataclass(frozen=True)
+class Scene:
+    services: Services
+    edit: Edit
+    progress: Progress
+    plan_again: Callable[[], Plan]
+
+    @property
+    def run(self) -> Run:
+        return self.edit.run
+
+    @property
+    def arm(self) -> Arm:
+        return self.services.arm
+
+    @property
+    def now(self) -> datetime:
+        return self.services.clock.now()
+
+    @property
+    def target(self) -> ResourceId:
+        return ResourceId.parse(self.run.cluster)
+
+    @property
+    def last_operation(self) -> Operation | None:
+        """The operation of the latest try. None if its answer was lost, or a person has resumed since."""
+        progress = self.progress
+        last = progress.operations[-1] if progress.operations else None
+        return last if last and progress.tries and last.at == progress.changed_at else None
+
+    @property
+    def failure(self) -> Failure | None:
+        return self.last_operation.failure if self.last_operation else None
+
+    def cluster(self) -> Cluster:
+        try:
+            return Cluster.of(self.arm.get(self.run.cluster))
+        except NotFound as error:
+            gone = {"code": CLUSTER_GONE, "by_hand": "If the cluster was deleted on purpose, abort the run."}
+            raise CutoverError(error.failure.model_copy(update=gone)) from None
+
+    def fact[M: BaseModel](self, name: str, model: type[M]) -> M | None:
+        return self.services.ledger.read(model, records.fact_key(self.run.cluster, name))
+
+    def record_fact(self, name: str, fact: BaseModel) -> None:
+        """Stores something about the cluster that outlives this run."""
+        self.edit.put(records.fact_key(self.run.cluster, name), fact)
+
+    def keep(self, name: str, record: BaseModel) -> None:
+        """Stores something too large for the run's own record."""
+        self.edit.put(records.backup_key(self.run.id, name), record)
+
+    def kept[M: BaseModel](self, name: str, model: type[M]) -> M:
+        record = self.services.ledger.read(model, records.backup_key(self.run.id, name))
+        if record is None:
+            raise CutoverError(Failure(code="RecordMissing", message=f"This run's {name} is not in the store."))
+        return record
+
+
+class Step(BaseModel, frozen=True):
+    """A step's fields are its change: they go into the plan and its hash, and nothing else is remembered."""
+
+    # The activity's name.
+    kind: ClassVar[str]
+    effect: ClassVar[Effect] = "none"
+    in_window: ClassVar[bool] = False
+    downtime: ClassVar[bool] = False
+    # The id of the step that is owed once this one has written, and what to tell whoever asks to abort.
+    owes: ClassVar[tuple[str, str] | None] = None
+    # What to do when the step fails and the failure has no advice of its own.
+    by_hand: ClassVar[str] = "Put the cause right and resume, or abort."
+    # A person may do the step, or vouch for it, and resume past it.
+    can_be_done_by_hand: ClassVar[bool] = False
+    # Why the run must not pause here, for a step during which something else changes the cluster.
+    cannot_pause: ClassVar[str | None] = None
+    # Looked at even while the run is parked, because a cluster may be down.
+    watched: ClassVar[bool] = False
+    # Makes its change again after any failure, parked or not.
+    relentless: ClassVar[bool] = False
+
+    def __init_subclass__(cls, **options: Any) -> None:
+        super().__init_subclass__(**options)
+        if "kind" in vars(cls) and KINDS.setdefault(cls.kind, cls) is not cls:
+            raise TypeError(f"Two steps are of the kind {cls.kind}")
+
+    @property
+    def id(self) -> str:
+        return self.kind.replace("_", "-")
+
+    def summary(self) -> str:
+        raise NotImplementedError
+
+    def look(self, scene: Scene) -> Verdict:
+        raise NotImplementedError
+
+    def undo(self, scene: Scene) -> Verdict:
+        raise NotImplementedError(f"{self.kind} cannot be undone")
+
+    def expected_seconds(self) -> int:
+        return 0
+
+    def patience(self, scene: Scene) -> timedelta | None:
+        """How long it may stay unfinished. None for a step whose waits end by themselves."""
+        return timedelta(hours=1)
+
+    def planned(self) -> PlannedStep:
+        owes, debt = self.owes or (None, None)
+        return PlannedStep(
+            id=self.id,
+            kind=self.kind,
+            summary=self.summary(),
+            effect=self.effect,
+            change=self.model_dump(mode="json"),
+            expected_seconds=self.expected_seconds(),
+            in_window=self.in_window,
+            downtime=self.downtime,
+            owes=owes,
+            debt=debt,
+        )

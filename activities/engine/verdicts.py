@@ -1,0 +1,68 @@
+"""What a step can say once it has looked."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from datetime import datetime
+from typing import Any
+
+from shared.arm.client import Accepted
+from shared.models.failure import Failure
+from shared.models.run import FinalState, OpenState
+
+
+@dataclass(frozen=True)
+class Done:
+    note: str
+
+
+@dataclass(frozen=True)
+class Change:
+    """One write. The engine stores the intent, with `remember` added to the step's memo, and then applies it."""
+
+    summary: str
+    apply: Callable[[], Accepted | None]
+    remember: Mapping[str, Any] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Wait:
+    """Still going. Without `until`, the engine picks when to look again."""
+
+    note: str
+    until: datetime | None = None
+    state: OpenState | None = None
+
+
+@dataclass(frozen=True)
+class Failed:
+    failure: Failure
+
+
+@dataclass(frozen=True)
+class End:
+    """The run is not to go on: undo what it did, then close it in this state."""
+
+    state: FinalState
+    reason: str
+
+
+@dataclass(frozen=True)
+class Back:
+    """Pass an earlier gate again."""
+
+    to: str
+    reason: str
+
+
+@dataclass(frozen=True)
+class TooLate:
+    """From an undo: someone else has taken the cluster past the point of no return, so the run goes on."""
+
+    reason: str
+
+
+Verdict = Done | Change | Wait | Failed | End | Back | TooLate
+
+
+def needs_person(code: str, message: str, by_hand: str | None = None) -> Failed:
+    return Failed(Failure(code=code, message=message, by_hand=by_hand))

@@ -1,0 +1,46 @@
+"""How the cluster was doing before, and what falls short of that afterwards."""
+
+from collections.abc import Iterator
+
+from activities.engine.step import Scene, Step
+from activities.engine.verdicts import Done, Verdict
+from shared.arm.cluster import Cluster
+from shared.kube.health import Health, read_health
+
+BASELINE = "baseline"
+
+
+class TakeBaseline(Step, frozen=True):
+    kind = BASELINE
+    in_window = True
+
+    def summary(self) -> str:
+        return "Record the nodes and workloads, to compare with afterwards"
+
+    def look(self, scene: Scene) -> Verdict:
+        with scene.services.kube.connect(scene.cluster()) as kube:
+            health = read_health(kube)
+        scene.keep(BASELINE, health)
+        return Done(f"Recorded {describe(health)}")
+
+
+def describe(health: Health) -> str:
+    return f"{sum(health.ready_nodes.values())} ready nodes and {len(health.workloads)} workloads"
+
+
+def shortfalls(before: Health, after: Health, cluster: Cluster) -> Iterator[str]:
+    """What was broken before does not count, nor does what an autoscaler has rightly shrunk."""
+    if not after.ready_nodes:
+        yield "no node is Ready"
+    for pool in cluster.agent_pool_profiles:
+        floor = pool.min_count if pool.enable_auto_scaling else pool.nodes
+        expected = min(before.ready_nodes.get(pool.name, 0), floor)
+        if (ready := after.ready_nodes.get(pool.name, 0)) < expected:
+            yield f"pool {pool.name} has {ready} of {expected} nodes Ready"
+    for name, was in before.workloads.items():
+        now = after.workloads.get(name)
+        if now is None:
+            if was.ready:
+                yield f"{name} is gone"
+        elif now.ready < min(was.ready, now.wanted):
+            yield f"{name} has {now.ready} of {min(was.ready, now.wanted)} ready"

@@ -1,0 +1,96 @@
+"""The gates of a run: a second person, the window, and the checks once more."""
+
+from datetime import timedelta
+
+from activities.engine.permission import APPROVAL, WINDOW, wait_for_lock
+from activities.engine.planning import drift
+from activities.engine.step import Scene, Step
+from activities.engine.verdicts import Back, Done, End, Failed, Verdict, Wait, needs_person
+from shared.models.failure import Failure
+from shared.models.run import Gate
+
+
+class Approval(Step, frozen=True):
+    kind = APPROVAL
+
+    def summary(self) -> str:
+        return "Wait for a second person to approve this exact plan"
+
+    def patience(self, scene: Scene) -> None:
+        return None
+
+    def look(self, scene: Scene) -> Verdict:
+        run = scene.run
+        if (approval := run.approval) and approval.gate == self.id and approval.valid_until > scene.now:
+            return Done(f"Approved by {approval.by.name}")
+        hours = scene.services.settings.approval_wait_hours
+        run.gate = run.gate or Gate(id=self.id, expires_at=scene.now + timedelta(hours=hours))
+        if run.gate.expires_at <= scene.now:
+            return End("expired", f"Nobody decided within {hours:g} hours.")
+        note = f"Waiting for approval until {run.gate.expires_at:%Y-%m-%d %H:%M} UTC"
+        return Wait(note, run.gate.expires_at, "awaiting_approval")
+
+
+class AwaitWindow(Step, frozen=True):
+    kind = WINDOW
+
+    def summary(self) -> str:
+        return "Wait for the maintenance window"
+
+    def patience(self, scene: Scene) -> None:
+        return None
+
+    def look(self, scene: Scene) -> Verdict:
+        run = scene.run
+        if run.approval is None or run.approval.valid_until <= scene.now:
+            return Back(APPROVAL, "The approval has lapsed.")
+        if run.window is None:
+            return Done("No window was set")
+        span = run.window.next_span(scene.now, run.window_needed())
+        if span is None:
+            return End("expired", "Too little of the window is left, and there is no other.")
+        if span.opens <= scene.now:
+            return Done(f"The window is open until {span.closes:%Y-%m-%d %H:%M} UTC")
+        note = f"The window opens at {span.opens:%Y-%m-%d %H:%M} UTC"
+        return Wait(note, min(span.opens, run.approval.valid_until), "awaiting_window")
+
+
+class Recheck(Step, frozen=True):
+    kind = "recheck"
+    in_window = True
+
+    def summary(self) -> str:
+        return "Run every check again, and make sure that the plan is still the approved one"
+
+    def patience(self, scene: Scene) -> timedelta:
+        # The wait is for another run or another operation.
+        return timedelta(hours=12)
+
+    def look(self, scene: Scene) -> Verdict:
+        run = scene.run
+        if run.plan is None or not run.fits_window(scene.now):
+            return Back(WINDOW, "Too little of the window is left.")
+        if (cluster := scene.cluster()).busy:
+            return Wait(f"{cluster.name} is {cluster.provisioning_state}")
+        # With the lock first, no other run can spoil what the checks have seen.
+        if locked := wait_for_lock(scene.edit, scene.now):
+            return locked
+        fresh = scene.plan_again()
+        if obstacles := fresh.obstacles():
+            return Failed(
+                Failure(
+                    kind="person" if fresh.verdict == "blocked" else "retry",
+                    code="ChecksFailed",
+                    message=" ".join(f"[{item.check}] {item.object}: {item.message}" for item in obstacles),
+                    by_hand=f"{obstacles[0].fix} Then resume, or abort.",
+                )
+            )
+        finished = {progress.id for progress in run.steps if progress.status == "done"}
+        if difference := drift(run.plan, fresh, finished):
+            return needs_person(
+                "PlanChanged",
+                f"The cluster has changed since the plan was approved: {difference}.",
+                "Put it back and resume, or abort and start a new run for a new approval.",
+            )
+        run.checked_at = scene.now
+        return Done("The checks pass, and the plan is unchanged")

@@ -1,0 +1,45 @@
+"""Creates the control plane's user-assigned identity."""
+
+from activities.engine.step import Scene, Step
+from activities.engine.verdicts import Change, Done, Verdict
+from shared.arm.views import Identity
+from shared.models.resource_id import ResourceId
+
+# Marks the identity as this run's, so that undo never deletes one that somebody else made meanwhile.
+RUN_TAG = "cutover-run"
+
+
+class CreateIdentity(Step, frozen=True):
+    kind = "identity"
+    effect = "undoable"
+
+    identity_id: str
+    location: str
+
+    @property
+    def ref(self) -> ResourceId:
+        return ResourceId.parse(self.identity_id)
+
+    def summary(self) -> str:
+        return f"Create the user-assigned identity {self.ref.name}"
+
+    def look(self, scene: Scene) -> Verdict:
+        if scene.arm.find(self.identity_id):
+            return Done(f"Identity {self.ref.name} exists")
+        create = scene.arm.identities(self.ref.subscription).user_assigned_identities.create_or_update
+        body = {"location": self.location, "tags": {RUN_TAG: scene.run.id}}
+        return Change(
+            f"Create identity {self.ref.name}",
+            lambda: scene.arm.begin(create, self.ref.group, self.ref.name, body),
+        )
+
+    def undo(self, scene: Scene) -> Verdict:
+        body = scene.arm.find(self.identity_id)
+        if body is None:
+            return Done(f"Identity {self.ref.name} is deleted")
+        if Identity.of(body).tag(RUN_TAG) != scene.run.id:
+            return Done(f"Identity {self.ref.name} is not this run's, and stays")
+        delete = scene.arm.identities(self.ref.subscription).user_assigned_identities.delete
+        return Change(
+            f"Delete identity {self.ref.name}", lambda: scene.arm.begin(delete, self.ref.group, self.ref.name)
+        )

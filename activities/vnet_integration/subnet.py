@@ -1,0 +1,84 @@
+"""Creates the API server's subnet, or delegates one that is there."""
+
+import copy
+
+from activities.engine.step import Scene, Step
+from activities.engine.verdicts import Change, Done, Verdict, Wait, needs_person
+from activities.vnet_integration.subnet_choice import occupants
+from shared.arm.client import Accepted, Json
+from shared.arm.network import Subnet
+from shared.models.resource_id import CLUSTERS, ResourceId, same
+
+_DELEGATION = {"name": "aks-api-server", "properties": {"serviceName": CLUSTERS}}
+
+
+class PrepareSubnet(Step, frozen=True):
+    kind = "subnet"
+    effect = "undoable"
+
+    subnet_id: str
+    cidr: str
+    create: bool
+
+    @property
+    def ref(self) -> ResourceId:
+        return ResourceId.parse(self.subnet_id)
+
+    def summary(self) -> str:
+        action = "Create and delegate" if self.create else "Delegate"
+        return f"{action} subnet {self.ref.name} ({self.cidr}) for the API server"
+
+    def look(self, scene: Scene) -> Verdict:
+        subnet = self._read(scene)
+        if subnet is None:
+            if not self.create:
+                return needs_person("SubnetGone", f"Subnet {self.ref.name} has been deleted since the plan.")
+            body = {"properties": {"addressPrefix": self.cidr, "delegations": [_DELEGATION]}}
+            return Change(f"Create subnet {self.ref.name}", lambda: self._put(scene, body), {"created": True})
+        if _busy(subnet):
+            return Wait(f"Subnet {subnet.name} is {subnet.provisioning_state}")
+        faults = list(occupants(subnet, scene.cluster(), []))
+        if self.cidr not in map(str, subnet.ranges):
+            faults.append(f"its range is not the approved {self.cidr}")
+        if faults:
+            return needs_person("SubnetChanged", f"Subnet {subnet.name} cannot be used: {'; '.join(faults)}.")
+        if subnet.delegated_to(CLUSTERS) and same(subnet.provisioning_state, "Succeeded"):
+            return Done(f"Subnet {subnet.name} ({self.cidr}) is delegated to AKS")
+        ours = scene.progress.touched and scene.progress.memo.get("created", False)
+        delegated = _with_delegations(subnet, [_DELEGATION])
+        return Change(f"Delegate subnet {subnet.name}", lambda: self._put(scene, delegated), {"created": ours})
+
+    def undo(self, scene: Scene) -> Verdict:
+        subnet = self._read(scene)
+        if subnet is None:
+            return Done(f"Subnet {self.ref.name} is deleted")
+        if _busy(subnet):
+            return Wait(f"Subnet {subnet.name} is {subnet.provisioning_state}")
+        if scene.progress.memo["created"]:
+            subnets = scene.arm.network(self.ref.subscription).subnets
+            where = (self.ref.group, *self.ref.names)
+            return Change(f"Delete subnet {subnet.name}", lambda: scene.arm.begin(subnets.begin_delete, *where))
+        if subnet.delegated_to(CLUSTERS):
+            plain = _with_delegations(subnet, [])
+            return Change(f"Take the delegation off subnet {subnet.name}", lambda: self._put(scene, plain))
+        return Done(f"Subnet {subnet.name} is no longer delegated")
+
+    def _read(self, scene: Scene) -> Subnet | None:
+        body = scene.arm.find(self.subnet_id)
+        return Subnet.of(body) if body else None
+
+    def _put(self, scene: Scene, body: Json) -> Accepted:
+        subnets = scene.arm.network(self.ref.subscription).subnets
+        unchanged = {"If-Match": body["etag"]} if "etag" in body else {}
+        return scene.arm.begin(subnets.begin_create_or_update, self.ref.group, *self.ref.names, body, headers=unchanged)
+
+
+def _busy(subnet: Subnet) -> bool:
+    return subnet.provisioning_state.lower() not in {"succeeded", "failed"}
+
+
+def _with_delegations(subnet: Subnet, delegations: list[Json]) -> Json:
+    # A PUT replaces the subnet, so anything left out, such as its NSG, would be detached.
+    body = copy.deepcopy(subnet.body)
+    body["properties"]["delegations"] = delegations
+    return body

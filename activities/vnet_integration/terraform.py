@@ -1,0 +1,41 @@
+"""Under Terraform the user's own apply converts the cluster. The run supplies the restart that it leaves out."""
+
+from datetime import timedelta
+
+from activities.engine.permission import WINDOW
+from activities.engine.step import Scene
+from activities.engine.verdicts import Back, Failed, Verdict, Wait
+from activities.steps.cluster_update import failure_of
+from activities.vnet_integration.cluster_patch import (
+    Conversion,
+    converted_by,
+    note_identity_change,
+    owe_restart,
+)
+
+
+class AwaitApply(Conversion, frozen=True):
+    kind = "await_apply"
+    by_hand = "Merge the plan's HCL and run `terraform apply` until it succeeds, then resume."
+
+    def summary(self) -> str:
+        return "Wait for your `terraform apply` to convert the cluster; reimages every node"
+
+    def patience(self, scene: Scene) -> timedelta:
+        return super().patience(scene) + timedelta(hours=2)
+
+    def look(self, scene: Scene) -> Verdict:
+        cluster = scene.cluster()
+        note_identity_change(scene, cluster)
+        if cluster.access.enable_vnet_integration:
+            owe_restart(scene, self.id)
+            if cluster.busy:
+                return Wait("Terraform is converting the cluster")
+            if not cluster.healthy and not cluster.stopped:
+                return Failed(failure_of(scene, cluster, "The apply"))
+            return converted_by(scene, cluster, "Terraform has converted the cluster")
+        if not cluster.busy and not scene.run.fits_window(scene.now):
+            scene.edit.alert(self.id, "Do not apply now: too little of the window is left for the restart.")
+            return Back(WINDOW, "No apply came in time.")
+        scene.edit.alert(self.id, "The checks have passed. Apply the plan's HCL now.")
+        return Wait("Waiting for your `terraform apply`")
