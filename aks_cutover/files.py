@@ -1,0 +1,126 @@
+"""Reads the files that users write: text however it was saved, and JSON or YAML within stated limits."""
+
+import codecs
+import json
+import re
+from collections.abc import Hashable
+from pathlib import Path
+from typing import Any
+
+import yaml
+
+MAX_BYTES = 200_000_000
+MAX_DEPTH = 100
+# How many times larger a document may be with its aliases spelt out.
+MAX_ALIAS_GROWTH = 100
+
+
+class BadFile(ValueError):
+    """The message names the file, the cause and, where there is one, the line."""
+
+
+def read_text(path: Path, max_bytes: int = MAX_BYTES, errors: str = "strict") -> str:
+    try:
+        with path.open("rb") as file:
+            content = file.read(max_bytes + 1)
+    except OSError as error:
+        raise BadFile(f"{path}: {error.strerror}.") from None
+    if len(content) > max_bytes:
+        raise BadFile(f"{path} is larger than {max_bytes // 1_000_000} MB.")
+    # Windows PowerShell's `>` and Excel's "Unicode Text" write UTF-16.
+    encoding = "utf-16" if content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)) else "utf-8-sig"
+    try:
+        return content.decode(encoding, errors)
+    except UnicodeDecodeError as error:
+        line = content.count(b"\n", 0, error.start) + 1
+        raise BadFile(f"{path}, line {line}: this is not UTF-8. Save the file as UTF-8.") from None
+
+
+def read_document(path: Path) -> Any:
+    text = read_text(path)
+    if not text.strip():
+        raise BadFile(f"{path} is empty.")
+    try:
+        is_json = path.suffix.lower() == ".json" or re.match(r'\s*\{\s*"', text)
+        document = json.loads(text, object_pairs_hook=_unique, parse_constant=str) if is_json else _load_yaml(text)
+        _check_size(document, MAX_ALIAS_GROWTH * len(text))
+    except json.JSONDecodeError as error:
+        raise BadFile(f"{path}, line {error.lineno}: not valid JSON: {error.msg}.") from None
+    except yaml.MarkedYAMLError as error:
+        where = f", line {error.problem_mark.line + 1}" if error.problem_mark else ""
+        raise BadFile(f"{path}{where}: not valid YAML: {error.problem}.") from None
+    except RecursionError:
+        raise BadFile(f"{path}: it is nested more than {MAX_DEPTH} deep.") from None
+    except (yaml.YAMLError, ValueError) as error:
+        raise BadFile(f"{path}: {error}.") from None
+    return document
+
+
+class _Loader(yaml.SafeLoader):
+    """Reads scalars as JSON would. YAML 1.1 makes a number of 22:00, a date of 2030-01-01 and False of `no`."""
+
+    def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Hashable, Any]:
+        seen = set()
+        for key, _ in node.value:
+            if not isinstance(key, yaml.ScalarNode) or key.value in seen:
+                problem = f"the key {key.value!r} appears twice" if isinstance(key.value, str) else "a key is not text"
+                raise yaml.MarkedYAMLError(problem=problem, problem_mark=key.start_mark)
+            seen.add(key.value)
+        return {str(key): value for key, value in super().construct_mapping(node, deep).items()}
+
+
+_Loader.yaml_implicit_resolvers = {}
+for _tag, _pattern in {
+    "null": r"~|null|Null|NULL|",
+    "bool": r"true|True|TRUE|false|False|FALSE",
+    "int": r"-?(0|[1-9][0-9]{0,17})",
+    # Not 1.30, which is a Kubernetes version and would lose its last digit.
+    "float": r"-?[0-9]+\.(0|[0-9]*[1-9])",
+    "merge": r"<<",
+}.items():
+    _Loader.add_implicit_resolver(f"tag:yaml.org,2002:{_tag}", re.compile(f"^(?:{_pattern})$"), None)
+
+
+def _load_yaml(text: str) -> Any:
+    loader = _Loader(text)
+    try:
+        node = loader.get_single_node()
+        if node is None:
+            return None
+        # Before anything is built: merging aliases copies them.
+        _check_size(node, MAX_ALIAS_GROWTH * len(text))
+        return loader.construct_document(node)
+    finally:
+        loader.dispose()
+
+
+def _unique(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    mapping = dict(pairs)
+    if len(mapping) < len(pairs):
+        keys = [key for key, _ in pairs]
+        raise ValueError(f"the key {next(key for key in mapping if keys.count(key) > 1)!r} appears twice")
+    return mapping
+
+
+def _check_size(document: Any, budget: int) -> None:
+    pending = [(document, 0)]
+    while pending:
+        value, depth = pending.pop()
+        budget -= 1
+        if depth > MAX_DEPTH:
+            raise RecursionError
+        if budget < 0:
+            raise ValueError(f"its aliases make it more than {MAX_ALIAS_GROWTH} times larger")
+        pending.extend((child, depth + 1) for child in _children(value))
+
+
+def _children(value: Any) -> Any:
+    if isinstance(value, yaml.MappingNode):
+        return [child for _, child in value.value]
+    if isinstance(value, yaml.SequenceNode):
+        return value.value
+    if isinstance(value, dict | list):
+        return value.values() if isinstance(value, dict) else value
+    if not isinstance(value, yaml.Node | str | int | float | None):
+        raise ValueError(f"it holds a {type(value).__name__}, which JSON cannot")
+    return ()

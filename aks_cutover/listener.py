@@ -1,0 +1,41 @@
+"""An HTTP server on 127.0.0.1, on a thread of its own."""
+
+import asyncio
+import socket
+import ssl
+import threading
+from collections.abc import Awaitable, Callable
+
+from aiohttp import web
+
+Handler = Callable[[web.BaseRequest], Awaitable[web.StreamResponse]]
+
+# Azure's operation URLs are long.
+_LONGEST_LINE = 16_384
+
+
+class Listener:
+    def __init__(self, port: int = 0) -> None:
+        self._socket = socket.create_server(("127.0.0.1", port), backlog=256)
+        self.port: int = self._socket.getsockname()[1]
+        self._loop = asyncio.new_event_loop()
+        self._thread = threading.Thread(target=self._loop.run_forever, name=f"listener-{self.port}", daemon=True)
+        self._runner: web.ServerRunner | None = None
+
+    def start(self, handler: Handler, tls: ssl.SSLContext | None = None) -> None:
+        async def listen() -> None:
+            server = web.Server(handler, access_log=None, max_line_size=_LONGEST_LINE)
+            self._runner = web.ServerRunner(server, shutdown_timeout=1)
+            await self._runner.setup()
+            await web.SockSite(self._runner, self._socket, ssl_context=tls).start()
+
+        self._thread.start()
+        asyncio.run_coroutine_threadsafe(listen(), self._loop).result()
+
+    def close(self) -> None:
+        if self._runner:
+            asyncio.run_coroutine_threadsafe(self._runner.cleanup(), self._loop).result()
+            self._loop.call_soon_threadsafe(self._loop.stop)
+            self._thread.join()
+        self._loop.close()
+        self._socket.close()

@@ -1,0 +1,135 @@
+"""Rights, locks, identities and role assignments."""
+
+import re
+from datetime import timedelta
+from fnmatch import fnmatchcase
+
+from aks_cutover.simulator.faults import Faults
+from aks_cutover.simulator.wire import Json, Request, Response, arm_error, at, scope_of, under
+from aks_cutover.simulator.world import TENANT, World, guid, timestamp
+from aks_cutover.simulator.world_file import Right
+
+ASSIGNMENTS = "microsoft.authorization/roleassignments"
+IDENTITIES = "microsoft.managedidentity/userassignedidentities"
+LOCKS = "microsoft.authorization/locks"
+NETWORK_CONTRIBUTOR = "4d97b98b-1d4f-4787-a291-c67834d212e7"
+_MAY_JOIN_SUBNETS = {
+    NETWORK_CONTRIBUTOR,
+    "b24988ac-6180-42a0-ab88-20f7382dd24c",
+    "8e3af657-a8ff-443c-a75c-2fe8c4bcb635",
+}
+# Recorded: a new identity was unknown to role assignments for this long.
+_REPLICATION = timedelta(seconds=18)
+
+
+def rights_at(world: World, scope: str) -> list[Right]:
+    rights = world.simulation.rights
+    return (
+        [Right(scope="/", actions=["*"])]
+        if rights is None
+        else [right for right in rights if under(scope, right.scope)]
+    )
+
+
+def may(world: World, action: str, scope: str) -> bool:
+    def listed(patterns: list[str]) -> bool:
+        return any(fnmatchcase(action.lower(), pattern.lower()) for pattern in patterns)
+
+    return any(listed(right.actions) and not listed(right.not_actions) for right in rights_at(world, scope))
+
+
+def require(world: World, action: str, scope: str, code: str = "AuthorizationFailed") -> None:
+    if not may(world, action, scope):
+        raise arm_error(403, code, f"The caller may not perform '{action}' over scope '{scope}'.")
+
+
+def respect_locks(world: World, method: str, resource: str) -> None:
+    """Documented: a ReadOnly lock stops every POST too."""
+    for lock in world.all(LOCKS):
+        stops = at(lock, "properties", "level") == "ReadOnly" or method == "DELETE"
+        if stops and under(resource, scope_of(lock["id"])):
+            raise arm_error(409, "ScopeLocked", f"'{resource}' is locked by '{lock['id']}'.")
+
+
+def can_join(world: World, principal: str, subnet_id: str) -> bool:
+    now = world.now()
+    return any(
+        _principal(held) == principal.lower()
+        and _role(held) in _MAY_JOIN_SUBNETS
+        and under(subnet_id, scope_of(held["id"]))
+        and world.memory.in_force_at.get(held["id"].lower(), now) <= now
+        for held in world.all(ASSIGNMENTS)
+    )
+
+
+def put_identity(world: World, resource_id: str, body: Json) -> Response:
+    if not body.get("location"):
+        raise arm_error(400, "LocationRequired", "An identity needs a location.")
+    existing = world.find(resource_id)
+    properties = at(existing, "properties") or {"tenantId": TENANT, "principalId": guid(), "clientId": guid()}
+    identity = {
+        "location": body["location"],
+        "tags": body.get("tags") or {},
+        # Recorded: this provider answers with `resourcegroups`.
+        "id": re.sub("(?i)/resourcegroups/", "/resourcegroups/", resource_id),
+        "name": resource_id.rsplit("/", 1)[1],
+        "type": "Microsoft.ManagedIdentity/userAssignedIdentities",
+        "properties": properties,
+    }
+    world.put(identity)
+    if existing:
+        return Response(200, identity)
+    world.memory.in_force_at[properties["principalId"]] = world.now() + _REPLICATION
+    return Response(201, identity, {"Location": identity["id"]})
+
+
+def put_assignment(world: World, faults: Faults, resource_id: str, body: Json) -> Response:
+    scope, now = scope_of(resource_id), world.now()
+    if not (_principal(body) and _role(body)):
+        raise arm_error(400, "InvalidRequestContent", "A role assignment needs a principal and a role.")
+    if "/providers/" in scope.lower() and scope.lower().startswith("/subscriptions/"):
+        world.get(scope)
+    if not at(body, "properties", "principalType") and world.memory.in_force_at.get(_principal(body), now) > now:
+        raise arm_error(400, "PrincipalNotFound", f"Principal {_principal(body)} is not in the directory yet.")
+    for held in world.all(ASSIGNMENTS):
+        alike = (_principal(held), _role(held), scope_of(held["id"]).lower()) == (
+            _principal(body),
+            _role(body),
+            scope.lower(),
+        )
+        if held["id"].lower() == resource_id.lower() and alike:
+            return Response(200, held)
+        if held["id"].lower() == resource_id.lower():
+            raise arm_error(400, "RoleAssignmentUpdateNotPermitted", "An assignment cannot be changed.")
+        if alike:
+            raise arm_error(409, "RoleAssignmentExists", "The role assignment already exists.")
+    assignment = {
+        "properties": body["properties"] | {"scope": scope, "createdOn": timestamp(now), "updatedOn": timestamp(now)},
+        "id": resource_id,
+        "type": "Microsoft.Authorization/roleAssignments",
+        "name": resource_id.rsplit("/", 1)[1],
+    }
+    world.put(assignment)
+    delay = timedelta(seconds=faults.grant_seconds or world.simulation.seconds.grant)
+    world.memory.in_force_at[resource_id.lower()] = now + delay
+    return Response(201, assignment)
+
+
+def list_assignments(world: World, request: Request) -> list[Json]:
+    """Documented: those at, above and below the scope."""
+    scope = scope_of(request.path)
+    wanted = re.fullmatch(r"principalId eq '?([^']+)'?", request.query.get("$filter", ""))
+    return [
+        held
+        for held in world.all(ASSIGNMENTS)
+        if (under(held["id"], scope) or under(scope, scope_of(held["id"])))
+        and (wanted is None or _principal(held) == wanted[1].lower())
+    ]
+
+
+def _principal(assignment: Json) -> str:
+    return str(at(assignment, "properties", "principalId") or "").lower()
+
+
+def _role(assignment: Json) -> str:
+    return str(at(assignment, "properties", "roleDefinitionId") or "").rsplit("/", 1)[-1].lower()

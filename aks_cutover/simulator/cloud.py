@@ -1,0 +1,154 @@
+"""The whole simulated Azure: one request in, one answer out."""
+
+import base64
+import hashlib
+import json
+import threading
+from collections.abc import Callable
+from dataclasses import dataclass
+from datetime import timedelta
+
+from aks_cutover.simulator import api_server, clusters, subnets, tokens
+from aks_cutover.simulator.appbox_controller import GROUP, AppBoxController
+from aks_cutover.simulator.arm import ResourceManager
+from aks_cutover.simulator.faults import Faults
+from aks_cutover.simulator.throttles import Throttles
+from aks_cutover.simulator.wire import Json, Refusal, Request, Response, arm_error, at
+from aks_cutover.simulator.world import World, guid
+from aks_cutover.simulator.world_file import CLUSTERS
+
+KUBERNETES = "/kubernetes"
+TOPIC = "/topic/api/events"
+CLUSTER_TOKEN = "simulated-cluster-user-token"
+
+
+@dataclass(frozen=True)
+class Call:
+    at: timedelta
+    method: str
+    path: str
+    status: int
+    caller: str | None
+    lost: bool
+    is_write: bool
+
+    @property
+    def is_arm(self) -> bool:
+        return not self.path.startswith(KUBERNETES)
+
+
+class Cloud:
+    def __init__(self, world: World, faults: Faults, origin: str, ca_pem: bytes) -> None:
+        self.world = world
+        self.faults = faults
+        self.origin = origin
+        self.lock = threading.RLock()
+        self.calls: list[Call] = []
+        self.published: list[Json] = []
+        # Kubeconfigs of real API servers, by the lower-cased id of the cluster that each stands behind.
+        self.real_api_servers: dict[str, Json] = {}
+        self.controllers = [
+            AppBoxController(world, faults, world.objects(cluster["id"]))
+            for cluster in world.all(CLUSTERS)
+            if GROUP in world.objects(cluster["id"]).groups
+        ]
+        # Sees every request before it is answered, and may answer or raise a Refusal instead.
+        self.before: Callable[[Request], Response | None] = lambda request: None
+        # Sees every answer before it is sent, and may change or lose it.
+        self.after: Callable[[Request, Response], None] = lambda request, response: None
+        self.changed: Callable[[], None] = lambda: None
+        self._ca_pem = ca_pem
+        self._arm = ResourceManager(world, faults, origin, self._kubeconfig)
+        self._throttles = Throttles()
+
+    def answer(self, request: Request) -> Response:
+        with self.lock:
+            self.catch_up()
+            if signing_in := tokens.answer(request, self.origin):
+                return signing_in
+            try:
+                response = self.before(request) or self._route(request)
+            except Refusal as refusal:
+                response = refusal.response
+            if request.path == TOPIC:
+                return response
+            response.headers["x-ms-correlation-request-id"] = guid()
+            wrote = request.is_write and response.status < 300
+            if wrote and self.faults.lose_answers:
+                sent = hashlib.sha256(json.dumps([request.method, request.path.lower(), request.body]).encode())
+                response.lost = self.world.count(f"answers {sent.hexdigest()}") == 1
+            self.after(request, response)
+            caller = tokens.holder(request.bearer, self.origin)
+            elapsed = self.world.now() - self.world.began
+            call = Call(elapsed, request.method, request.path, response.status, caller, response.lost, request.is_write)
+            self.calls.append(call)
+            if wrote:
+                self.changed()
+            return response
+
+    def catch_up(self) -> None:
+        """Time passes only between requests, so this is where operations end."""
+        with self.lock:
+            now = self.world.now()
+            due = [found for found in self.world.memory.operations.values() if not found.finished and found.ends <= now]
+            for operation in sorted(due, key=lambda operation: operation.ends):
+                operation.finished = True
+                if self.world.find(operation.resource):
+                    (subnets if operation.kind == "subnet" else clusters).finish(self.world, operation)
+            reconciled = [controller.tick(now) for controller in self.controllers]
+            if due or any(reconciled):
+                self.changed()
+
+    def _route(self, request: Request) -> Response:
+        if request.path.startswith(KUBERNETES):
+            return self._kubernetes(request)
+        if request.path == TOPIC:
+            if not (request.headers.get("aeg-sas-key") or tokens.holder(request.bearer, "https://eventgrid.azure.net")):
+                raise arm_error(401, "Unauthorized", "The topic needs a key or a token.")
+            self.published += request.body
+            return Response(200)
+        if tokens.holder(request.bearer, self.origin) is None:
+            raise arm_error(401, "InvalidAuthenticationToken", "The token is missing, or for another audience.")
+        if self.faults.throttle:
+            self._throttles.force(request, self.world.now())
+        left = self._throttles.take(request, self.world.now())
+        response = self._arm.answer(request)
+        bucket = {"GET": "reads", "DELETE": "deletes"}.get(request.method, "writes")
+        response.headers[f"x-ms-ratelimit-remaining-subscription-{bucket}"] = str(left)
+        return response
+
+    def _kubernetes(self, request: Request) -> Response:
+        parts = request.path.removeprefix(KUBERNETES).split("/")
+        cluster = self.world.find("/".join(parts[:9]))
+        stopped = cluster is None or at(cluster, "properties", "powerState", "code") == "Stopped"
+        if (
+            cluster is None
+            or stopped
+            or self.faults.kubernetes_unreachable
+            or self.world.life(cluster["id"]).api_server_down
+        ):
+            return Response(503, lost=True)
+        entra = at(cluster, "properties", "aadProfile")
+        if not (tokens.holder(request.bearer, tokens.AKS_AUDIENCE) if entra else request.bearer == CLUSTER_TOKEN):
+            return api_server.status(401, "Unauthorized", "Unauthorized")
+        return api_server.answer(self.world, cluster, request, "/".join(["", *parts[9:]]))
+
+    def _kubeconfig(self, cluster: Json) -> str:
+        """A guess in its details: no real answer has been recorded."""
+        entra = {"exec": {"apiVersion": "client.authentication.k8s.io/v1beta1", "command": "kubelogin"}}
+        server = {
+            "server": f"{self.origin}{KUBERNETES}{cluster['id']}",
+            "certificate-authority-data": base64.b64encode(self._ca_pem).decode(),
+        }
+        name = cluster["name"]
+        kubeconfig = self.real_api_servers.get(cluster["id"].lower()) or {
+            "apiVersion": "v1",
+            "kind": "Config",
+            "clusters": [{"name": name, "cluster": server}],
+            "users": [
+                {"name": name, "user": entra if at(cluster, "properties", "aadProfile") else {"token": CLUSTER_TOKEN}}
+            ],
+            "contexts": [{"name": name, "context": {"cluster": name, "user": name}}],
+            "current-context": name,
+        }
+        return base64.b64encode(json.dumps(kubeconfig).encode()).decode()

@@ -1,0 +1,109 @@
+"""What AKS refuses, and what makes its operations fail. The rules are documented; unmarked codes are guesses."""
+
+import re
+
+from aks_cutover.simulator import authorization, subnets
+from aks_cutover.simulator.wire import Json, aks_error, at, scope_of, under
+from aks_cutover.simulator.world import World
+
+_RESOURCES_NEEDED_FOR_A_STOP = {
+    "apiservices",
+    "certificatesigningrequests",
+    "clusterrolebindings",
+    "clusterroles",
+    "leases",
+    "nodes",
+    "subjectaccessreviews",
+    "tokenrequests",
+    "tokenreviews",
+}
+
+
+def pools(cluster: Json) -> list[Json]:
+    return at(cluster, "properties", "agentPoolProfiles") or []
+
+
+def is_integrated(cluster: Json) -> bool:
+    return bool(at(cluster, "properties", "apiServerAccessProfile", "enableVnetIntegration"))
+
+
+def check_idle(cluster: Json, *, stopped: bool) -> None:
+    """Documented: one code serves for a running operation and for the wrong power state."""
+    state = cluster["properties"]["provisioningState"]
+    if state not in {"Succeeded", "Failed", "Canceled"}:
+        raise aks_error(409, "OperationNotAllowed", f"The cluster is {state}.")
+    power = cluster["properties"]["powerState"].get("code")
+    # A guess: a cluster whose start failed, and which reads Running, may be started again.
+    if (power == "Stopped") != stopped and not (stopped and state == "Failed"):
+        raise aks_error(409, "OperationNotAllowed", f"The cluster's power state is {power}.")
+
+
+def check_update(stored: Json, wanted: Json) -> None:
+    if {pool["name"] for pool in pools(wanted)} != {pool["name"] for pool in pools(stored)}:
+        raise aks_error(400, "BadRequest", "Pools are added and removed through the agent pool API.")
+    if is_integrated(stored) and not is_integrated(wanted):
+        raise aks_error(400, "BadRequest", "API Server VNet Integration cannot be turned off.")
+    was, now = (at(body, "properties", "apiServerAccessProfile") or {} for body in (stored, wanted))
+    if not is_integrated(stored) and bool(was.get("enablePrivateCluster")) != bool(now.get("enablePrivateCluster")):
+        raise aks_error(400, "PropertyChangeNotAllowed", "enablePrivateCluster cannot be changed.")
+    if now.get("subnetId") and at(wanted, "identity", "type") != "UserAssigned":
+        # This code is documented.
+        raise aks_error(400, "OnlySupportedOnUserAssignedMSICluster", "This needs a user-assigned identity.")
+
+
+def check_rights(world: World, principal: str, subnet_id: str) -> None:
+    if not authorization.can_join(world, principal, subnet_id):
+        raise aks_error(400, "ResourceMissingPermissionError", f"The cluster's identity may not join {subnet_id}.")
+
+
+def check_conversion(world: World, wanted: Json, principal: str) -> None:
+    subnet_id = wanted["properties"]["apiServerAccessProfile"].get("subnetId") or ""
+    subnet = world.find(subnet_id)
+    vnet_id = subnet_id.rsplit("/", 2)[0]
+    if subnet is None or not all(under(pool.get("vnetSubnetID") or "", vnet_id) for pool in pools(wanted)):
+        raise aks_error(400, "InvalidAPIServerSubnet", "The subnet has to exist in the cluster's own VNet.")
+    if not subnets.is_delegated_to_aks(subnet) or at(subnet, "properties", "provisioningState") == "Updating":
+        raise aks_error(400, "InvalidAPIServerSubnet", "The subnet is not delegated to AKS.")
+    addresses = sum(found.num_addresses - 5 for found in subnets.ranges(subnet) if found.version == 4)
+    if addresses < 9 * (len(subnets.api_servers_in(world, subnet_id)) + 1):
+        raise aks_error(400, "InsufficientSubnetSize", "The subnet has no room for another API server.")
+    if wanted.get("location") == "qatarcentral":
+        raise aks_error(400, "BadRequest", "The region does not offer this.")
+    new_sizes = any(re.search(r"_v[4-9]", pool.get("vmSize") or "") for pool in pools(wanted))
+    if new_sizes and at(world.find(vnet_id), "properties", "encryption", "enabled"):
+        raise aks_error(400, "BadRequest", "This does not work in an encrypted VNet.")
+    if at(wanted, "properties", "nodeDisruptionProfile", "nodeDisruptionPolicy") == "Block":
+        raise aks_error(400, "OperationBlockedByNodeDisruptionPolicy", "The policy blocks a reimage.")
+    check_rights(world, principal, subnet_id)
+
+
+def reimage_failure(world: World, cluster: Json) -> Json | None:
+    for budget in world.objects(cluster["id"]).all("policy", "poddisruptionbudgets"):
+        if at(budget, "status", "disruptionsAllowed") == 0 and at(budget, "status", "currentHealthy"):
+            return {"code": "UpgradeFailed", "message": f"The drain gave up on budget {budget['metadata']['name']}."}
+    node_group = f"{'/'.join(cluster['id'].split('/')[:4])}/{cluster['properties'].get('nodeResourceGroup')}"
+    for lock in world.all(authorization.LOCKS):
+        if under(lock["id"], node_group) or under(node_group, scope_of(lock["id"])):
+            return {"code": "ScopeLocked", "message": f"Surge nodes could not be removed: {lock['id']}."}
+    return None
+
+
+def check_stop(world: World, cluster: Json) -> None:
+    automatic = at(cluster, "properties", "nodeProvisioningProfile", "mode") == "Auto"
+    if automatic or any(pool.get("type") == "AvailabilitySet" for pool in pools(cluster)):
+        raise aks_error(400, "BadRequest", "This kind of cluster cannot be stopped.")
+    objects = world.objects(cluster["id"])
+    for kind in ("validating", "mutating"):
+        for configuration in objects.all("admissionregistration.k8s.io", f"{kind}webhookconfigurations"):
+            if any(_hinders_a_stop(webhook) for webhook in configuration.get("webhooks") or []):
+                # This code is documented.
+                raise aks_error(400, "ValidationError", f"Webhook {configuration['metadata']['name']} has a wildcard.")
+
+
+def _hinders_a_stop(webhook: Json) -> bool:
+    return webhook.get("failurePolicy") != "Ignore" and any(
+        rule.get("scope") != "Namespaced"
+        and "*" in (rule.get("apiGroups") or [])
+        and ({"*", "*/*"} | _RESOURCES_NEEDED_FOR_A_STOP) & set(rule.get("resources") or [])
+        for rule in webhook.get("rules") or []
+    )

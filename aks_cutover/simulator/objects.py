@@ -1,0 +1,68 @@
+"""One simulated cluster's Kubernetes objects. Nothing schedules or reconciles them."""
+
+import uuid
+from collections import defaultdict
+
+from aks_cutover.simulator.wire import Json
+
+# (group, kind, namespaced): what every API server has.
+BUILT_IN = [
+    ("", "Endpoints", True),
+    ("", "Namespace", False),
+    ("", "Node", False),
+    ("", "Pod", True),
+    ("", "Service", True),
+    ("admissionregistration.k8s.io", "MutatingWebhookConfiguration", False),
+    ("admissionregistration.k8s.io", "ValidatingWebhookConfiguration", False),
+    ("apps", "DaemonSet", True),
+    ("apps", "Deployment", True),
+    ("apps", "StatefulSet", True),
+    ("networking.k8s.io", "NetworkPolicy", True),
+    ("policy", "PodDisruptionBudget", True),
+]
+_NAMESPACED = {(group, kind) for group, kind, namespaced in BUILT_IN if namespaced}
+
+
+class ObjectStore:
+    def __init__(self, manifests: list[Json]) -> None:
+        self._items: defaultdict[tuple[str, str], dict[tuple[str, str], Json]] = defaultdict(dict)
+        # Each group's version, for discovery.
+        self.groups = {group: "v1" for group, _, _ in BUILT_IN}
+        for manifest in manifests:
+            self.put(manifest)
+
+    def all(self, group: str, plural: str) -> list[Json]:
+        return list(self._items[group, plural].values())
+
+    def find(self, group: str, plural: str, name: str, namespace: str = "") -> Json | None:
+        return self._items[group, plural].get((namespace, name))
+
+    def put(self, manifest: Json) -> None:
+        group, _, version = manifest["apiVersion"].rpartition("/")
+        metadata = manifest["metadata"]
+        if (group, manifest["kind"]) in _NAMESPACED:
+            metadata["namespace"] = metadata.get("namespace") or "default"
+        self.groups.setdefault(group, version)
+        self._items[group, plural_of(manifest["kind"])][metadata.get("namespace") or "", metadata["name"]] = manifest
+
+    def delete(self, manifest: Json) -> None:
+        group, metadata = manifest["apiVersion"].rpartition("/")[0], manifest["metadata"]
+        self._items[group, plural_of(manifest["kind"])].pop((metadata.get("namespace") or "", metadata["name"]), None)
+
+    def everything(self) -> list[Json]:
+        return [manifest for items in self._items.values() for manifest in items.values()]
+
+
+def uid_of(manifest: Json) -> str:
+    metadata = manifest["metadata"]
+    name = f"{manifest['kind']}/{metadata.get('namespace')}/{metadata['name']}"
+    return str(metadata.get("uid") or uuid.uuid5(uuid.NAMESPACE_URL, name))
+
+
+def plural_of(kind: str) -> str:
+    name = kind.lower()
+    if name == "endpoints":
+        return name
+    if name.endswith("y") and name[-2:-1] not in "aeiou":
+        return f"{name[:-1]}ies"
+    return f"{name}es" if name.endswith(("s", "x")) else f"{name}s"

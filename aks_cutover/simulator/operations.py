@@ -1,0 +1,55 @@
+"""Long-running operations."""
+
+from datetime import timedelta
+
+from aks_cutover.simulator.wire import Json, Request, Response, arm_error
+from aks_cutover.simulator.world import Operation, World, guid, timestamp
+
+# Recorded: the signature makes each URL 3,000 to 3,600 characters long.
+SIGNATURE = {"t": "638000000000000000", "c": "SimulatedCertificate" * 130, "s": "SimulatedSignature" * 19, "h": "Hash"}
+_NOT_LATEST = {"code": "NotLatestOperation", "message": "Simulated: healthy operations carry this too."}
+
+
+def begin(world: World, kind: str, resource: str, seconds: float, error: Json | None = None) -> Operation:
+    now = world.now()
+    operation = Operation(
+        id=guid(), kind=kind, resource=resource, started=now, ends=now + timedelta(seconds=seconds), error=error
+    )
+    world.memory.operations[operation.id] = operation
+    return operation
+
+
+def link(operation: Operation, origin: str, location: str, collection: str = "operations") -> str:
+    subscription, provider = operation.resource.split("/")[2], operation.resource.split("/")[6]
+    signature = "&".join(f"{name}={value}" for name, value in SIGNATURE.items())
+    path = f"/subscriptions/{subscription}/providers/{provider}/locations/{location}/{collection}/{operation.id}"
+    return f"{origin}{path}?api-version=2016-03-30&{signature}"
+
+
+def accepted(operation: Operation, origin: str, location: str) -> Response:
+    links = {"Azure-AsyncOperation": "operations", "Location": "operationresults"}
+    return Response(202, None, {name: link(operation, origin, location, kind) for name, kind in links.items()})
+
+
+def poll(world: World, request: Request, origin: str) -> Response:
+    *_, location, collection, operation_id = request.path.split("/")
+    operation = world.memory.operations.get(operation_id)
+    if operation is None:
+        raise arm_error(404, "NotFound", "There is no such operation.")
+    if any(request.query.get(name) != value for name, value in SIGNATURE.items()):
+        raise arm_error(400, "InvalidSignature", "The operation's URL was not sent whole.")
+    if collection.lower() == "operationresults":
+        return Response(
+            204 if operation.finished else 202, None, {"Location": link(operation, origin, location, collection)}
+        )
+    body: Json = {"name": operation.id, "status": "InProgress", "startTime": timestamp(operation.started)}
+    if operation.finished:
+        body |= {"status": "Failed" if operation.error else "Succeeded", "endTime": timestamp(operation.ends)}
+    elif operation.kind == "convert":
+        # Recorded on other updates: the status of a running operation can be free text.
+        body["status"] = "ReconcilingAddons"
+    if operation.finished and operation.error:
+        body["error"] = operation.error
+    elif operation.kind in {"stop", "start"}:
+        body["error"] = _NOT_LATEST
+    return Response(200, body)

@@ -1,0 +1,77 @@
+"""Serves a simulated world over HTTPS, with a certificate authority that lives as long as the server."""
+
+import asyncio
+import json
+import logging
+import re
+import ssl
+import tempfile
+from pathlib import Path
+from typing import Any, Self
+from urllib.parse import parse_qsl
+
+import trustme
+from aiohttp import web
+
+from aks_cutover.listener import Listener
+from aks_cutover.simulator.cloud import Cloud
+from aks_cutover.simulator.faults import Faults
+from aks_cutover.simulator.wire import Request, arm_error
+from aks_cutover.simulator.world import World
+
+log = logging.getLogger(__name__)
+
+
+class Simulator:
+    def __init__(self, world: World, faults: Faults | None = None, *, port: int = 0, latency: float = 0) -> None:
+        self._latency = latency
+        self._listener = Listener(port)
+        self.port = self._listener.port
+        self.url = f"https://127.0.0.1:{self.port}"
+        authority = trustme.CA()
+        self._folder = tempfile.TemporaryDirectory(prefix="aks-cutover-")
+        self.ca_file = str(Path(self._folder.name, "ca.pem"))
+        authority.cert_pem.write_to_path(self.ca_file)
+        self.world = world
+        self.cloud = Cloud(world, faults or Faults(), self.url, authority.cert_pem.bytes())
+        tls = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+        authority.issue_cert("127.0.0.1").configure_cert(tls)
+        self._listener.start(self._handle, tls)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *error: object) -> None:
+        self._listener.close()
+        self._folder.cleanup()
+
+    async def _handle(self, incoming: web.BaseRequest) -> web.StreamResponse:
+        content = await incoming.content.read()
+        if self._latency:
+            await asyncio.sleep(self._latency)
+        request = Request(
+            method=incoming.method,
+            path=re.sub("/+", "/", incoming.path).rstrip("/") or "/",
+            query=dict(incoming.query),
+            headers={name.lower(): value for name, value in incoming.headers.items()},
+            body=_parsed(content, incoming.content_type),
+        )
+        with self.cloud.lock:
+            try:
+                response = self.cloud.answer(request)
+            except (AttributeError, LookupError, TypeError, ValueError) as error:
+                log.debug("The simulator failed", exc_info=True)
+                message = f"The simulator cannot work with a body in its world or in this request: {error!r}"
+                response = arm_error(400, "SimulatorFailed", message).response
+            body = None if response.body is None else json.dumps(response.body).encode()
+        if response.lost and incoming.transport:
+            incoming.transport.abort()
+        content_type = "application/json" if body else None
+        return web.Response(status=response.status, body=body, headers=response.headers, content_type=content_type)
+
+
+def _parsed(content: bytes, content_type: str) -> Any:
+    try:
+        return dict(parse_qsl(content.decode())) if content_type.endswith("urlencoded") else json.loads(content)
+    except ValueError:
+        return None

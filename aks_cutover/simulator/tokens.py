@@ -1,0 +1,47 @@
+"""Entra, as far as the SDKs and `az login` need it. The tokens are shaped like JWTs and worth nothing."""
+
+import base64
+import json
+import time
+from typing import Any
+
+from azure.core.credentials import AccessToken
+
+from aks_cutover.simulator.wire import Request, Response
+from aks_cutover.simulator.world import TENANT
+
+APP_OBJECT_ID = "a990a990-0000-4000-8000-000000000001"
+CLI_OBJECT_ID = "c110c110-0000-4000-8000-000000000002"
+AKS_AUDIENCE = "6dae42f8-4368-4678-94ff-3960e28e3630"
+_LIFETIME = 3600
+
+
+class SimulatedCredential:
+    def get_token(self, *scopes: str, **options: Any) -> AccessToken:
+        return AccessToken(issue(scopes[0], APP_OBJECT_ID), int(time.time()) + _LIFETIME)
+
+
+def issue(scope: str, object_id: str) -> str:
+    claims = {"aud": scope.removesuffix("/.default").rstrip("/"), "oid": object_id, "tid": TENANT}
+    parts = [base64.urlsafe_b64encode(json.dumps(part).encode()).decode() for part in ({"alg": "none"}, claims)]
+    return ".".join([*(part.rstrip("=") for part in parts), "simulated"])
+
+
+def holder(token: str, audience: str) -> str | None:
+    """The object id in a token that was issued for this audience."""
+    try:
+        claims = json.loads(base64.urlsafe_b64decode(token.split(".")[1] + "=="))
+        return str(claims["oid"]) if claims["aud"] == audience else None
+    except (IndexError, KeyError, ValueError):
+        return None
+
+
+def answer(request: Request, origin: str) -> Response | None:
+    authority = f"{origin}/{request.path.split('/')[1]}"
+    if request.path.endswith("/.well-known/openid-configuration"):
+        endpoints = {"token_endpoint": "oauth2/v2.0/token", "authorization_endpoint": "authorize", "issuer": "v2.0"}
+        return Response(200, {name: f"{authority}/{path}" for name, path in endpoints.items()})
+    if request.path.endswith("/oauth2/v2.0/token"):
+        token = issue(request.body["scope"].split()[0], CLI_OBJECT_ID)
+        return Response(200, {"access_token": token, "token_type": "Bearer", "expires_in": _LIFETIME})
+    return None
