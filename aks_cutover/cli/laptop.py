@@ -1,0 +1,39 @@
+"""What the read-only commands read from: Azure as the user's `az login`, or a world file."""
+
+import os
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+
+from activities.engine.runbook import Sources
+from aks_cutover.cli.options import world_path
+from shared.arm.estate import Estate
+from shared.clock import WallClock
+from shared.models.window import Window
+from shared.services import Services, azure_credential
+from shared.settings import Settings
+from shared.store.sqlite import SqliteStore
+
+
+@contextmanager
+def sources_for(world: Path | None, *, survey: bool = False, window: Window | None = None) -> Iterator[Sources]:
+    settings = Settings.from_environment(os.environ)
+    with ExitStack() as stack:
+        if world is None:
+            app = Services(settings, WallClock(), azure_credential(os.environ), SqliteStore())
+        else:
+            app = _simulated(stack, settings, world)
+        estate = Estate(app.arm, bulk=survey)
+        yield Sources(estate, app.kube, app.settings, app.clock.now(), survey=survey, window=window)
+
+
+def _simulated(stack: ExitStack, settings: Settings, world: Path) -> Services:
+    from aks_cutover.host.clocks import JumpingClock
+    from aks_cutover.host.simulated import simulated_services
+    from aks_cutover.simulator.server import Simulator
+    from aks_cutover.simulator.world import World
+    from aks_cutover.simulator.world_file import read_world
+
+    clock = JumpingClock()
+    simulator = stack.enter_context(Simulator(World(read_world(world_path(world)), clock.now)))
+    return simulated_services(simulator, settings, clock)

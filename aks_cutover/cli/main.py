@@ -1,0 +1,59 @@
+"""The aks-cutover command. Commands import what they need when they run, so that --help is quick."""
+
+import logging
+import os
+import sys
+from collections.abc import Callable
+
+import typer
+
+from aks_cutover.cli import inspecting, rehearsing, runs, serving
+from aks_cutover.cli.exits import Exit
+from aks_cutover.cli.terminal import complain
+
+app = typer.Typer(
+    help="Checked, approved and durable cutovers for AKS clusters.",
+    epilog="Exit status: 0 ready, done or succeeded; 1 the run did not succeed; 2 bad usage or input; 3 blocked; "
+    "4 could not be checked.",
+    no_args_is_help=True,
+    pretty_exceptions_enable=False,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+
+_PANELS: dict[str, list[Callable[..., None]]] = {
+    "Try it, with nothing but this machine": [rehearsing.demo, rehearsing.rehearse],
+    "Look, without changing anything": [inspecting.runbooks, inspecting.plan, inspecting.survey, inspecting.snapshot],
+    "Run the app": [serving.serve],
+    "Drive runs through the app": runs.COMMANDS,
+}
+for panel, commands in _PANELS.items():
+    for command in commands:
+        app.command(command.__name__.removesuffix("_runs"), rich_help_panel=panel)(command)
+
+
+def main() -> None:
+    logging.basicConfig(level=logging.WARNING, format="%(levelname)s %(message)s")
+    # The SDKs log failures that the command goes on to explain.
+    logging.getLogger("azure").setLevel(logging.CRITICAL)
+    for name in ("no_proxy", "NO_PROXY"):
+        os.environ[name] = ",".join(
+            filter(None, [os.environ.get(name) or os.environ.get(name.swapcase()), "127.0.0.1"])
+        )
+    try:
+        app()
+    except Exception as error:
+        status = _status_for(error)
+        if status is None:
+            raise
+        complain(str(error))
+        sys.exit(status)
+
+
+def _status_for(error: Exception) -> Exit | None:
+    from aks_cutover.files import BadFile
+    from shared.models.failure import BadInput, CutoverError
+    from shared.store.interface import StoreUnavailable
+
+    if isinstance(error, BadInput | BadFile):
+        return Exit.BAD_INPUT
+    return Exit.UNCHECKED if isinstance(error, CutoverError | StoreUnavailable) else None

@@ -1,0 +1,58 @@
+"""The arguments that several commands share."""
+
+from enum import StrEnum
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from aks_cutover.simulator.faults import FAULTS
+
+Fault = StrEnum("Fault", {name: name for name in FAULTS})  # type: ignore[misc]
+
+Runbook = Annotated[str, typer.Argument(metavar="RUNBOOK", help="See `aks-cutover runbooks`.")]
+Cluster = Annotated[str, typer.Argument(metavar="CLUSTER", help="A resource id, group/name, or a unique name.")]
+Json = Annotated[bool, typer.Option("--json", help="Print one JSON document and nothing else.")]
+Sets = Annotated[list[str] | None, typer.Option("--set", metavar="NAME=VALUE", help="Set a parameter.")]
+Waives = Annotated[list[str] | None, typer.Option("--waive", metavar="CHECK=REASON", help="Waive a blocker.")]
+Faults = Annotated[list[Fault] | None, typer.Option("--fault", help="Make the simulator misbehave. Repeatable.")]
+Window = Annotated[
+    str | None,
+    typer.Option(help="'Sat,Sun 01:00-05:00 Europe/Berlin' or '2030-01-12T01:00/2030-01-12T05:00 Europe/Berlin'."),
+]
+World = Annotated[
+    Path | None,
+    typer.Option(metavar="FILE", help="Put the simulator in Azure's place. `demo` names the built-in world."),
+]
+
+DEMO_WORLD = Path(__file__).parent.parent / "demo-world.yaml"
+
+
+def world_path(given: Path) -> Path:
+    return DEMO_WORLD if str(given) == "demo" and not given.is_file() else given
+
+
+def pairs(given: list[str] | None, flag: str, form: str) -> dict[str, str]:
+    found: dict[str, str] = {}
+    for item in given or []:
+        name, equals, value = (part.strip() for part in item.partition("="))
+        if not (name and equals):
+            raise typer.BadParameter(f"{item!r} is not {form}.", param_hint=flag)
+        if found.setdefault(name, value) != value:
+            raise typer.BadParameter(f"{name} is given twice.", param_hint=flag)
+    return found
+
+
+def parameters(sets: list[str] | None) -> dict[str, str]:
+    return pairs(sets, "--set", "NAME=VALUE")
+
+
+def waivers(waives: list[str] | None) -> dict[str, str]:
+    return pairs(waives, "--waive", "CHECK=REASON")
+
+
+def run_request(
+    runbook: str, cluster: str, sets: list[str] | None, waives: list[str] | None, window: str | None
+) -> dict[str, Any]:
+    request = {"runbook": runbook, "cluster": cluster, "window": window}
+    return request | {"parameters": parameters(sets), "waivers": waivers(waives)}

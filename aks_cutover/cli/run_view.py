@@ -1,0 +1,69 @@
+"""A run and its journal, for a person."""
+
+from collections.abc import Mapping
+from datetime import datetime
+from typing import Any
+
+from aks_cutover.cli.plan_view import heading, show_plan
+from aks_cutover.cli.terminal import COLOURS, badge, duration, grid, say, show, text
+
+Document = Mapping[str, Any]
+
+
+def show_entry(entry: Document) -> None:
+    moment = text(f"{datetime.fromisoformat(entry['at']):%a %H:%M:%S}  ", "dim")
+    by = f" ({entry['by']})" if entry["by"] else ""
+    if entry["kind"] == "state":
+        said = "" if entry["message"].lower() == entry["state"].replace("_", " ") else f": {entry['message']}{by}"
+        say(moment, text(entry["state"], f"bold {COLOURS.get(entry['state'], '')}"), said)
+        return
+    mark = {"change": text("  > ", "cyan"), "alert": text("  ! ", "bold red")}.get(entry["kind"], text("  - ", "green"))
+    say(moment, mark, entry["message"], by)
+
+
+def show_run(run: Document) -> None:
+    say("Run ", text(run["id"], "bold"), f", asked for by {run['requested_by']['name']}")
+    if run["plan"] and run["state"] in {"awaiting_approval", "blocked"}:
+        show_plan(run["plan"])
+    else:
+        say(run["runbook"], " on ", run["cluster"])
+        if run["steps"]:
+            heading("Steps")
+            show(grid(*((badge(step["status"]), step["id"], step["note"] or step["summary"]) for step in run["steps"])))
+    if run["alerts"]:
+        heading("Alerts")
+        show(grid(*((alert["at"][:19], alert["message"]) for alert in run["alerts"])))
+    say()
+    if run["window"]:
+        say("Window: ", window_text(run["window"]))
+    show_outcome(run)
+
+
+def show_outcome(run: Document) -> None:
+    say("State: ", badge(run["state"]), f". {run['reason']}" if run["reason"] else "")
+    if (seconds := downtime(run)) is not None:
+        say(f"Downtime: {duration(seconds)}, from the stop request to the end of the start.")
+    if run["owes"]:
+        say(run["owes"])
+    if attention := run["attention"]:
+        say(f"Code: {attention['code']}. Correlation id: {attention['correlation_id'] or 'none'}.")
+        say("What to do: ", attention["by_hand"] or "")
+    if run["gate"]:
+        say(f"To approve: aks-cutover approve {run['id']} --hash {run['plan']['hash']}")
+
+
+def window_text(window: Document) -> str:
+    days = ",".join(day.title() for day in window["days"])
+    return f"{days} {window['start']} to {window['end']} {window['zone'] or ''}".strip()
+
+
+def downtime(run: Document) -> float | None:
+    planned = {step["id"] for step in run["plan"]["steps"] if step["downtime"]} if run["plan"] else set()
+    steps = [step for step in run["steps"] if step["id"] in planned]
+    if not steps or any(step["status"] != "done" for step in steps):
+        return None
+    first, last = steps[0], steps[-1]
+    began = first["operations"][-1]["at"] if first["operations"] else first["started_at"]
+    operation = last["operations"][-1] if last["operations"] else None
+    ended = (operation["ended_at"] if operation and not operation["failure"] else None) or last["ended_at"]
+    return (datetime.fromisoformat(ended) - datetime.fromisoformat(began)).total_seconds()

@@ -1,0 +1,211 @@
+"""The commands that are clients of the HTTP API."""
+
+import sys
+import time
+from collections.abc import Callable
+from itertools import islice
+from typing import TYPE_CHECKING, Annotated, Any
+from urllib.parse import urlencode
+
+import typer
+
+from aks_cutover.cli import options
+from aks_cutover.cli.exits import for_run
+from aks_cutover.cli.report import as_markdown
+from aks_cutover.cli.run_view import show_entry, show_outcome, show_run
+from aks_cutover.cli.serving import DEFAULT_PORT
+from aks_cutover.cli.terminal import badge, console, grid, print_json, say, say_simulated, show, text
+
+if TYPE_CHECKING:
+    from aks_cutover.cli.api import Api
+
+URL = f"http://127.0.0.1:{DEFAULT_PORT}"
+Url = Annotated[str, typer.Option(envvar="CUTOVER_URL", help="Where the app is.")]
+User = Annotated[
+    str | None, typer.Option(envvar="CUTOVER_USER", help="Who you are to a local app. Default: your login.")
+]
+RunId = Annotated[str, typer.Argument(metavar="RUN", help="From `start` or `list`.")]
+Comment = Annotated[str | None, typer.Option(help="Goes into the journal.")]
+Hash = Annotated[str | None, typer.Option("--hash", "--plan-hash", help="The hash of the plan that you have read.")]
+
+_POLL_SECONDS = 0.5
+_PLANNING_SECONDS = 120
+_OUTAGE_SECONDS = 120
+_AT_REST = {"succeeded", "blocked", "rejected", "expired", "rolled_back", "needs_attention"}
+
+
+def start(
+    runbook: options.Runbook,
+    cluster: options.Cluster,
+    sets: options.Sets = None,
+    waives: options.Waives = None,
+    window: options.Window = None,
+    idempotency_key: Annotated[str | None, typer.Option(help="The same key again returns the same run.")] = None,
+    url: Url = URL,
+    user: User = None,
+    as_json: options.Json = False,
+) -> None:
+    """Open a run and show its plan. Nothing changes until a second person approves."""
+    api = _connect(url, user, as_json)
+    run = api.post("/api/runs", options.run_request(runbook, cluster, sets, waives, window), idempotency_key)
+    give_up = time.monotonic() + _PLANNING_SECONDS
+    while run["state"] == "planning" and time.monotonic() < give_up:
+        time.sleep(_POLL_SECONDS)
+        run = api.run(run["id"])
+    _print(run, as_json, show_run)
+    raise typer.Exit(for_run(run))
+
+
+def approve(
+    run_id: RunId,
+    plan_hash: Hash = None,
+    comment: Comment = None,
+    url: Url = URL,
+    user: User = None,
+    as_json: options.Json = False,
+) -> None:
+    """Approve an exact plan. Without --hash, shows the plan and asks."""
+    api = _connect(url, user, as_json)
+    if plan_hash is None:
+        if as_json or not sys.stdin.isatty():
+            raise typer.BadParameter(
+                "give the hash of the plan that you have read. `status` shows both.", param_hint="--hash"
+            )
+        run = api.run(run_id)
+        show_run(run)
+        plan_hash = _hash_of(run)
+        if run["gate"]:
+            typer.confirm("Approve this plan?", abort=True)
+    decision = {"decision": "approve", "plan_hash": plan_hash, "comment": comment}
+    _print(api.command(run_id, "approval", decision), as_json, show_outcome)
+
+
+def reject(
+    run_id: RunId,
+    plan_hash: Hash = None,
+    comment: Comment = None,
+    url: Url = URL,
+    user: User = None,
+    as_json: options.Json = False,
+) -> None:
+    """Reject a plan, which closes its run."""
+    api = _connect(url, user, as_json)
+    decision = {"decision": "reject", "plan_hash": plan_hash or _hash_of(api.run(run_id)), "comment": comment}
+    _print(api.command(run_id, "approval", decision), as_json, show_outcome)
+
+
+def list_runs(
+    state: Annotated[str | None, typer.Option(help="Only runs in this state.")] = None,
+    limit: Annotated[int, typer.Option(min=1)] = 50,
+    url: Url = URL,
+    user: User = None,
+    as_json: options.Json = False,
+) -> None:
+    """List runs, newest first."""
+    query = urlencode({"state": state} if state else {})
+    runs = list(islice(_connect(url, user, as_json).pages(f"/api/runs?{query}"), limit))
+    if as_json:
+        print_json({"value": runs})
+    elif runs:
+        show(
+            grid(
+                *(
+                    (run["id"], badge(run["state"]), run["runbook"], "/".join(run["cluster"].split("/")[4::4]))
+                    for run in runs
+                )
+            )
+        )
+    else:
+        say("No runs.")
+
+
+def status(run_id: RunId, url: Url = URL, user: User = None, as_json: options.Json = False) -> None:
+    """Show where a run stands."""
+    run = _connect(url, user, as_json).run(run_id)
+    _print(run, as_json, show_run)
+    raise typer.Exit(for_run(run))
+
+
+def watch(run_id: RunId, url: Url = URL, user: User = None, as_json: options.Json = False) -> None:
+    """Follow a run until it ends or needs a person."""
+    from shared.models.failure import CutoverError
+
+    api = _connect(url, user, as_json)
+    run, told, heard_at = api.run(run_id), 0, time.monotonic()
+    with console(errors=True).status(text("")) as spinner:
+        while True:
+            try:
+                run = api.run(run_id)
+                for entry in [] if as_json else api.journal(run_id, told):
+                    spinner.stop()
+                    show_entry(entry)
+                    told = entry["sequence"]
+            except CutoverError:
+                # The run does not depend on us, or on the app staying up.
+                if time.monotonic() - heard_at > _OUTAGE_SECONDS:
+                    raise
+            else:
+                heard_at = time.monotonic()
+                if run["state"] in _AT_REST:
+                    break
+            spinner.update(text(next((s["note"] for s in run["steps"] if s["status"] in {"running", "undoing"}), "")))
+            spinner.start()
+            time.sleep(_POLL_SECONDS)
+    _print(run, as_json, show_outcome)
+    raise typer.Exit(for_run(run))
+
+
+def pause(
+    run_id: RunId, comment: Comment = None, url: Url = URL, user: User = None, as_json: options.Json = False
+) -> None:
+    """Make no further change until resumed. Refused while the cluster is owed something."""
+    _print(_connect(url, user, as_json).command(run_id, "pause", {"comment": comment}), as_json, show_outcome)
+
+
+def resume(
+    run_id: RunId,
+    done_by_hand: Annotated[
+        bool, typer.Option("--done-by-hand", help="Vouch for the parked step, and go past it.")
+    ] = False,
+    comment: Comment = None,
+    url: Url = URL,
+    user: User = None,
+    as_json: options.Json = False,
+) -> None:
+    """Have a paused or parked run look again and go on."""
+    body = {"comment": comment, "done_by_hand": done_by_hand}
+    _print(_connect(url, user, as_json).command(run_id, "resume", body), as_json, show_outcome)
+
+
+def abort(
+    run_id: RunId, comment: Comment = None, url: Url = URL, user: User = None, as_json: options.Json = False
+) -> None:
+    """Undo what the run did since its last permanent step. Refused while the cluster is owed something."""
+    _print(_connect(url, user, as_json).command(run_id, "abort", {"comment": comment}), as_json, show_outcome)
+
+
+def report(run_id: RunId, url: Url = URL, user: User = None, as_json: options.Json = False) -> None:
+    """Print a run's evidence for a change ticket, as Markdown."""
+    api = _connect(url, user, quiet=True)
+    run, journal = api.run(run_id), list(api.journal(run_id))
+    if as_json:
+        print_json({"run": run, "journal": journal})
+    else:
+        print(as_markdown(run, journal))
+
+
+def _connect(url: str, user: str | None, quiet: bool) -> "Api":
+    from aks_cutover.cli.api import Api
+
+    return Api(url, user, on_simulated=(lambda: None) if quiet else say_simulated)
+
+
+def _hash_of(run: Any) -> str:
+    return str(run["plan"]["hash"]) if run["plan"] else ""
+
+
+def _print(run: Any, as_json: bool, for_a_person: Callable[[Any], None]) -> None:
+    (print_json if as_json else for_a_person)(run)
+
+
+COMMANDS: list[Callable[..., None]] = [start, approve, reject, list_runs, status, watch, pause, resume, abort, report]

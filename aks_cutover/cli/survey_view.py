@@ -1,0 +1,31 @@
+"""A survey, for a person: the counts, then what to fix first."""
+
+from aks_cutover.cli.plan_view import heading
+from aks_cutover.cli.terminal import badge, grid, say, show, text
+from aks_cutover.fleet.survey import Survey, Surveyed
+
+_NAMED = 3
+_HEADINGS = {"blocker": "Blockers, by clusters held up", "unknown": "Could not be checked", "warning": "Warnings"}
+
+
+def show_survey(survey: Survey) -> None:
+    counts = survey.verdicts()
+    say(text(survey.runbook, "bold"), f" over {len(survey.clusters)} cluster(s)")
+    show(grid(*((f"{counts[verdict]:5}", badge(verdict)) for verdict in ("ready", "blocked", "unknown", "done"))))
+    for severity, title in _HEADINGS.items():
+        if ranking := survey.ranking(severity):
+            heading(title)
+            show(grid(*((f"{len(held):5}", check, _example(check, severity, held)) for check, held in ranking)))
+    if survey.unread_subscriptions:
+        heading("Subscriptions that could not be read")
+        show(grid(*survey.unread_subscriptions.items()))
+    if survey.clusters:
+        say()
+        say(f"For one cluster's findings: aks-cutover plan {survey.runbook} CLUSTER. For all: --csv FILE or --json.")
+
+
+def _example(check: str, severity: str, clusters: list[Surveyed]) -> str:
+    names = ", ".join(found.cluster.rsplit("/", 1)[-1] for found in clusters[:_NAMED])
+    more = f" and {len(clusters) - _NAMED} more" if len(clusters) > _NAMED else ""
+    first = next(finding for finding in clusters[0].findings if (finding.check, finding.severity) == (check, severity))
+    return f"{names}{more}\n{first.object}: {first.message}"

@@ -1,0 +1,1 @@
+"""Read-only work over real clusters from a laptop: surveys and snapshots."""

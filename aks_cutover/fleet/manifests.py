@@ -1,0 +1,63 @@
+"""A cluster's Kubernetes objects, cut down to a list of allowed fields: specs and annotations hold secrets."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from shared.kube import inventory
+from shared.kube.client import Json, Kube
+from shared.kube.health import NODES
+from shared.kube.pods import BUDGETS, PODS
+
+# True keeps a field whole. A mapping keeps those parts of it, or of each of its items.
+_READY = {"conditions": {"type": True, "status": True, "lastTransitionTime": True}}
+_METADATA = {
+    **dict.fromkeys(["name", "namespace", "labels", "generation", "deletionTimestamp"], True),
+    "ownerReferences": {"kind": True, "name": True},
+    "annotations": {"kubernetes.io/config.mirror": True},
+}
+_REPLICAS = {"spec": {"replicas": True}, "status": {"replicas": True, "readyReplicas": True}}
+_BUDGET_STATUS = ["observedGeneration", "expectedPods", "currentHealthy", "desiredHealthy", "disruptionsAllowed"]
+_WEBHOOK = {
+    **dict.fromkeys(["name", "failurePolicy", "rules", "objectSelector"], True),
+    "matchConditions": {"name": True},
+    "clientConfig": {"service": {"namespace": True, "name": True}},
+}
+_KINDS: list[tuple[str, str, str, Json]] = [
+    ("v1", "Node", NODES, {"status": _READY}),
+    ("v1", "Pod", PODS, {"status": {"phase": True, **_READY}}),
+    ("apps/v1", "Deployment", "/apis/apps/v1/deployments", _REPLICAS),
+    ("apps/v1", "StatefulSet", "/apis/apps/v1/statefulsets", _REPLICAS),
+    (
+        "apps/v1",
+        "DaemonSet",
+        "/apis/apps/v1/daemonsets",
+        {"status": {"desiredNumberScheduled": True, "numberReady": True}},
+    ),
+    ("policy/v1", "PodDisruptionBudget", BUDGETS, {"spec": True, "status": dict.fromkeys(_BUDGET_STATUS, True)}),
+    ("networking.k8s.io/v1", "NetworkPolicy", inventory.NETWORK_POLICIES, {"spec": True}),
+    *(
+        ("admissionregistration.k8s.io/v1", kind, path, {"webhooks": _WEBHOOK})
+        for kind, path in inventory.WEBHOOK_CONFIGURATIONS.items()
+    ),
+]
+
+
+def read_manifests(kube: Kube) -> Iterator[Json]:
+    for api_version, kind, path, fields in _KINDS:
+        yield from (_manifest(api_version, kind, item, fields) for item in kube.list(path))
+    if endpoints := kube.find(inventory.API_SERVER_ENDPOINTS):
+        yield _manifest("v1", "Endpoints", endpoints, {"subsets": True})
+    for workspace in inventory.list_if_installed(kube, inventory.KAITO, "workspaces"):
+        yield _manifest(workspace["apiVersion"], "Workspace", workspace, {})
+
+
+def _manifest(api_version: str, kind: str, item: Json, fields: Json) -> Json:
+    return {"apiVersion": api_version, "kind": kind, **_kept(item, {"metadata": _METADATA, **fields})}
+
+
+def _kept(value: Any, fields: Any) -> Any:
+    if fields is True:
+        return value
+    if isinstance(value, list):
+        return [_kept(item, fields) for item in value]
+    return {name: _kept(value[name], inner) for name, inner in fields.items() if value.get(name) is not None}

@@ -1,0 +1,134 @@
+"""Writes down a real cluster's shape as a world file: what the checks read, and no secrets."""
+
+import re
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from typing import Any
+
+from activities.engine.runbook import Sources
+from activities.vnet_integration.identity_choice import default_identity_id, held_by
+from aks_cutover.fleet.manifests import read_manifests
+from shared.arm import quota
+from shared.arm.client import Json
+from shared.arm.cluster import PREVIEW_API, Cluster
+from shared.arm.estate import Estate
+from shared.arm.views import Identity
+from shared.models.documents import dig
+from shared.models.failure import BadInput, NotFound, redact
+from shared.models.resource_id import CLUSTERS, IDENTITIES, SUBNETS, VNETS, ResourceId, same, within
+
+_NETWORK = ("networkSecurityGroups", "routeTables", "natGateways", "publicIPAddresses", "publicIPPrefixes")
+_COPIED = {kind.lower() for kind in (VNETS, IDENTITIES, *(f"Microsoft.Network/{name}" for name in _NETWORK))}
+_SECRET_NAME = re.compile(r"(?i)(secret|password|token|keydata|connectionstring|(api|access|shared|account)_?key)$")
+
+
+def take_snapshot(sources: Sources, reference: str, warn: Callable[[str], None], *, kubernetes: bool = True) -> Json:
+    """Raises CutoverError for anything that it cannot read: a world with gaps would rehearse as a pass."""
+    estate = sources.estate
+    cluster = estate.cluster(reference)
+    bodies = [estate.body(cluster.id, PREVIEW_API), *_children(estate, cluster), *_grants(sources, cluster)]
+    bodies += _referred_to(estate, bodies, warn)
+    with suppress(NotFound):
+        bodies.append(estate.body(default_identity_id(cluster)))
+    bodies += [*_neighbours(estate, cluster), *_locks(estate, cluster)]
+    world = {
+        "version": 1,
+        "arm": _scrubbed(list({body["id"].lower(): body for body in reversed(bodies)}.values())[::-1]),
+        "simulation": _quota(estate, cluster),
+    }
+    if kubernetes:
+        with sources.kube.connect(cluster) as kube:
+            kube.probe()
+            world["kubernetes"] = {cluster.id: list(read_manifests(kube))}
+    return world
+
+
+def _children(estate: Estate, cluster: Cluster) -> Iterator[Json]:
+    yield from estate.bodies(f"{cluster.id}/maintenanceConfigurations")
+    if cluster.oidc_issuer_profile.enabled:
+        yield from estate.bodies(f"{cluster.id}/identityBindings")
+    if cluster.access.enable_private_cluster:
+        yield from estate.bodies(f"{cluster.id}/privateEndpointConnections")
+
+
+def _grants(sources: Sources, cluster: Cluster) -> Iterator[Json]:
+    prepared = sources.estate.find(Identity, default_identity_id(cluster))
+    for principal in (cluster.identity.principal, prepared.principal_id if prepared else ""):
+        for held in held_by(sources, principal, cluster, []):
+            properties = {
+                "principalId": held.principal_id,
+                "roleDefinitionId": held.role_definition_id,
+                "scope": held.at,
+            }
+            yield {"id": held.id, "properties": properties | ({"condition": held.condition} if held.condition else {})}
+
+
+def _referred_to(estate: Estate, bodies: list[Json], warn: Callable[[str], None]) -> list[Json]:
+    """Network resources and identities whole. Of anything else that the cluster names, only that it exists."""
+    found: dict[str, Json] = {}
+    pending = [(resource, True) for resource in _ids_in(bodies)]
+    while pending:
+        resource, direct = pending.pop()
+        resource = ResourceId.parse(resource.parent) if same(resource.type, SUBNETS) else resource
+        key, kind = resource.text.lower(), resource.type.lower()
+        # A VNet names its peers, and an NSG every subnet that uses it.
+        if key in found or (kind == VNETS.lower() and not direct):
+            continue
+        if kind in _COPIED:
+            try:
+                found[key] = estate.body(resource.text)
+            except NotFound:
+                warn(f"{resource.text} is referred to, but does not exist.")
+                found[key] = {}
+            pending += [(further, False) for further in _ids_in(found[key])]
+        elif direct and not kind.startswith((CLUSTERS.lower(), "microsoft.authorization/")):
+            found[key] = {"id": resource.text}
+    return list(filter(None, found.values()))
+
+
+def _ids_in(value: Any) -> Iterator[ResourceId]:
+    if isinstance(value, dict):
+        yield from _ids_in([*value, *value.values()])
+    elif isinstance(value, list):
+        for item in value:
+            yield from _ids_in(item)
+    elif isinstance(value, str) and value.startswith("/"):
+        with suppress(BadInput):
+            yield ResourceId.parse(value)
+
+
+def _neighbours(estate: Estate, cluster: Cluster) -> Iterator[Json]:
+    """Of the clusters whose API servers are in the same VNet, only which subnet they take."""
+    for body in estate.bodies(f"/subscriptions/{cluster.ref.subscription}/providers/{CLUSTERS}"):
+        subnet = dig(body, "properties", "apiServerAccessProfile", "subnetId")
+        if subnet and cluster.vnet_id and within(subnet, cluster.vnet_id):
+            profile = {"enableVnetIntegration": True, "subnetId": subnet}
+            yield {"id": body["id"], "properties": {"apiServerAccessProfile": profile}}
+
+
+def _locks(estate: Estate, cluster: Cluster) -> Iterator[Json]:
+    for lock in estate.locks_around(cluster):
+        yield {"id": lock.id, "properties": {"level": lock.level}}
+
+
+def _quota(estate: Estate, cluster: Cluster) -> Json:
+    where = (estate, cluster.ref.subscription, cluster.location)
+    sizes = {pool.vm_size: quota.size(*where, pool.vm_size) for pool in cluster.agent_pool_profiles if pool.vm_size}
+    names = {quota.WHOLE_REGION, *(quota.folded(size.family) for size in sizes.values())}
+    return {
+        "sizes": {name: {"family": size.family, "vcpus": size.vcpus} for name, size in sizes.items()},
+        "quota": [
+            {"name": usage.name.value, "limit": usage.limit, "used": usage.current_value}
+            for usage in quota.usages(*where)
+            if quota.folded(usage.name.value) in names
+        ],
+    }
+
+
+def _scrubbed(value: Any) -> Any:
+    if isinstance(value, dict):
+        secret = {name for name, item in value.items() if isinstance(item, str) and _SECRET_NAME.search(name)}
+        return {name: "REDACTED" if name in secret else _scrubbed(item) for name, item in value.items()}
+    if isinstance(value, list):
+        return [_scrubbed(item) for item in value]
+    return redact(value) if isinstance(value, str) else value

@@ -1,0 +1,164 @@
+"""Runs a runbook's checks over many clusters. One bad cluster or subscription never sinks the rest."""
+
+import re
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterator, Mapping
+from concurrent.futures import ThreadPoolExecutor, as_completed
+from dataclasses import dataclass, field
+from itertools import chain, zip_longest
+from typing import Any
+
+from pydantic import BaseModel
+
+from activities.engine.bugs import describe_bug
+from activities.engine.check import attempt
+from activities.engine.planning import make_plan, unreadable
+from activities.engine.runbook import Runbook, Sources
+from aks_cutover.fleet.cluster_list import Listed
+from shared.arm.estate import Estate
+from shared.arm.views import Resource
+from shared.models.failure import BadInput, CutoverError, Failure
+from shared.models.plan import Finding, PlanVerdict
+from shared.models.resource_id import GUID, same
+
+WORKERS = 24
+
+
+class Surveyed(BaseModel):
+    cluster: str
+    verdict: PlanVerdict
+    findings: list[Finding]
+
+
+class Survey(BaseModel):
+    runbook: str
+    clusters: list[Surveyed]
+    # Why, by subscription id. Their clusters are missing from the list above.
+    unread_subscriptions: dict[str, str]
+
+    def verdicts(self) -> Counter[str]:
+        return Counter(cluster.verdict for cluster in self.clusters)
+
+    def ranking(self, severity: str) -> list[tuple[str, list[Surveyed]]]:
+        """Checks, by how many clusters each holds up."""
+        by_check = defaultdict(list)
+        for cluster in self.clusters:
+            for check in {finding.check for finding in cluster.findings if finding.severity == severity}:
+                by_check[check].append(cluster)
+        return sorted(by_check.items(), key=lambda entry: (-len(entry[1]), entry[0]))
+
+
+@dataclass
+class Selection:
+    subscriptions: list[str] = field(default_factory=list)
+    # A value of None asks only that the tag be there.
+    tags: Mapping[str, str | None] = field(default_factory=dict)
+    listed: list[Listed] | None = None
+
+
+def run_survey(
+    runbook: Runbook[Any, Any],
+    sources: Sources,
+    selection: Selection,
+    parameters: Mapping[str, Any],
+    waivers: Mapping[str, str],
+    progress: Callable[[int, int], None] = lambda done, total: None,
+) -> Survey:
+    runbook.parse(parameters, waivers)
+    estate = sources.estate
+    subscriptions = [_subscription_id(estate, given) for given in selection.subscriptions] or estate.subscriptions()
+    results: list[Surveyed] = []
+    pool = ThreadPoolExecutor(WORKERS)
+    try:
+        readings = list(
+            pool.map(lambda found: attempt(lambda: estate.cluster_ids(found)), _needed(selection, subscriptions))
+        )
+        failures = zip(_needed(selection, subscriptions), readings, strict=True)
+        unread = {subscription: str(reading.failure) for subscription, reading in failures if reading.failure}
+        if selection.listed is None:
+            ids = [cluster for reading in readings if not reading.failure for cluster in reading.value]
+        else:
+            ids = list(_resolve(estate, selection.listed, subscriptions, results))
+            ids = [found for found in ids if not selection.subscriptions or _subscription_of(found) in subscriptions]
+        chosen = [
+            found
+            for found in {found.lower(): found for found in ids}.values()
+            if _tagged(estate, found, selection.tags)
+        ]
+        progress(0, len(chosen))
+        plans = [pool.submit(_examine, runbook, sources, found, parameters, waivers) for found in _interleaved(chosen)]
+        for done, plan in enumerate(as_completed(plans), 1):
+            results.append(plan.result())
+            progress(done, len(chosen))
+    finally:
+        pool.shutdown(cancel_futures=True)
+    results.sort(key=lambda result: result.cluster.lower())
+    return Survey(runbook=runbook.name, clusters=results, unread_subscriptions=unread)
+
+
+def _needed(selection: Selection, subscriptions: list[str]) -> list[str]:
+    """A list of resource ids needs no search."""
+    only_ids = selection.listed is not None and all(item.reference.startswith("/") for item in selection.listed)
+    return [] if only_ids else subscriptions
+
+
+def _subscription_id(estate: Estate, given: str) -> str:
+    if re.fullmatch(GUID, given.strip(), re.IGNORECASE):
+        return given.strip().lower()
+    named = [item["subscriptionId"] for item in estate.bodies("/subscriptions") if same(item.get("displayName"), given)]
+    if len(named) != 1:
+        raise BadInput(f"{len(named) or 'No'} subscriptions that can be read are named {given[:100]!r}. Give an id.")
+    return str(named[0]).lower()
+
+
+def _resolve(estate: Estate, listed: list[Listed], subscriptions: list[str], misses: list[Surveyed]) -> Iterator[str]:
+    for item in listed:
+        try:
+            where = [_subscription_id(estate, item.subscription)] if item.subscription else subscriptions
+            yield estate.cluster_id(item.reference, where)
+        except (BadInput, CutoverError) as error:
+            misses.append(_not_checked(item.reference, error))
+
+
+def _tagged(estate: Estate, cluster_id: str, tags: Mapping[str, str | None]) -> bool:
+    if not tags:
+        return True
+    reading = attempt(lambda: estate.get(Resource, cluster_id))
+    # A cluster whose tags cannot be read stays in, and comes out unknown.
+    return reading.failure is not None or all(
+        (found := reading.value.tag(name)) is not None and wanted in {None, found} for name, wanted in tags.items()
+    )
+
+
+def _interleaved(cluster_ids: list[str]) -> list[str]:
+    """Limits are per subscription, so the workers should not all be waiting on the same one."""
+    by_subscription = defaultdict(list)
+    for cluster_id in cluster_ids:
+        by_subscription[_subscription_of(cluster_id)].append(cluster_id)
+    return [found for found in chain.from_iterable(zip_longest(*by_subscription.values())) if found]
+
+
+def _subscription_of(cluster_id: str) -> str:
+    return cluster_id.split("/")[2].lower()
+
+
+def _examine(
+    runbook: Runbook[Any, Any],
+    sources: Sources,
+    cluster: str,
+    parameters: Mapping[str, Any],
+    waivers: Mapping[str, str],
+) -> Surveyed:
+    try:
+        plan = make_plan(runbook, sources, cluster, parameters, waivers)
+    except Exception as error:
+        return _not_checked(cluster, error)
+    return Surveyed(cluster=plan.cluster, verdict=plan.verdict, findings=plan.findings)
+
+
+def _not_checked(cluster: str, error: Exception) -> Surveyed:
+    if isinstance(error, BadInput):
+        failure = Failure(code="NotFound", message=str(error), by_hand="Correct the list, or give the resource id.")
+    else:
+        failure = error.failure if isinstance(error, CutoverError) else describe_bug(error, f"the survey of {cluster}")
+    return Surveyed(cluster=cluster, verdict="unknown", findings=[unreadable(cluster, failure)])

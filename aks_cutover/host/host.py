@@ -1,0 +1,148 @@
+"""Schedules the app's orchestrators, activities and timers."""
+
+import asyncio
+import base64
+import json
+import logging
+import re
+import threading
+import time
+from collections.abc import Callable, Mapping
+from concurrent.futures import Future, ThreadPoolExecutor
+from datetime import datetime, timedelta
+from typing import Any, Self
+
+import grpc
+from azure.functions.meta import Datum
+from durabletask.internal import orchestrator_service_pb2 as pb
+from durabletask.internal.orchestrator_service_pb2_grpc import add_TaskHubSidecarServiceServicer_to_server
+
+from aks_cutover.host.backend import Backend
+from aks_cutover.host.clocks import JumpingClock
+from aks_cutover.host.functions import Function, discover
+from shared.clock import Clock
+
+log = logging.getLogger(__name__)
+
+_WORKERS = 16
+
+
+class Host:
+    def __init__(self, clock: Clock, functions: Mapping[str, Function] | None = None) -> None:
+        self.clock = clock
+        self.functions = dict(functions or discover())
+        self.backend = Backend(clock.now)
+        # Delivers an activity. Tests replace it to deliver one twice.
+        self.deliver: Callable[[Callable[[], Any]], Any] = lambda activity: activity()
+        self.activities_run = 0
+        self._runner = asyncio.Runner()
+        self._grpc = grpc.server(ThreadPoolExecutor(4))
+        add_TaskHubSidecarServiceServicer_to_server(self.backend, self._grpc)
+        # The backend's own start() would listen on every interface.
+        port = self._grpc.add_insecure_port("127.0.0.1:0")
+        self._grpc.start()
+        self.client_binding = json.dumps({"taskHubName": "AksCutover", "rpcBaseUrl": f"http://127.0.0.1:{port}"})
+        self._schedule = {
+            name: clock.now() + (timedelta(0) if function.trigger.get("runOnStartup") else _period(function))
+            for name, function in self.functions.items()
+            if function.trigger["type"] == "timerTrigger"
+        }
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *error: object) -> None:
+        self._grpc.stop(None).wait()
+        self._runner.close()
+
+    def invoke(self, function: Function, trigger: Datum) -> Any:
+        return function.invoke(trigger, self.client_binding)
+
+    def run_until(self, finished: Callable[[], bool], limit: timedelta) -> bool:
+        """On a jumping clock: does all that can be done now, then jumps to whatever is due next."""
+        assert isinstance(self.clock, JumpingClock)
+        deadline = self.clock.now() + limit
+        while True:
+            self._fire_timer_functions()
+            while self.work():
+                pass
+            if finished():
+                return True
+            due = min(self._next_due() or deadline, deadline)
+            if self.clock.now() >= deadline:
+                return False
+            self.clock.jump_to(due)
+
+    def serve(self, stopping: threading.Event, speed: float = 1) -> None:
+        """On a running clock, with activities side by side."""
+        running: set[Future[None]] = set()
+        quiet_until = 0.0
+        with ThreadPoolExecutor(_WORKERS, "activity") as pool:
+            while not stopping.is_set():
+                self.backend.work_available.clear()
+                while not stopping.is_set() and self.work(lambda activity: running.add(pool.submit(activity))):
+                    pass
+                running.difference_update([future for future in running if future.done()])
+                # On a fast clock an activity's real second is a simulated hour, and would pass for stuck.
+                if time.monotonic() >= quiet_until and (speed == 1 or not running) and self._fire_timer_functions():
+                    quiet_until = time.monotonic() + 0.5
+                    continue
+                due = self.backend.next_timer()
+                self.backend.work_available.wait(
+                    min(0.2, (due - self.clock.now()).total_seconds() / speed) if due else 0.2
+                )
+
+    def work(self, submit: Callable[[Callable[[], None]], None] = lambda activity: activity()) -> bool:
+        """Does one piece of work, if there is any."""
+        item = self.backend.take()
+        if item is None:
+            return False
+        if item.HasField("orchestratorRequest"):
+            self._replay(item)
+        else:
+            self.activities_run += 1
+            submit(lambda: self._run_activity(item.activityRequest))
+        return True
+
+    def _replay(self, item: pb.WorkItem) -> None:
+        request = item.orchestratorRequest
+        try:
+            function = self.functions[self.backend.name_of(request.instanceId)]
+            encoded = Datum(type="string", value=base64.b64encode(request.SerializeToString()).decode())
+            answer = function.invoke(encoded, self.client_binding, self._runner)
+        except Exception as error:
+            log.exception("Orchestration %s could not be run", request.instanceId)
+            self.backend.fail(request.instanceId, error)
+            return
+        response = pb.OrchestratorResponse.FromString(base64.b64decode(answer))
+        response.completionToken = item.completionToken
+        self.backend.complete_turn(response)
+
+    def _run_activity(self, request: pb.ActivityRequest) -> None:
+        given = Datum(type="json", value=request.input.value or "null")
+        try:
+            result = self.deliver(lambda: self.invoke(self.functions[request.name], given))
+        except Exception as error:
+            self.backend.complete_activity(request, None, error)
+        else:
+            self.backend.complete_activity(request, result, None)
+
+    def _fire_timer_functions(self) -> bool:
+        due = [name for name, moment in self._schedule.items() if moment <= self.clock.now()]
+        for name in due:
+            self._schedule[name] = self.clock.now() + _period(self.functions[name])
+            try:
+                self.invoke(self.functions[name], Datum(type="json", value="{}"))
+            except Exception as error:
+                log.error("%s failed: %s", name, error)
+        return bool(due)
+
+    def _next_due(self) -> datetime | None:
+        return min(filter(None, [self.backend.next_timer(), *self._schedule.values()]), default=None)
+
+
+def _period(function: Function) -> timedelta:
+    minutes = re.fullmatch(r"0 \*/(\d+) \* \* \* \*", function.trigger["schedule"])
+    if minutes is None:
+        raise ValueError(f"{function.name}: this host knows only schedules of the form `0 */N * * * *`")
+    return timedelta(minutes=int(minutes[1]))

@@ -1,0 +1,120 @@
+"""The real app against a simulated world, on a clock that jumps from one timer to the next."""
+
+import json
+from collections.abc import Callable, Mapping
+from contextlib import ExitStack
+from datetime import datetime, timedelta
+from typing import Any, Self
+
+from aks_cutover.host.clocks import JumpingClock
+from aks_cutover.host.host import Host
+from aks_cutover.host.routes import Answer, dispatch
+from aks_cutover.host.simulated import simulated_services
+from aks_cutover.simulator.faults import Faults
+from aks_cutover.simulator.owners import terraform_apply
+from aks_cutover.simulator.server import Simulator
+from aks_cutover.simulator.wire import Refusal
+from aks_cutover.simulator.world import World
+from aks_cutover.simulator.world_file import WorldFile
+from shared import services
+from shared.models.failure import BadInput, CutoverError, Failure
+from shared.models.run import Run
+from shared.settings import Settings
+from shared.store.interface import Store
+from triggers.callers import USER_HEADER
+
+REQUESTER = "stand-in requester"
+APPROVER = "stand-in approver"
+_LONGEST = timedelta(days=400)
+
+
+class Rehearsal:
+    def __init__(
+        self,
+        world: WorldFile,
+        faults: Faults | None = None,
+        settings: Settings | None = None,
+        *,
+        start: datetime | None = None,
+        store: Store | None = None,
+    ) -> None:
+        self.clock = JumpingClock(start)
+        self.world = World(world, self.clock.now)
+        self._stack = ExitStack()
+        self.simulator = self._stack.enter_context(Simulator(self.world, faults))
+        self.cloud = self.simulator.cloud
+        local = (settings or Settings()).model_copy(update={"auth": "local"})
+        self.services = simulated_services(self.simulator, local, self.clock, store)
+        services.install(self.services)
+        self._stack.callback(services.install, None)
+        self.host = self._stack.enter_context(Host(self.clock))
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *error: object) -> None:
+        self._stack.close()
+
+    def call(self, method: str, path: str, body: Any = None, user: str = REQUESTER) -> Answer:
+        content = b"" if body is None else json.dumps(body).encode()
+        return dispatch(self.host, method, f"http://127.0.0.1/api/{path}", {USER_HEADER: user}, content)
+
+    def start(self, request: Mapping[str, Any]) -> str:
+        answer = self.call("POST", "runs", request)
+        document = answer.json()
+        if answer.status >= 500:
+            raise CutoverError(Failure(code="NotStarted", message=document["detail"]))
+        if answer.status != 202:
+            raise BadInput(document["detail"])
+        return str(document["id"])
+
+    def run(self, run_id: str) -> Run:
+        return self.services.ledger.run(run_id)
+
+    def approve(self, run: Run) -> Answer:
+        decision = {"decision": "approve", "plan_hash": run.plan.hash if run.plan else ""}
+        return self.call("POST", f"runs/{run.id}/approval", decision, APPROVER)
+
+    def play(self, run_id: str, watch: Callable[[Run], None] = lambda run: None, *, apply: bool = False) -> Run:
+        """To a final state or `needs_attention`, approving when asked and, with `apply`, playing Terraform."""
+
+        def at_rest() -> bool:
+            run = self.run(run_id)
+            watch(run)
+            return (
+                run.is_final or run.state == "needs_attention" or bool(run.gate) or (apply and self._wants_apply(run))
+            )
+
+        while self.host.run_until(at_rest, _LONGEST):
+            run = self.run(run_id)
+            if run.gate:
+                self.approve(run)
+            elif apply and self._wants_apply(run):
+                apply = False
+                self.terraform_apply(run)
+            else:
+                break
+        return self.run(run_id)
+
+    def terraform_apply(self, run: Run) -> None:
+        assert run.plan is not None
+        given = [run.plan.parameters[name] for name in ("subnet_id", "subnet_cidr", "identity_id")]
+        ranges = run.plan.step("verify").change["authorized_ranges"]
+        try:
+            with self.cloud.lock:
+                terraform_apply(self.world, self.cloud.faults, run.cluster, given[0], given[1], given[2], ranges)
+        except Refusal as refusal:
+            raise CutoverError(Failure(code="ApplyRefused", message=str(refusal))) from None
+
+    def document(self, run: Run) -> dict[str, Any]:
+        self.cloud.catch_up()
+        calls = [
+            {"at": call.at.total_seconds(), "method": call.method, "path": call.path, "status": call.status}
+            | ({"lost": True} if call.lost else {})
+            for call in self.cloud.calls
+            if call.is_arm
+        ]
+        return {"simulated": True, "run": run.public(), "world": self.world.document(), "calls": calls}
+
+    def _wants_apply(self, run: Run) -> bool:
+        return any(step.kind == "await_apply" and progress.status == "running" for step, progress in run.itinerary())
