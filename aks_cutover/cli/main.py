@@ -20,15 +20,16 @@ app = typer.Typer(
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 
-_PANELS: dict[str, list[Callable[..., None]]] = {
-    "Try it, with nothing but this machine": [rehearsing.demo, rehearsing.rehearse],
-    "Look, without changing anything": [inspecting.runbooks, inspecting.plan, inspecting.survey, inspecting.snapshot],
-    "Run the app": [serving.serve],
-    "Drive runs through the app": runs.COMMANDS,
-}
-for panel, commands in _PANELS.items():
+
+def _panel(title: str, *commands: Callable[..., None]) -> None:
     for command in commands:
-        app.command(command.__name__.removesuffix("_runs"), rich_help_panel=panel)(command)
+        app.command(command.__name__.removesuffix("_runs"), rich_help_panel=title)(command)
+
+
+_panel("Try it, with nothing but this machine", rehearsing.demo, rehearsing.rehearse)
+_panel("Look, without changing anything", inspecting.runbooks, inspecting.plan, inspecting.survey, inspecting.snapshot)
+_panel("Run the app", serving.serve)
+_panel("Drive runs through the app", *runs.COMMANDS)
 
 
 def main() -> None:

@@ -12,9 +12,10 @@ from aks_cutover.simulator.authorization import NETWORK_CONTRIBUTOR
 from aks_cutover.simulator.cluster_rules import is_integrated
 from aks_cutover.simulator.faults import Faults
 from aks_cutover.simulator.objects import plural_of
+from aks_cutover.simulator.provider import Provider
 from aks_cutover.simulator.wire import Json, Refusal, at, scope_of
 from aks_cutover.simulator.world import World
-from aks_cutover.simulator.world_file import VNETS
+from aks_cutover.simulator.world_file import CLUSTERS, VNETS
 
 GROUP = "cloud.pingcap.com"
 OPT_IN = f"{GROUP}/enable-aks-apiserver-vnet-integration"
@@ -175,3 +176,11 @@ def _annotation(manifest: Json, key: str) -> str | None:
 
 def _watched(vpc: Json) -> str:
     return repr([vpc.get("spec"), vpc["metadata"].get("labels"), vpc["metadata"].get("annotations")])
+
+
+def _controllers(world: World, faults: Faults) -> list[AppBoxController]:
+    stores = [world.objects(cluster["id"]) for cluster in world.all(CLUSTERS)]
+    return [AppBoxController(world, faults, objects) for objects in stores if GROUP in objects.groups]
+
+
+PROVIDER = Provider(controllers=_controllers)

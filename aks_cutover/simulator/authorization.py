@@ -4,8 +4,8 @@ import re
 from datetime import timedelta
 from fnmatch import fnmatchcase
 
-from aks_cutover.simulator.faults import Faults
-from aks_cutover.simulator.wire import Json, Request, Response, arm_error, at, scope_of, under
+from aks_cutover.simulator.provider import Context, Provider
+from aks_cutover.simulator.wire import Json, Request, Response, arm_error, at, scope_of, type_of, under
 from aks_cutover.simulator.world import TENANT, World, guid, timestamp
 from aks_cutover.simulator.world_file import Right
 
@@ -83,7 +83,8 @@ def put_identity(world: World, resource_id: str, body: Json) -> Response:
     return Response(201, identity, {"Location": identity["id"]})
 
 
-def put_assignment(world: World, faults: Faults, resource_id: str, body: Json) -> Response:
+def put_assignment(context: Context, request: Request) -> Response:
+    world, resource_id, body = context.world, request.path, request.body
     scope, now = scope_of(resource_id), world.now()
     if not (_principal(body) and _role(body)):
         raise arm_error(400, "InvalidRequestContent", "A role assignment needs a principal and a role.")
@@ -110,7 +111,7 @@ def put_assignment(world: World, faults: Faults, resource_id: str, body: Json) -
         "name": resource_id.rsplit("/", 1)[1],
     }
     world.put(assignment)
-    delay = timedelta(seconds=faults.grant_seconds or world.simulation.seconds.grant)
+    delay = timedelta(seconds=context.faults.grant_seconds or world.simulation.seconds.grant)
     world.memory.in_force_at[resource_id.lower()] = now + delay
     return Response(201, assignment)
 
@@ -133,3 +134,19 @@ def _principal(assignment: Json) -> str:
 
 def _role(assignment: Json) -> str:
     return str(at(assignment, "properties", "roleDefinitionId") or "").rsplit("/", 1)[-1].lower()
+
+
+def _delete(context: Context, request: Request) -> Response:
+    body = context.world.find(request.path)
+    context.world.delete(request.path)
+    return Response(200, body if type_of(request.path) == ASSIGNMENTS else None) if body else Response(204)
+
+
+PROVIDER = Provider(
+    writes={
+        ("PUT", IDENTITIES): lambda context, request: put_identity(context.world, request.path, request.body),
+        ("PUT", ASSIGNMENTS): put_assignment,
+        **{("DELETE", kind): _delete for kind in (IDENTITIES, ASSIGNMENTS, LOCKS)},
+    },
+    lists={ASSIGNMENTS: list_assignments},
+)

@@ -8,14 +8,13 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from datetime import timedelta
 
-from aks_cutover.simulator import api_server, clusters, subnets, tokens
-from aks_cutover.simulator.appbox_controller import GROUP, AppBoxController
-from aks_cutover.simulator.arm import ResourceManager
+from aks_cutover.simulator import api_server, arm, tokens
 from aks_cutover.simulator.faults import Faults
+from aks_cutover.simulator.provider import Context
+from aks_cutover.simulator.providers import ENDINGS, PROVIDERS
 from aks_cutover.simulator.throttles import Throttles
 from aks_cutover.simulator.wire import Json, Refusal, Request, Response, arm_error, at
 from aks_cutover.simulator.world import World, guid
-from aks_cutover.simulator.world_file import CLUSTERS
 
 KUBERNETES = "/kubernetes"
 TOPIC = "/topic/api/events"
@@ -47,18 +46,14 @@ class Cloud:
         self.published: list[Json] = []
         # Kubeconfigs of real API servers, by the lower-cased id of the cluster that each stands behind.
         self.real_api_servers: dict[str, Json] = {}
-        self.controllers = [
-            AppBoxController(world, faults, world.objects(cluster["id"]))
-            for cluster in world.all(CLUSTERS)
-            if GROUP in world.objects(cluster["id"]).groups
-        ]
+        self.controllers = [found for provider in PROVIDERS for found in provider.controllers(world, faults)]
         # Sees every request before it is answered, and may answer or raise a Refusal instead.
         self.before: Callable[[Request], Response | None] = lambda request: None
         # Sees every answer before it is sent, and may change or lose it.
         self.after: Callable[[Request, Response], None] = lambda request, response: None
         self.changed: Callable[[], None] = lambda: None
         self._ca_pem = ca_pem
-        self._arm = ResourceManager(world, faults, origin, self._kubeconfig)
+        self._context = Context(world, faults, origin, self._kubeconfig)
         self._throttles = Throttles()
 
     def answer(self, request: Request) -> Response:
@@ -94,7 +89,7 @@ class Cloud:
             for operation in sorted(due, key=lambda operation: operation.ends):
                 operation.finished = True
                 if self.world.find(operation.resource):
-                    (subnets if operation.kind == "subnet" else clusters).finish(self.world, operation)
+                    ENDINGS[operation.kind](self.world, operation)
             reconciled = [controller.tick(now) for controller in self.controllers]
             if due or any(reconciled):
                 self.changed()
@@ -112,7 +107,7 @@ class Cloud:
         if self.faults.throttle:
             self._throttles.force(request, self.world.now())
         left = self._throttles.take(request, self.world.now())
-        response = self._arm.answer(request)
+        response = arm.answer(self._context, request)
         bucket = {"GET": "reads", "DELETE": "deletes"}.get(request.method, "writes")
         response.headers[f"x-ms-ratelimit-remaining-subscription-{bucket}"] = str(left)
         return response

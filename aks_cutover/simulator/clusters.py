@@ -2,10 +2,13 @@
 
 from aks_cutover.simulator import cluster_rules as rules
 from aks_cutover.simulator import operations
-from aks_cutover.simulator.cluster_body import after_put
+from aks_cutover.simulator.authorization import IDENTITIES, require
+from aks_cutover.simulator.cluster_body import after_put, shown
 from aks_cutover.simulator.faults import Faults
-from aks_cutover.simulator.wire import Json, aks_error, arm_error, at
+from aks_cutover.simulator.provider import Context, Provider
+from aks_cutover.simulator.wire import Json, Request, Response, aks_error, arm_error, at
 from aks_cutover.simulator.world import TENANT, Operation, World, guid
+from aks_cutover.simulator.world_file import CLUSTERS, SUBNETS
 
 # From a public report: a conversion stuck on a budget failed after an hour.
 _DRAIN_GIVES_UP_AFTER = 3600
@@ -105,3 +108,39 @@ def _resolve_identity(world: World, stored: Json, wanted: Json) -> str:
             rules.check_rights(world, str(ids["principalId"]), pool["vnetSubnetID"])
     wanted["identity"] = {"type": "UserAssigned", "userAssignedIdentities": {assigned: ids}}
     return str(ids["principalId"])
+
+
+def _put(context: Context, request: Request) -> Response:
+    world, sent = context.world, request.body
+    stored = world.get(request.path)
+    if not request.matches(stored["eTag"]):
+        raise aks_error(412, "PreconditionFailed", "The cluster has changed since it was read.")
+    # Documented: the caller needs rights on what the body only mentions.
+    joined = [pool.get("vnetSubnetID") for pool in rules.pools(sent)]
+    joined.append(at(sent, "properties", "apiServerAccessProfile", "subnetId"))
+    linked = [(f"{SUBNETS}/join/action", subnet) for subnet in joined]
+    linked += [(f"{IDENTITIES}/assign/action", found) for found in at(sent, "identity", "userAssignedIdentities") or {}]
+    linked.append(("microsoft.compute/diskencryptionsets/read", at(sent, "properties", "diskEncryptionSetID")))
+    for action, resource in linked:
+        if resource:
+            require(world, action, resource, "LinkedAuthorizationFailed")
+    link = operations.link(update(world, context.faults, stored, sent), context.origin, stored)
+    return Response(200, shown(world.get(request.path), request.query["api-version"]), {"Azure-AsyncOperation": link})
+
+
+def _post(context: Context, request: Request) -> Response:
+    cluster_id, action = request.path.lower().rsplit("/", 1)
+    world, cluster = context.world, context.world.get(cluster_id)
+    if action == "listclusterusercredential":
+        return Response(200, {"kubeconfigs": [{"name": "clusterUser", "value": context.kubeconfig(cluster)}]})
+    operation = stop(world, cluster) if action == "stop" else start(world, context.faults, cluster)
+    return operations.accepted(operation, context.origin, cluster)
+
+
+PROVIDER = Provider(
+    writes={
+        ("PUT", CLUSTERS): _put,
+        **{("POST", f"{CLUSTERS}/{action}"): _post for action in ("stop", "start", "listclusterusercredential")},
+    },
+    endings=dict.fromkeys(["update", "convert", "stop", "start"], finish),
+)

@@ -2,14 +2,15 @@
 
 import re
 
-from aks_cutover.simulator.wire import Json, at
+from aks_cutover.simulator.provider import Provider
+from aks_cutover.simulator.wire import Json, Request, at, scope_of
 from aks_cutover.simulator.world import World
 from aks_cutover.simulator.world_file import CLUSTERS, Size
 
 _AMPLE = 1_000_000
 
 
-def skus(world: World) -> list[Json]:
+def skus(world: World, request: Request) -> list[Json]:
     return [
         {
             "resourceType": "virtualMachines",
@@ -17,12 +18,12 @@ def skus(world: World) -> list[Json]:
             "family": size.family,
             "capabilities": [{"name": "vCPUs", "value": str(size.vcpus)}],
         }
-        for name, size in _sizes(world).items()
+        for name, size in _sizes(world, request).items()
     ]
 
 
-def usages(world: World) -> list[Json]:
-    figures = dict.fromkeys(["cores", *(size.family for size in _sizes(world).values())], (0, _AMPLE))
+def usages(world: World, request: Request) -> list[Json]:
+    figures = dict.fromkeys(["cores", *(size.family for size in _sizes(world, request).values())], (0, _AMPLE))
     figures |= {quota.name: (quota.used, quota.limit) for quota in world.simulation.quota}
     return [
         {"name": {"value": name}, "currentValue": used, "limit": limit, "unit": "Count"}
@@ -30,8 +31,9 @@ def usages(world: World) -> list[Json]:
     ]
 
 
-def _sizes(world: World) -> dict[str, Size]:
-    pools = (pool for cluster in world.all(CLUSTERS) for pool in at(cluster, "properties", "agentPoolProfiles") or [])
+def _sizes(world: World, request: Request) -> dict[str, Size]:
+    clusters = world.all(CLUSTERS, scope_of(request.path))
+    pools = (pool for cluster in clusters for pool in at(cluster, "properties", "agentPoolProfiles") or [])
     return {name: _guess(name) for name in {pool.get("vmSize") for pool in pools} if name} | world.simulation.sizes
 
 
@@ -40,3 +42,6 @@ def _guess(name: str) -> Size:
     match = re.match(r"(?i)\w+?_([a-z]+)(\d+)[-\d]*([a-z]*)\w*?(v\d+)?$", name)
     series, vcpus, features, version = match.groups("") if match else (name, "2", "", "")
     return Size(family=f"standard{series.upper()}{features.upper()}{version.lower()}Family", vcpus=int(vcpus))
+
+
+PROVIDER = Provider(lists={"microsoft.compute/skus": skus, "microsoft.compute/locations/usages": usages})

@@ -19,16 +19,17 @@ def begin(world: World, kind: str, resource: str, seconds: float, error: Json | 
     return operation
 
 
-def link(operation: Operation, origin: str, location: str, collection: str = "operations") -> str:
+def link(operation: Operation, origin: str, resource: Json, collection: str = "operations") -> str:
+    location = resource.get("location", "nowhere")
     subscription, provider = operation.resource.split("/")[2], operation.resource.split("/")[6]
     signature = "&".join(f"{name}={value}" for name, value in SIGNATURE.items())
     path = f"/subscriptions/{subscription}/providers/{provider}/locations/{location}/{collection}/{operation.id}"
     return f"{origin}{path}?api-version=2016-03-30&{signature}"
 
 
-def accepted(operation: Operation, origin: str, location: str) -> Response:
+def accepted(operation: Operation, origin: str, resource: Json) -> Response:
     links = {"Azure-AsyncOperation": "operations", "Location": "operationresults"}
-    return Response(202, None, {name: link(operation, origin, location, kind) for name, kind in links.items()})
+    return Response(202, None, {name: link(operation, origin, resource, kind) for name, kind in links.items()})
 
 
 def poll(world: World, request: Request, origin: str) -> Response:
@@ -40,7 +41,9 @@ def poll(world: World, request: Request, origin: str) -> Response:
         raise arm_error(400, "InvalidSignature", "The operation's URL was not sent whole.")
     if collection.lower() == "operationresults":
         return Response(
-            204 if operation.finished else 202, None, {"Location": link(operation, origin, location, collection)}
+            204 if operation.finished else 202,
+            None,
+            {"Location": link(operation, origin, {"location": location}, collection)},
         )
     body: Json = {"name": operation.id, "status": "InProgress", "startTime": timestamp(operation.started)}
     if operation.finished:

@@ -3,9 +3,10 @@
 from ipaddress import IPv4Network, IPv6Network, ip_network
 
 from aks_cutover.simulator import operations
+from aks_cutover.simulator.provider import Context, Provider
 from aks_cutover.simulator.wire import Json, Request, Response, arm_error, at
 from aks_cutover.simulator.world import Operation, World, guid
-from aks_cutover.simulator.world_file import CLUSTERS
+from aks_cutover.simulator.world_file import CLUSTERS, SUBNETS
 
 _AZURES_OWN = ("ipConfigurations", "privateEndpoints", "serviceAssociationLinks")
 
@@ -31,7 +32,8 @@ def api_servers_in(world: World, subnet_id: str) -> list[Json]:
     ]
 
 
-def put(world: World, request: Request, origin: str) -> Response:
+def put(context: Context, request: Request) -> Response:
+    world = context.world
     vnet, existing = _idle_vnet(world, request.path), world.find(request.path)
     if not request.matches(at(existing, "etag")):
         raise arm_error(412, "PreconditionFailed", "The subnet has changed since it was read.")
@@ -49,11 +51,12 @@ def put(world: World, request: Request, origin: str) -> Response:
     }
     world.put(subnet)
     operation = operations.begin(world, "subnet", subnet["id"], world.simulation.seconds.subnet)
-    headers = {"Azure-AsyncOperation": operations.link(operation, origin, vnet.get("location", "nowhere"))}
+    headers = {"Azure-AsyncOperation": operations.link(operation, context.origin, vnet)}
     return Response(200 if existing else 201, subnet, headers)
 
 
-def delete(world: World, request: Request, origin: str) -> Response:
+def delete(context: Context, request: Request) -> Response:
+    world = context.world
     vnet, subnet = _idle_vnet(world, request.path), world.find(request.path)
     if subnet is None:
         return Response(204)
@@ -61,7 +64,7 @@ def delete(world: World, request: Request, origin: str) -> Response:
         raise arm_error(400, "InUseSubnetCannotBeDeleted", "The subnet is in use.")
     subnet["properties"]["provisioningState"] = "Deleting"
     operation = operations.begin(world, "subnet", subnet["id"], world.simulation.seconds.subnet)
-    return operations.accepted(operation, origin, vnet.get("location", "nowhere"))
+    return operations.accepted(operation, context.origin, vnet)
 
 
 def finish(world: World, operation: Operation) -> None:
@@ -91,3 +94,6 @@ def _check_ranges(vnet: Json, subnet_id: str, body: Json) -> None:
             raise arm_error(400, "NetcfgSubnetRangeOutsideVnet", f"{wanted} is outside the VNet.")
         if any(used.version == wanted.version and used.overlaps(wanted) for other in others for used in ranges(other)):
             raise arm_error(400, "NetcfgSubnetRangesOverlap", f"{wanted} overlaps another subnet.")
+
+
+PROVIDER = Provider(writes={("PUT", SUBNETS): put, ("DELETE", SUBNETS): delete}, endings={"subnet": finish})

@@ -2,7 +2,7 @@
 
 import uuid
 from collections import defaultdict
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from datetime import datetime
 from typing import Any
 
@@ -56,7 +56,7 @@ class World:
         self.simulation: Simulation = file.simulation
         self.memory = memory or Memory()
         self._resources: dict[str, Json] = {}
-        self._by_type: defaultdict[str, dict[str, Json]] = defaultdict(dict)
+        self._by_type: defaultdict[str, defaultdict[str, dict[str, Json]]] = defaultdict(lambda: defaultdict(dict))
         self.subscriptions: dict[str, None] = {}
         for body in sorted(file.arm, key=lambda body: type_of(body["id"]) == SUBNETS):
             self.put(body)
@@ -81,8 +81,11 @@ class World:
         subnets: list[Json] = vnet["properties"]["subnets"] if vnet else []
         return subnets
 
-    def all(self, resource_type: str) -> Iterator[Json]:
-        return iter(list(self._by_type[resource_type].values()))
+    def all(self, resource_type: str, scope: str = "") -> list[Json]:
+        prefix = f"{scope.lower()}/"
+        by_subscription = self._by_type[resource_type]
+        places = [by_subscription[_subscription_of(prefix)]] if scope else by_subscription.values()
+        return [body for place in places for key, body in place.items() if key.startswith(prefix)]
 
     def put(self, body: Json) -> None:
         key, kind = body["id"].lower(), type_of(body["id"])
@@ -93,9 +96,9 @@ class World:
             return
         if kind in {CLUSTERS, VNETS}:
             _complete(body, kind)
-        self._resources[key] = self._by_type[kind][key] = body
+        self._resources[key] = self._by_type[kind][_subscription_of(key)][key] = body
         if key.startswith("/subscriptions/"):
-            self.subscriptions[key.split("/")[2]] = None
+            self.subscriptions[_subscription_of(key)] = None
 
     def delete(self, resource_id: str) -> None:
         key = resource_id.lower()
@@ -103,7 +106,7 @@ class World:
             subnets = self.subnets(key.rsplit("/", 2)[0])
             subnets[:] = [subnet for subnet in subnets if subnet["id"].lower() != key]
         elif self._resources.pop(key, None):
-            del self._by_type[type_of(key)][key]
+            del self._by_type[type_of(key)][_subscription_of(key)][key]
 
     def objects(self, cluster_id: str) -> ObjectStore:
         return self._objects.setdefault(cluster_id.lower(), ObjectStore([]))
@@ -138,6 +141,10 @@ def guid() -> str:
 def timestamp(moment: datetime) -> str:
     """Recorded: Azure writes seven decimals."""
     return f"{moment:%Y-%m-%dT%H:%M:%S.%f}0Z"
+
+
+def _subscription_of(key: str) -> str:
+    return key.split("/")[2]
 
 
 def _complete(body: Json, kind: str) -> None:
