@@ -1,0 +1,69 @@
+import os
+from contextlib import ExitStack
+from pathlib import Path
+
+import azure.identity
+import pytest
+from hypothesis import settings
+
+from tests.support.guard import sitecustomize
+from tests.support.nights import Night
+from tests.support.programs import azurite as start_azurite
+from tests.support.worlds import Shop
+
+settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=100, database=None)
+settings.load_profile("seeded")
+
+REFERENCE_DATA = os.environ.get("CUTOVER_REFERENCE_DATA")
+
+
+@pytest.fixture(autouse=True, scope="session")
+def sealed_environment(tmp_path_factory):
+    """Nothing of the developer's own Azure, Kubernetes or settings reaches a test."""
+
+    def forbidden(*arguments, **options):
+        raise AssertionError("Tests never use an ambient credential")
+
+    with pytest.MonkeyPatch.context() as patch:
+        for name in list(os.environ):
+            if name.upper().startswith(("CUTOVER_", "AZURE", "WEBSITE_")) or name.lower().endswith("_proxy"):
+                patch.delenv(name)
+        home = tmp_path_factory.mktemp("home")
+        patch.setenv("HOME", str(home))
+        patch.setenv("KUBECONFIG", str(home / "no-kubeconfig"))
+        patch.setenv("AZURE_CORE_COLLECT_TELEMETRY", "false")
+        patch.setenv("PYTHONPATH", str(Path(sitecustomize.__file__).parent))
+        patch.setattr(azure.identity, "DefaultAzureCredential", forbidden)
+        patch.setattr(azure.identity, "ManagedIdentityCredential", forbidden)
+        yield
+
+
+@pytest.fixture
+def shop():
+    return Shop()
+
+
+@pytest.fixture
+def night(shop):
+    """Starts the app on a world. Call it once the test has finished editing `shop`."""
+    with ExitStack() as stack:
+
+        def begin(world=None, **options):
+            stack.close()
+            return stack.enter_context(Night(world or shop, **options))
+
+        yield begin
+
+
+@pytest.fixture(scope="session")
+def recorded():
+    if not REFERENCE_DATA:
+        pytest.skip("CUTOVER_REFERENCE_DATA does not name a folder of recorded Azure traffic")
+    return Path(REFERENCE_DATA, "arm")
+
+
+@pytest.fixture(scope="session")
+def azurite(tmp_path_factory):
+    """A connection string."""
+    with start_azurite(tmp_path_factory.mktemp("azurite")) as connection:
+        yield connection
