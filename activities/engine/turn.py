@@ -150,9 +150,7 @@ class _StepTurn:
         waited = self.now - (self.progress.waiting_since or self.now)
         patience = self.step.patience(self.scene)
         if patience is not None and waited > patience:
-            message = f"Not finished after {_minutes(waited)}. {wait.note}"
-            stalled = self.scene.failure or Failure(code="TimedOut", message=message)
-            return self._park(stalled.model_copy(update={"message": message}))
+            return self._park(self._timed_out(f"Not finished after {_minutes(waited)}. {wait.note}"))
         if wait.state:
             self.edit.enter(wait.state, wait.note)
         else:
@@ -162,6 +160,13 @@ class _StepTurn:
         # Quick at first, since many operations are short. Never slow, since the window is running.
         interval = timedelta(seconds=min(30, max(5, waited.total_seconds() / 10)))
         return self._sleep(wait.until or self.now + interval)
+
+    def _timed_out(self, message: str) -> Failure:
+        """Where tries have been failing, Azure's reason for that says more than the deadline does."""
+        failures = [operation.failure for operation in self.progress.operations if operation.failure]
+        if self.step.relentless and failures:
+            return failures[-1].model_copy(update={"message": f"{failures[-1].message} {message}"})
+        return Failure(code="TimedOut", message=message)
 
     def _fail(self, failure: Failure) -> Outcome:
         if failure.kind != "retry":

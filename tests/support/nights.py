@@ -3,6 +3,8 @@
 import copy
 from datetime import UTC, datetime, timedelta
 
+import azure.durable_functions as df
+
 from activities.catalog import find_runbook
 from activities.engine.planning import make_plan
 from activities.engine.runbook import Sources
@@ -75,6 +77,11 @@ class Night(Rehearsal):
 
     def decide(self, decision="approve", user=APPROVER, **body):
         return self.command("approval", user, **{"decision": decision, "plan_hash": self.now.plan.hash} | body)
+
+    @property
+    def engine(self):
+        """Microsoft's client, as anyone who holds the Durable system key could use it."""
+        return df.SyncDurableFunctionsClient.get_cached(self.host.client_binding)
 
     def journal(self):
         return self.services.ledger.journal(self.id, 0, 1000).items

@@ -1,0 +1,183 @@
+import json
+
+import pytest
+
+from aks_cutover.host.routes import dispatch
+from shared import services
+from tests.support.worlds import CLUSTER, GROUP, IDENTITY, SUBSCRIPTION
+
+GOOD = {"runbook": "vnet-integration", "cluster": CLUSTER}
+ROUTES = [("GET", "runs"), ("POST", "runs"), ("GET", "runs/x"), ("GET", "runs/x/journal")] + [
+    ("POST", f"runs/x/{command}") for command in ("approval", "pause", "resume", "abort")
+]
+
+
+def post(night, body, user="requester", **headers):
+    content = body if isinstance(body, bytes) else json.dumps(body).encode()
+    return dispatch(night.host, "POST", "http://127.0.0.1/api/runs", {"X-Cutover-User": user, **headers}, content)
+
+
+def with_parameters(**parameters):
+    return GOOD | {"parameters": parameters}
+
+
+@pytest.mark.parametrize("cluster", [CLUSTER, CLUSTER.upper(), f" {CLUSTER}/ ", "SHOP/shop-prod", "Shop-Prod"])
+def test_starting_a_run(night, cluster):
+    night = night()
+
+    answer = post(night, GOOD | {"cluster": cluster, "parameters": None, "window": None})
+
+    run = answer.json()
+    assert (answer.status, answer.headers["location"]) == (202, f"/api/runs/{run['id']}")
+    assert (run["cluster"], run["state"]) == (CLUSTER, "planning")
+    assert night.call("GET", f"runs/{run['id']}").json() == run
+
+
+@pytest.mark.parametrize(
+    ("body", "status", "cause"),
+    [
+        (b"{", 400, "Invalid JSON"),
+        (b"\xff\xfe", 400, "Invalid JSON"),
+        (b"[" * 100_000, 400, "Invalid JSON"),
+        (b"[]", 400, "object"),
+        (b"", 400, "runbook: Field required"),
+        (json.dumps(GOOD).encode() + b" " * 1_000_000, 413, "larger than 1,000,000 bytes"),
+        (GOOD | {"force": True}, 400, "unknown field 'force'"),
+        (GOOD | {"runbook": "vnet"}, 400, "no runbook 'vnet'"),
+        (GOOD | {"cluster": 7}, 400, "cluster"),
+        (GOOD | {"cluster": "nowhere"}, 400, "no cluster 'nowhere'"),
+        (GOOD | {"cluster": CLUSTER + "x"}, 400, "There is no cluster"),
+        (GOOD | {"cluster": IDENTITY}, 400, "not Microsoft.ContainerService/managedClusters"),
+        (GOOD | {"cluster": f"{CLUSTER}?api-version=1"}, 400, "not a resource id"),
+        (GOOD | {"cluster": CLUSTER.replace(GROUP, f"{SUBSCRIPTION}/resourceGroups/..")}, 400, "not a resource id"),
+        (with_parameters(subnet="x"), 400, "unknown parameter 'subnet'"),
+        (with_parameters(subnet_id="nodes"), 400, "subnet_id: 'nodes' is not a resource id"),
+        (with_parameters(subnet_cidr="10.20.4.300/28"), 400, "subnet_cidr"),
+        (with_parameters(subnet_cidr="10.20.4.65/28"), 400, "host bits"),
+        (with_parameters(subnet_cidr="10.20.4.64/29"), 400, "smaller than the /28"),
+        (with_parameters(reserved_range=167772160), 400, "reserved_range"),
+        (with_parameters(settle_minutes=-1), 400, "settle_minutes"),
+        (with_parameters(settle_minutes=True), 400, "settle_minutes"),
+        (with_parameters(managed_by="pulumi"), 400, "managed_by"),
+        (GOOD | {"waivers": {"everything": "hurry"}}, 400, "no check 'everything'"),
+        (GOOD | {"waivers": {"too-many-nodes": " "}}, 400, "needs a reason"),
+        (GOOD | {"waivers": {"too-many-nodes": "\x1b[2J"}}, 400, "control characters"),
+        (GOOD | {"window": "tonight"}, 400, "is not a window like"),
+        (GOOD | {"window": "Sat 01:00-05:00 Mars/Olympus"}, 400, "not an IANA time zone"),
+        (GOOD | {"window": "2029-01-01T01:00/2029-01-01T05:00 UTC"}, 400, "is over"),
+    ],
+    ids=lambda value: str(value)[-30:],
+)
+def test_bad_input_names_its_cause_and_leaves_no_run(night, body, status, cause):
+    night = night()
+
+    answer = post(night, body)
+
+    assert (answer.status, answer.headers["content-type"]) == (status, "application/problem+json")
+    assert cause in answer.json()["detail"]
+    assert night.services.ledger.store.scan("") == []
+
+
+def test_a_name_that_two_clusters_share_is_refused(night, shop):
+    shop.sibling("other")["id"] = CLUSTER.replace("/shop/", "/elsewhere/")
+
+    answer = post(night(), GOOD | {"cluster": "shop-prod"})
+
+    assert (answer.status, "names 2 clusters" in answer.json()["detail"]) == (400, True)
+
+
+def test_a_cluster_has_one_open_run_of_a_runbook(night):
+    night = night()
+    first = night.open()
+
+    second = post(night, GOOD | {"cluster": CLUSTER.upper()})
+    assert (second.status, second.json()["run"]) == (409, first.id)
+
+    night.command("abort")
+    night.finish()
+    assert post(night, GOOD).status == 202
+
+
+def test_an_idempotency_key_returns_the_same_run_even_after_it_has_ended(night):
+    night = night()
+    key = {"Idempotency-Key": "deploy/42?"}
+    night.id = post(night, GOOD, **key).json()["id"]
+    night.command("abort")
+    night.finish()
+
+    again = post(night, GOOD, **key)
+    assert (again.status, again.json()["id"]) == (202, night.id)
+    assert post(night, with_parameters(settle_minutes=20), **key).status == 422
+    assert post(night, GOOD, "another caller", **key).json()["id"] != night.id
+
+
+def follow(night, path):
+    pages = []
+    while path:
+        pages.append(night.call("GET", path.removeprefix("/api/")).json())
+        path = pages[-1]["next"]
+    return [page["value"] for page in pages]
+
+
+def test_runs_are_paged_newest_first(night, shop):
+    names = [shop.sibling(f"shop-{index}")["name"] for index in range(5)]
+    night = night()
+    opened = []
+    for name in names:
+        opened.append(night.open(cluster=name).id)
+        night.wait(seconds=1)
+    night.command("abort")
+    night.finish()
+
+    pages = follow(night, "runs?limit=2")
+    assert [[run["id"] for run in page] for page in pages] == [opened[:2:-1], opened[2:0:-1], opened[:1]]
+    waiting = follow(night, "runs?limit=3&state=awaiting_approval")
+    assert [run["id"] for page in waiting for run in page] == opened[3::-1]
+
+
+def test_the_journal_is_paged_in_order(night):
+    night = night()
+    run = night.migrate()
+
+    entries = [entry for page in follow(night, f"runs/{run.id}/journal?limit=7") for entry in page]
+
+    assert [entry["sequence"] for entry in entries] == list(range(1, run.journal_length + 1))
+    assert entries[-1]["state"] == "succeeded"
+
+
+@pytest.mark.parametrize(
+    ("method", "path", "status"),
+    [
+        ("GET", "runs/20300107-120000-abcdef", 404),
+        ("GET", "runs/20300107-120000-abcdef/journal", 404),
+        ("POST", "runs/20300107-120000-abcdef/abort", 404),
+        ("GET", "runs/x'%20or%201%20eq%201", 404),
+        ("GET", "runs?limit=0", 400),
+        ("GET", "runs?after='", 400),
+        ("GET", "runs?state=fine", 400),
+        ("DELETE", "runs", 405),
+        ("GET", "../runtime/webhooks/durabletask/instances", 404),
+    ],
+)
+def test_other_mistakes(night, method, path, status):
+    answer = night().call(method, path)
+
+    assert (answer.status, answer.json()["status"]) == (status, status)
+
+
+@pytest.mark.parametrize(("method", "path"), ROUTES)
+def test_every_route_needs_a_caller(night, method, path):
+    assert night().call(method, path, user="").status == 401
+
+
+@pytest.mark.parametrize("situation", ["no mode", "local mode inside Azure"])
+def test_every_route_but_health_refuses_when_callers_cannot_be_trusted(night, monkeypatch, situation):
+    night = night()
+    if situation == "no mode":
+        services.current().settings = night.services.settings.model_copy(update={"auth": None})
+    else:
+        monkeypatch.setenv("WEBSITE_INSTANCE_ID", "0a1b")
+
+    assert {night.call(method, path).status for method, path in ROUTES} == {403}
+    assert night.call("GET", "health", user="").status == 200
+    assert len(ROUTES) + 1 == sum(found.trigger["type"] == "httpTrigger" for found in night.host.functions.values())
