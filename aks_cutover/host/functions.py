@@ -43,6 +43,10 @@ def discover() -> dict[str, Function]:
     os.environ.setdefault("AZURE_FUNCTIONS_DURABLE_STRICT_TYPING", "1")
     from function_app import app
 
+    return index(app)
+
+
+def index(app: func.FunctionRegister) -> dict[str, Function]:
     found = {}
     for function in app.get_functions():
         bindings = [json.loads(raw) for raw in function.get_raw_bindings()]
@@ -50,7 +54,3 @@ def discover() -> dict[str, Function]:
         name = str(function.get_function_name())
         found[name] = Function(name, trigger, bindings, function.get_user_function())
     return found
-
-
-def triggered_by(kind: str) -> dict[str, Function]:
-    return {name: function for name, function in discover().items() if function.trigger["type"] == kind}

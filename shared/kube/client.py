@@ -62,7 +62,7 @@ class Kube:
         query: Any = None,
         body: Json | None = None,
         content_type: str = "application/json",
-        timeout: tuple[int, int] = _TIMEOUT,
+        timeout: tuple[float, float] = _TIMEOUT,
     ) -> Json:
         from kubernetes.client import ApiException
 

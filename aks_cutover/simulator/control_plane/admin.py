@@ -1,0 +1,63 @@
+"""The simulator's own client of the real API server."""
+
+import json
+from collections.abc import Iterator
+from typing import Any
+
+import urllib3
+
+from aks_cutover.simulator.objects import plural_of
+from aks_cutover.simulator.wire import Json
+
+
+class ApiError(Exception):
+    def __init__(self, status: int, message: str) -> None:
+        super().__init__(message)
+        self.status = status
+
+
+class Admin:
+    def __init__(self, url: str, ca_file: str, token: str) -> None:
+        self._url = url
+        self._headers = {"Authorization": f"Bearer {token}"}
+        self._pool = urllib3.PoolManager(ca_certs=ca_file, retries=False, timeout=30, maxsize=16)
+
+    def request(self, method: str, path: str, body: Any = None, *, ignore: tuple[int, ...] = ()) -> Any:
+        media = "application/merge-patch+json" if method == "PATCH" else "application/json"
+        content = None if body is None else json.dumps(body)
+        answer = self._pool.request(method, self._url + path, content, headers=self._headers | {"Content-Type": media})
+        if answer.status in ignore:
+            return None
+        document = json.loads(answer.data) if answer.data.startswith(b"{") else {"message": answer.data.decode()}
+        if answer.status >= 300:
+            raise ApiError(answer.status, document.get("message", ""))
+        return document
+
+    def items(self, path: str) -> list[Json]:
+        listed = self.request("GET", path)
+        kind = {"apiVersion": listed["apiVersion"], "kind": listed["kind"].removesuffix("List")}
+        return [kind | item for item in listed["items"] or []]
+
+    def create(self, manifest: Json) -> Json:
+        if namespace := manifest["metadata"].get("namespace"):
+            self.request("POST", "/api/v1/namespaces", {"metadata": {"name": namespace}}, ignore=(409,))
+        created: Json = self.request("POST", path_of(manifest).rsplit("/", 1)[0], manifest)
+        return created
+
+    def watch(self, path: str) -> Iterator[Json]:
+        """Every object that is there, as added, and then each change."""
+        timeout = urllib3.Timeout(connect=5, read=None)
+        url = f"{self._url}{path}?watch=true"
+        answer = self._pool.request("GET", url, headers=self._headers, preload_content=False, timeout=timeout)
+        pending = b""
+        for chunk in answer.stream(decode_content=False):
+            *lines, pending = (pending + chunk).split(b"\n")
+            yield from map(json.loads, lines)
+
+
+def path_of(manifest: Json) -> str:
+    version, metadata = manifest["apiVersion"], manifest["metadata"]
+    namespace = f"/namespaces/{metadata['namespace']}" if metadata.get("namespace") else ""
+    return (
+        f"/{'apis' if '/' in version else 'api'}/{version}{namespace}/{plural_of(manifest['kind'])}/{metadata['name']}"
+    )

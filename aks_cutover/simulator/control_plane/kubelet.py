@@ -1,0 +1,78 @@
+"""Stands in for every node's kubelet: pods start and stop at once, unless an annotation says otherwise."""
+
+import threading
+import time
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from datetime import UTC, datetime
+
+import urllib3
+
+from aks_cutover.simulator.control_plane.admin import Admin, ApiError, path_of
+from aks_cutover.simulator.wire import Json, at
+
+# On a pod, with a pool's name as the value: how it misbehaves on that pool's nodes.
+UNREADY_ON = "simulator.aks-cutover/unready-on"
+RESTARTS_ON = "simulator.aks-cutover/restarts-on"
+_RESTARTS = 5
+
+
+class Kubelet:
+    def __init__(self, admin: Admin) -> None:
+        self._admin = admin
+        self._stopping = threading.Event()
+        self._workers = ThreadPoolExecutor(4, "kubelet")
+        self._last_event = 0.0
+
+    def start(self) -> None:
+        threading.Thread(target=self._watch, name="kubelet", daemon=True).start()
+
+    def stop(self) -> None:
+        self._stopping.set()
+        self._workers.shutdown(cancel_futures=True)
+
+    def await_quiet(self, quiet: float = 0.15, longest: float = 5) -> None:
+        """Returns once no pod has changed for a moment. Real controllers do not jump with a simulated clock."""
+        give_up = time.monotonic() + longest
+        while (now := time.monotonic()) < min(self._last_event + quiet, give_up):
+            time.sleep(self._last_event + quiet - now)
+
+    def _watch(self) -> None:
+        while not self._stopping.wait(0.05):
+            # A RuntimeError is the pool of workers shutting down.
+            with suppress(urllib3.exceptions.HTTPError, RuntimeError):
+                for event in self._admin.watch("/api/v1/pods"):
+                    self._last_event = time.monotonic()
+                    if event.get("type") in {"ADDED", "MODIFIED"} and at(event, "object", "spec", "nodeName"):
+                        self._workers.submit(self._tend, event["object"])
+
+    def _tend(self, pod: Json) -> None:
+        metadata = pod["metadata"]
+        with suppress(ApiError, urllib3.exceptions.HTTPError):
+            if metadata.get("deletionTimestamp"):
+                options = {"gracePeriodSeconds": 0, "preconditions": {"uid": metadata["uid"]}}
+                self._admin.request("DELETE", path_of(pod), options)
+            elif pod["status"]["phase"] == "Pending":
+                patch = {"metadata": {"uid": metadata["uid"]}, "status": _started(pod)}
+                self._admin.request("PATCH", f"{path_of(pod)}/status", patch)
+
+
+def _started(pod: Json) -> Json:
+    def afflicted(annotation: str) -> bool:
+        pool = at(pod, "metadata", "annotations", annotation)
+        return bool(pool == "*" or pod["spec"]["nodeName"].startswith(f"aks-{pool}-"))
+
+    now, ready = f"{datetime.now(UTC):%FT%TZ}", not afflicted(UNREADY_ON)
+    containers = [
+        {
+            "name": container["name"],
+            "image": container["image"],
+            "imageID": "",
+            "ready": ready,
+            "restartCount": _RESTARTS if afflicted(RESTARTS_ON) else 0,
+            "state": {"running": {"startedAt": now}},
+        }
+        for container in pod["spec"]["containers"]
+    ]
+    conditions = [{"type": "Ready", "status": str(ready), "lastTransitionTime": now}]
+    return {"phase": "Running", "conditions": conditions, "containerStatuses": containers}

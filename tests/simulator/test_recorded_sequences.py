@@ -1,0 +1,104 @@
+"""Replays the recorded requests that the product also makes, at their recorded times, and compares the answers."""
+
+import json
+from datetime import datetime, timedelta
+from email.utils import parsedate_to_datetime
+from urllib.parse import urlsplit
+
+import pytest
+import requests
+
+from aks_cutover.simulator.tokens import SimulatedCredential
+from aks_cutover.simulator.world_file import parse_world
+
+LINKS = {"azure-asyncoperation", "location"}
+
+
+class Replay:
+    def __init__(self, night):
+        self.night = night
+        token = SimulatedCredential().get_token(f"{night.simulator.url}/.default").token
+        self.options = {"headers": {"Authorization": f"Bearer {token}"}, "verify": night.simulator.ca_file}
+        # Our URL for each recorded operation URL.
+        self.links = {}
+
+    def send(self, entry, body=None):
+        self.night.clock.jump_to(parsedate_to_datetime(entry["date"]))
+        url = self.links.get(urlsplit(entry["path"]).path, self.night.simulator.url + entry["path"])
+        answer = requests.request(entry["method"], url, json=body or entry.get("request"), **self.options)
+        where = f"{entry['date']} {entry['method']} {entry['path']}"
+        assert answer.status_code == entry["status"], where
+        ours = {name.lower() for name in answer.headers}
+        assert set(entry["headers"]) <= ours, where
+        assert LINKS & ours == LINKS & set(entry["headers"]), where
+        for name in LINKS & ours:
+            self.links[urlsplit(entry["headers"][name]).path] = answer.headers[name]
+        return answer.json() if answer.content else None
+
+
+def seconds_of(operation):
+    """Until the first poll that saw it finished: the recorded times of requests are whole seconds."""
+    return (
+        datetime.fromisoformat(operation["endTime"]) - datetime.fromisoformat(operation["startTime"])
+    ).total_seconds()
+
+
+@pytest.mark.parametrize("name", ["seq_stop_start", "seq_stop_start_private", "seq_update"])
+def test_stop_start_and_update(night, recorded, name):
+    sequence = json.loads((recorded / f"{name}.json").read_text())
+    entries = [entry for entry in sequence if entry["az"] in {"aks stop", "aks start", "aks update"}]
+    created = sequence[1]["request"] | {"id": urlsplit(entries[0]["path"]).path}
+    ends = {e["az"].split()[1]: e["response"] for e in entries if "endTime" in (e.get("response") or {})}
+    world = {
+        "version": 1,
+        "arm": [created],
+        "simulation": {"seconds": {kind: seconds_of(end) for kind, end in ends.items()}},
+    }
+    replay = Replay(night(parse_world(world), start=parsedate_to_datetime(entries[0]["date"])))
+
+    for entry in entries:
+        abridged = entry["method"] == "PUT" and "agentPoolProfiles" not in entry["request"]["properties"]
+        ours, theirs = replay.send(entry, created if abridged else None), entry.get("response")
+        if not theirs:
+            assert ours is None
+        elif "status" in theirs:
+            assert (ours["status"], ours.keys() - {"error"}) == (theirs["status"], theirs.keys() - {"error"})
+        else:
+            for field in ("provisioningState", "powerState"):
+                assert ours["properties"][field] == theirs["properties"][field]
+    assert len(entries) > 10
+
+
+def test_the_default_durations_are_recorded_ones(recorded, shop):
+    ends = [
+        e["response"]
+        for e in json.loads((recorded / "seq_stop_start.json").read_text())
+        if "endTime" in (e.get("response") or {})
+    ]
+    durations = shop.file().simulation.seconds
+
+    assert [round(seconds_of(end)) for end in ends[1:]] == [durations.stop, durations.start]
+
+
+def test_a_missing_cluster(night, recorded):
+    entry = json.loads((recorded / "seq_stop_start.json").read_text())[0]
+    world = parse_world({"version": 1, "arm": [{"id": entry["path"].split("/providers/")[0]}]})
+
+    assert Replay(night(world)).send(entry)["error"]["code"] == entry["response"]["error"]["code"]
+
+
+def test_a_new_identity_and_its_role_assignment(night, recorded):
+    entries = json.loads((recorded / "seq_role_assignment_retry.json").read_text())[:6]
+    world = parse_world({"version": 1, "arm": [{"id": entries[0]["path"].split("/providers/")[0]}]})
+    replay = Replay(night(world, start=parsedate_to_datetime(entries[0]["date"]) - timedelta(seconds=1)))
+    principal = None
+
+    for entry in entries:
+        theirs, body = entry["response"], entry["request"]
+        if "roleAssignments" in entry["path"]:
+            body = {"properties": body["properties"] | {"principalId": principal}}
+        ours = replay.send(entry, body)
+        principal = principal or ours["properties"]["principalId"]
+        assert ours.keys() == theirs.keys()
+        assert ours.get("error", {}).get("code") == theirs.get("error", {}).get("code")
+        assert ours.get("id", "").split("/")[3:4] == theirs.get("id", "").split("/")[3:4]
