@@ -25,6 +25,10 @@ arm:
       disableLocalAccounts: true
       aadProfile: {managed: true, enableAzureRBAC: true}
       servicePrincipalProfile: {clientId: msi}
+      identityProfile:
+        kubeletidentity:
+          resourceId: /subscriptions/1b6f3c52-7d0e-4a19-9c44-2e8a5d7f0b31/resourceGroups/shop-prod-nodes/providers/Microsoft.ManagedIdentity/userAssignedIdentities/shop-prod-agentpool
+          objectId: 71c5a9e3-2b48-4d06-a3f7-5e8b1d4c6a90
       diskEncryptionSetID: &disks /subscriptions/1b6f3c52-7d0e-4a19-9c44-2e8a5d7f0b31/resourceGroups/shop-keys/providers/Microsoft.Compute/diskEncryptionSets/shop-disks
       apiServerAccessProfile:
         authorizedIPRanges: [198.51.100.0/24]

@@ -180,7 +180,9 @@ class _StepTurn:
         self.progress.note = f"Trying again. {failure}"
         if self.step.relentless and failing > _WATCH_INTERVAL:
             self.edit.alert(self.progress.id, f"{self.planned.summary}: failing, and being tried again. {failure.code}")
-        pause = max(failure.retry_after or 0, min(300, max(5, failing.total_seconds() / 2)))
+        # When Azure says how long to stay away, a long backoff on top would only use up the window.
+        longest = 30 if failure.retry_after else 300
+        pause = max(failure.retry_after or 5, min(longest, failing.total_seconds() / 2))
         return self._sleep(self.now + timedelta(seconds=pause))
 
     def _park(self, failure: Failure) -> Outcome:

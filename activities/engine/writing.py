@@ -81,3 +81,4 @@ def _record_failure(edit: Edit, before: Progress, at: datetime, failure: Failure
         progress.tries = before.tries
         progress.change = before.change
         progress.changed_at = before.changed_at
+        progress.memo = before.memo

@@ -107,7 +107,10 @@ class Cloud:
         if self.faults.throttle:
             self._throttles.force(request, self.world.now())
         left = self._throttles.take(request, self.world.now())
-        response = arm.answer(self._context, request)
+        try:
+            response = arm.answer(self._context, request)
+        except Refusal as refusal:
+            response = refusal.response
         bucket = {"GET": "reads", "DELETE": "deletes"}.get(request.method, "writes")
         response.headers[f"x-ms-ratelimit-remaining-subscription-{bucket}"] = str(left)
         return response

@@ -161,14 +161,15 @@ class AwaitController(Conversion, frozen=True):
             ("Subnet", self.address.subnet),
             ("UserAssignedIdentity", identity),
             ("RoleAssignment", f"{identity}-vnet-ra"),
-            ("RoleAssignment", f"{identity}-des-ra"),
         ]:
             if unready := management.not_ready(kind, name):
                 return f"The AKS patch is not complete: {unready}."
         access = cluster.access
         in_subnet = access.enable_vnet_integration and same(last_segment(access.subnet_id), self.address.subnet)
         if in_subnet and cluster.identity.assigned_id and cluster.healthy:
-            return None
+            # The controller makes this one last, so its absence explains nothing before now.
+            unready = management.not_ready("RoleAssignment", f"{identity}-des-ra")
+            return unready and f"Azure has converted the cluster, but {unready}."
         if cluster.busy:
             return f"Azure is applying the AKS patch: the cluster is {cluster.provisioning_state}."
         said = management.not_ready("KubernetesCluster", self.address.kubernetes_cluster)
