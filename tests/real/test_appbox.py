@@ -194,7 +194,7 @@ def undelegated(night):
 )
 def test_a_stall_names_its_cause_and_nothing_is_stopped(managed, stall, cause):
     night = managed()
-    night.world.simulation.seconds = night.world.simulation.seconds.model_copy(update={"reconcile": 120})
+    night.world.simulation.seconds.reconcile = 300
     night.approved()
     night.until_step("opt-in")
     stall(night)

@@ -12,6 +12,11 @@ class Message(SimpleNamespace):
     """Stands in for the host's protobuf messages, which the worker's proxy would pass in."""
 
     Success, Failure = "success", "failure"
+    # BindingInfo.Direction, by its numbers.
+    out, inout = 1, 2
+
+
+setattr(Message, "in", 0)
 
 
 class Messages:
