@@ -1,0 +1,5 @@
+from benchmarks import migration
+
+for benchmark in (migration,):
+    benchmark.main()
+    print()
