@@ -75,7 +75,8 @@ def unknown(subject: str, message: str, fix: str) -> Finding:
 
 
 def unread(subject: str, failure: Failure) -> Finding:
-    advice = failure.by_hand if failure.status is None else None
+    # The advice that goes with ARM's refusals is about resuming a run.
+    advice = failure.by_hand if failure.status is None or failure.code.startswith("Kubernetes") else None
     fix = advice or "Make sure that it exists and that the caller may read it, then plan again."
     return unknown(subject, f"Could not be checked. {failure}", fix)
 

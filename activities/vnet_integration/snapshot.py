@@ -23,12 +23,12 @@ from shared.arm.network import PrivateEndpointConnection, RouteTable, Subnet, Vi
 from shared.arm.permissions import Need, is_allowed
 from shared.arm.quota import Shortage, shortages
 from shared.arm.security_rules import SecurityGroup
-from shared.arm.views import Lock, Resource
-from shared.models.resource_id import CLUSTERS, same
+from shared.arm.views import Lock, Reference, Resource
+from shared.models.resource_id import CLUSTERS, last_segment, same
 from shared.models.window import Span
 
 
-class _Tenant(Resource):
+class _Tenant(Reference):
     api_server_access_profile: AccessProfile = AccessProfile()
 
 
@@ -80,6 +80,13 @@ class Snapshot(Subject[VnetParameters]):
     def span(self) -> Span:
         work = timedelta(seconds=self.conversion_seconds, minutes=self.parameters.settle_minutes + 12)
         return self.sources.span(work)
+
+    @property
+    def node_group_id(self) -> str:
+        """Under the name that AKS gives it by default, if a world written by hand leaves the name out."""
+        cluster = self.cluster
+        default = f"MC_{cluster.ref.group}_{cluster.name}_{cluster.location}"
+        return cluster.node_group_id if cluster.node_resource_group else f"{cluster.node_group_id}{default}"
 
     @property
     def vnet(self) -> VirtualNetwork:
@@ -165,7 +172,9 @@ class Snapshot(Subject[VnetParameters]):
     def _tenants_of(self, subnet_id: str) -> list[str]:
         path = f"/subscriptions/{self.cluster.ref.subscription}/providers/{CLUSTERS}"
         others = [other for other in self.sources.estate.all(_Tenant, path) if not same(other.id, self.cluster.id)]
-        return [other.name for other in others if same(other.api_server_access_profile.subnet_id, subnet_id)]
+        return [
+            last_segment(other.id) for other in others if same(other.api_server_access_profile.subnet_id, subnet_id)
+        ]
 
 
 def converting(snapshot: Snapshot) -> bool:

@@ -2,14 +2,14 @@
 
 import re
 import threading
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Hashable, Iterator
 from concurrent.futures import Future
 from contextlib import suppress
 from typing import Any
 
 from shared.arm.client import Arm, Json
 from shared.arm.cluster import Cluster
-from shared.arm.views import Lock, RoleAssignment, View
+from shared.arm.views import Lock, Permission, RoleAssignment, View
 from shared.models.failure import BadInput, CutoverError, NotFound
 from shared.models.resource_id import CLUSTERS, SEGMENT, ResourceId, same
 
@@ -28,6 +28,8 @@ class Estate:
         return self._once(key, lambda: view.of(self.body(resource_id, api_version)))
 
     def find[V: View](self, view: type[V], resource_id: str) -> V | None:
+        if self._bulk and self._known_to_be_absent(resource_id):
+            return None
         try:
             return self.get(view, resource_id)
         except NotFound:
@@ -51,6 +53,15 @@ class Estate:
     def bodies(self, path: str, api_version: str | None = None, where: str | None = None) -> list[Json]:
         key = ("bodies", path.lower(), api_version, where)
         return self._once(key, lambda: list(self._arm.list(path, api_version, where)))
+
+    def digest[T](self, reduce: Callable[[Iterator[Json]], T], path: str, api_version: str, where: str) -> T:
+        """For a list too large to keep: only what `reduce` makes of it is remembered."""
+        key = (reduce, path.lower(), api_version, where)
+        return self._once(key, lambda: reduce(self._arm.list(path, api_version, where)))
+
+    def permits(self, scope: str, action: str) -> bool:
+        permissions = self.all(Permission, f"{scope}/providers/Microsoft.Authorization/permissions")
+        return any(permission.allows(action) for permission in permissions)
 
     def subscriptions(self) -> list[str]:
         listed = self.bodies("/subscriptions")
@@ -102,6 +113,14 @@ class Estate:
         if not matches:
             raise BadInput(f"There is no cluster {reference!r} in the subscriptions that can be read.")
         return matches[0]
+
+    def _known_to_be_absent(self, resource_id: str) -> bool:
+        """A list hides what the caller may not read, so it proves absence only to one who may read all of it."""
+        with suppress(CutoverError, BadInput):
+            resource = ResourceId.parse(resource_id)
+            unlisted = resource_id.lower() not in self._index(resource, None)
+            return unlisted and self.permits(f"/subscriptions/{resource.subscription}", f"{resource.type}/read")
+        return False
 
     def _index(self, resource: ResourceId, api_version: str | None) -> dict[str, Json]:
         path = f"/subscriptions/{resource.subscription}/providers/{resource.type}"

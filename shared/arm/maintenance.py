@@ -19,6 +19,9 @@ class Recurrence(View):
     day_of_week: str = ""
     day_of_month: int = 0
     week_index: str = ""
+    interval_days: int = 1
+    interval_weeks: int = 1
+    interval_months: int = 1
 
     def falls_on(self, day: date) -> bool:
         """Intervals are left out: which week AKS counts from is not documented, so every one counts."""
@@ -43,6 +46,12 @@ class MaintenanceWindow(View):
     start_time: str = "00:00"
     start_date: date = date.min
     not_allowed_dates: list[DateSpan] = []
+
+    @property
+    def skips_some(self) -> bool:
+        """Whether it may be closed at a time that `is_open` takes for open."""
+        rules = filter(None, self.schedule.values())
+        return any(max(rule.interval_days, rule.interval_weeks, rule.interval_months) > 1 for rule in rules)
 
     def spans_near(self, span: Span) -> Iterator[Span]:
         for offset in range(-2, (span.closes - span.opens).days + 3):

@@ -1,12 +1,13 @@
 """vCPU quota."""
 
 from collections import Counter
+from collections.abc import Iterator
 from dataclasses import dataclass
 
+from shared.arm.client import Json
 from shared.arm.estate import Estate
 from shared.arm.views import Named, View
 from shared.models.failure import CutoverError, Failure
-from shared.models.resource_id import same
 
 _SKUS_API = "2021-07-01"
 WHOLE_REGION = "cores"
@@ -47,16 +48,25 @@ class Size:
 
 def size(estate: Estate, subscription: str, region: str, name: str) -> Size:
     path = f"/subscriptions/{subscription}/providers/Microsoft.Compute/skus"
-    for sku in estate.all(Sku, path, f"location eq '{region}'", _SKUS_API):
-        if sku.resource_type == "virtualMachines" and same(sku.name, name):
-            for capability in sku.capabilities:
-                if capability.name == "vCPUs" and capability.value.isdecimal():
-                    return Size(sku.family, int(capability.value))
-    raise CutoverError(Failure(code="UnknownSize", message=f"Azure lists no size {name} in {region}."))
+    sizes = estate.digest(_sizes, path, _SKUS_API, f"location eq '{folded(region)}'")
+    if name.lower() not in sizes:
+        raise CutoverError(Failure(code="UnknownSize", message=f"Azure lists no size {name} in {region}."))
+    return sizes[name.lower()]
+
+
+def _sizes(bodies: Iterator[Json]) -> dict[str, Size]:
+    """One region's list runs to megabytes, and a survey reads it for every subscription."""
+    return {
+        sku.name.lower(): Size(sku.family, int(capability.value))
+        for sku in map(Sku.of, bodies)
+        for capability in sku.capabilities
+        if sku.resource_type == "virtualMachines" and capability.name == "vCPUs" and capability.value.isdecimal()
+    }
 
 
 def usages(estate: Estate, subscription: str, region: str) -> list[Usage]:
-    return estate.all(Usage, f"/subscriptions/{subscription}/providers/Microsoft.Compute/locations/{region}/usages")
+    path = f"/subscriptions/{subscription}/providers/Microsoft.Compute/locations/{folded(region)}/usages"
+    return estate.all(Usage, path)
 
 
 def shortages(estate: Estate, subscription: str, region: str, machines: Counter[str]) -> list[Shortage]:
@@ -72,6 +82,6 @@ def shortages(estate: Estate, subscription: str, region: str, machines: Counter[
     return [shortage for shortage in found if shortage.needed > shortage.free]
 
 
-def folded(family: str) -> str:
-    # The two APIs differ in case, and some families are written with spaces.
-    return family.replace(" ", "").lower()
+def folded(name: str) -> str:
+    # The APIs differ in case, and some families and regions are written with spaces.
+    return name.replace(" ", "").lower()

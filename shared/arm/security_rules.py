@@ -1,10 +1,12 @@
 """Network security groups, evaluated as Azure does: by priority, and the first match decides."""
 
+import re
 from dataclasses import dataclass
-from ipaddress import IPv4Network, ip_network
+from ipaddress import IPv4Network
 from typing import Literal
 
-from shared.arm.views import Named, Reference, Resource
+from shared.arm.views import Named, Reference, Resource, networks
+from shared.models.failure import CutoverError, Failure
 from shared.models.resource_id import same
 
 # Where Azure's load balancer sends its health probes from.
@@ -22,6 +24,8 @@ class Flow:
     source: IPv4Network
     destination: IPv4Network
     port: int
+    # The lower-cased ids of the application security groups that the source is known to be in.
+    groups: frozenset[str] = frozenset()
 
 
 class Rule(Named):
@@ -35,8 +39,8 @@ class Rule(Named):
     destination_address_prefixes: list[str] = []
     source_port_range: str | None = None
     source_port_ranges: list[str] = []
-    destination_port_range: str | int | None = None
-    destination_port_ranges: list[str | int] = []
+    destination_port_range: str | None = None
+    destination_port_ranges: list[str] = []
     source_application_security_groups: list[Reference] = []
     destination_application_security_groups: list[Reference] = []
 
@@ -44,9 +48,21 @@ class Rule(Named):
     def allows(self) -> bool:
         return same(self.access, "Allow")
 
-    @property
-    def names_application_groups(self) -> bool:
-        return bool(self.source_application_security_groups or self.destination_application_security_groups)
+    def sources(self, flow: Flow) -> Ranges:
+        if groups := {group.id.lower() for group in self.source_application_security_groups}:
+            return [_EVERYTHING] if groups & flow.groups else []
+        return _addresses([self.source_address_prefix, *self.source_address_prefixes], flow.source)
+
+    def targets(self, flow: Flow) -> Ranges:
+        # An application security group holds network interfaces of your own, and the API server has none.
+        if self.destination_application_security_groups:
+            return []
+        return _addresses([self.destination_address_prefix, *self.destination_address_prefixes], flow.destination)
+
+    def might_allow(self, flow: Flow) -> bool:
+        """Whether it would, had someone put the nodes into its application security group behind AKS's back."""
+        by_group = bool(self.source_application_security_groups) and flow.source != LOAD_BALANCER
+        return self.allows and by_group and any(map(flow.destination.subnet_of, self.targets(flow)))
 
     def concerns(self, flow: Flow) -> bool:
         if not same(self.direction, flow.direction) or self.protocol.lower() not in {"*", "tcp"}:
@@ -78,14 +94,10 @@ class SecurityGroup(Resource):
         for rule in sorted(self.security_rules, key=lambda rule: rule.priority):
             if not rule.concerns(flow):
                 continue
-            if rule.names_application_groups:
-                unless = unless or (rule if rule.allows and rule.source_application_security_groups else None)
-                continue
-            sources = _addresses([rule.source_address_prefix, *rule.source_address_prefixes], flow.source)
-            targets = _addresses(
-                [rule.destination_address_prefix, *rule.destination_address_prefixes], flow.destination
-            )
-            for source in sources:
+            if unless is None and rule.might_allow(flow):
+                unless = rule
+            targets = rule.targets(flow)
+            for source in rule.sources(flow):
                 for target in targets:
                     if rule.allows:
                         undecided = [rest for pair in undecided for rest in _remainder(pair, source, target)]
@@ -94,28 +106,28 @@ class SecurityGroup(Resource):
         return None
 
 
-def _ports(ranges: list[str | int | None] | list[str | None]) -> list[tuple[int, int]]:
-    parts = [part.strip() for given in ranges if given for part in str(given).split(",")] or ["*"]
-    bounds = [part.replace("*", "0-65535").partition("-") for part in parts]
-    return [(int(low), int(high or low)) for low, _, high in bounds if (low + high).isdecimal()]
+def _entries(given: list[str | None]) -> list[str]:
+    """A rule that leaves a field out does not narrow by it."""
+    return [part.strip().lower() for entry in given if entry for part in entry.split(",")] or ["*"]
+
+
+def _ports(ranges: list[str | None]) -> list[tuple[int, int]]:
+    found = []
+    for entry in _entries(ranges):
+        bounds = re.fullmatch(r"([0-9]+)(?: *- *([0-9]+))?", "0-65535" if entry == "*" else entry)
+        if bounds is None:
+            raise CutoverError(Failure(code="UnexpectedBody", message=f"An NSG rule has the port {entry[:60]!r}."))
+        found.append((int(bounds[1]), int(bounds[2] or bounds[1])))
+    return found
 
 
 def _addresses(prefixes: list[str | None], end: IPv4Network) -> Ranges:
     """What the prefixes mean for one end of a flow. No other service tag holds an address of the VNet."""
-    found = []
-    for prefix in (part.strip().lower() for given in prefixes if given for part in given.split(",")):
-        if prefix in {"*", "any", "azureloadbalancer" if end == LOAD_BALANCER else "virtualnetwork"}:
-            found.append(_EVERYTHING)
-        elif prefix[:1].isdecimal() and isinstance(network := _network(prefix), IPv4Network):
-            found.append(network)
-    return found
-
-
-def _network(prefix: str) -> object:
-    try:
-        return ip_network(prefix, strict=False)
-    except ValueError:
-        return None
+    entries = _entries(prefixes)
+    if {"*", "any", "azureloadbalancer" if end == LOAD_BALANCER else "virtualnetwork"}.intersection(entries):
+        return [_EVERYTHING]
+    written_out = networks([entry for entry in entries if entry[:1].isdecimal()])
+    return [network for network in written_out if isinstance(network, IPv4Network)]
 
 
 def _remainder(

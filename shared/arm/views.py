@@ -1,10 +1,11 @@
 """Typed, read-only views of ARM bodies. They ignore what they do not know, so no write is built from one."""
 
 from datetime import datetime
+from fnmatch import fnmatchcase
 from ipaddress import IPv4Network, IPv6Network, ip_network
 from typing import Any, Self
 
-from pydantic import BaseModel, ConfigDict, ValidationError, model_validator
+from pydantic import BaseModel, ConfigDict, ValidationError, field_validator, model_validator
 from pydantic.alias_generators import to_camel
 
 from shared.models.failure import CutoverError, Failure, explain
@@ -14,7 +15,9 @@ Network = IPv4Network | IPv6Network
 
 
 class View(BaseModel):
-    model_config = ConfigDict(frozen=True, alias_generator=lambda name: to_camel(name).lower())
+    model_config = ConfigDict(
+        frozen=True, alias_generator=lambda name: to_camel(name).lower(), coerce_numbers_to_str=True
+    )
 
     @model_validator(mode="before")
     @classmethod
@@ -31,7 +34,7 @@ class View(BaseModel):
         try:
             return cls.model_validate(body)
         except ValidationError as error:
-            message = f"Azure's description of a {cls.__name__} is not as expected: {explain(error)}"
+            message = f"The description of a {cls.__name__} is not as expected: {explain(error)}"
             raise CutoverError(Failure(code="UnexpectedBody", message=message)) from None
 
 
@@ -53,6 +56,14 @@ class Resource(View):
     provisioning_state: str = "Succeeded"
     tags: dict[str, str | None] = {}
     _body: dict[str, Any]
+
+    @field_validator("tags", mode="before")
+    @classmethod
+    def _as_text(cls, tags: Any) -> Any:
+        """In a world written by hand, `terraform: true` arrives as a flag."""
+        if not isinstance(tags, dict):
+            return tags
+        return {name: str(value).lower() if isinstance(value, bool) else value for name, value in tags.items()}
 
     @classmethod
     def of(cls, body: Any) -> Self:
@@ -105,6 +116,19 @@ class Lock(Resource):
         return within(resource, self.at)
 
 
+class Permission(View):
+    actions: list[str] = []
+    not_actions: list[str] = []
+
+    def allows(self, action: str) -> bool:
+        """`notActions` subtract from their own role only. They deny nothing that another role gives."""
+        return _matches(action, self.actions) and not _matches(action, self.not_actions)
+
+
+def _matches(action: str, patterns: list[str]) -> bool:
+    return any(fnmatchcase(action.lower(), pattern.lower()) for pattern in patterns)
+
+
 def extension_scope(resource: str) -> str:
     return resource[: resource.lower().rfind("/providers/microsoft.authorization/")] or "/"
 
@@ -113,4 +137,4 @@ def networks(prefixes: list[str | None]) -> list[Network]:
     try:
         return list(dict.fromkeys(ip_network(prefix, strict=False) for prefix in prefixes if prefix))
     except ValueError as error:
-        raise CutoverError(Failure(code="UnexpectedBody", message=f"Azure gave a bad range: {error}")) from None
+        raise CutoverError(Failure(code="UnexpectedBody", message=f"A range is not as expected: {error}")) from None

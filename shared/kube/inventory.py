@@ -1,10 +1,10 @@
 """The Kubernetes objects that checks look at, and where they live."""
 
 from collections.abc import Iterator
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 
 from shared.kube.client import Json, Kube
-from shared.models.failure import NotFound
+from shared.models.failure import CutoverError, Failure, NotFound
 
 _ADMISSION = "/apis/admissionregistration.k8s.io/v1"
 WEBHOOK_CONFIGURATIONS = {
@@ -14,6 +14,16 @@ WEBHOOK_CONFIGURATIONS = {
 NETWORK_POLICIES = "/apis/networking.k8s.io/v1/networkpolicies"
 API_SERVER_ENDPOINTS = "/api/v1/namespaces/default/endpoints/kubernetes"
 KAITO = "kaito.sh"
+
+
+@contextmanager
+def expecting_valid_objects() -> Iterator[None]:
+    """A real API server validates what it stores. The simulator serves a world's manifests as they were typed."""
+    try:
+        yield
+    except (AttributeError, LookupError, TypeError, ValueError) as error:
+        message = f"A Kubernetes object is not as expected ({type(error).__name__}: {error})."
+        raise CutoverError(Failure(code="UnexpectedBody", message=message, by_hand="Correct its manifest.")) from None
 
 
 def read_webhooks(kube: Kube) -> list[tuple[str, Json]]:

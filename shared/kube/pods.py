@@ -2,14 +2,35 @@
 
 from collections import Counter, defaultdict
 from dataclasses import dataclass, field
+from typing import Annotated
 
+from pydantic import Field
+
+from shared.arm.views import View
 from shared.kube.client import Json, Kube
 from shared.kube.health import is_ready, qualified_name
 from shared.kube.selectors import selects
 
 BUDGETS = "/apis/policy/v1/poddisruptionbudgets"
 PODS = "/api/v1/pods"
-_NAMES_KEPT = 20
+# Fewer than a check may report, so that there is room to say how many more there are.
+_NAMES_KEPT = 10
+
+Amount = Annotated[str, Field(pattern=r"^[0-9]{1,9}%?$")]
+
+
+class BudgetLimits(View):
+    min_available: Amount | None = None
+    max_unavailable: Amount | None = None
+    unhealthy_pod_eviction_policy: str = "IfHealthyBudget"
+
+
+class BudgetStatus(View):
+    observed_generation: int | None = None
+    disruptions_allowed: int | None = None
+    expected_pods: int | None = None
+    current_healthy: int | None = None
+    desired_healthy: int | None = None
 
 
 @dataclass
@@ -23,6 +44,13 @@ class Budget:
     evicted_ready: int = 0
     evicted_unready: int = 0
 
+    def __post_init__(self) -> None:
+        self._limits = BudgetLimits.of(self.spec)
+        self._status = BudgetStatus.of(self.manifest.get("status") or {})
+        generation = int(self.manifest["metadata"].get("generation") or 0)
+        if self._status.observed_generation is not None and self._status.observed_generation < generation:
+            self._status = BudgetStatus()
+
     @property
     def name(self) -> str:
         return qualified_name(self.manifest)
@@ -31,18 +59,29 @@ class Budget:
     def spec(self) -> Json:
         return self.manifest.get("spec") or {}
 
+    @property
+    def spares_none(self) -> bool:
+        """Whether it would allow no eviction however many pods there were."""
+        limits = self._limits
+        return limits.max_unavailable in {"0", "0%"} or (
+            limits.max_unavailable is None and limits.min_available in {None, "100%"}
+        )
+
     def standing(self) -> tuple[int, int, int]:
         """Expected, healthy and required pods: the controller's figures while they are current."""
-        status = self.manifest.get("status") or {}
-        generation = self.manifest["metadata"].get("generation", 0)
-        if "disruptionsAllowed" not in status or status.get("observedGeneration", generation) < generation:
-            return self.pods, self.ready, self._required(self.pods)
-        expected = status.get("expectedPods", self.pods)
-        healthy = status.get("currentHealthy", expected)
-        if status["disruptionsAllowed"]:
-            return expected, healthy, healthy - status["disruptionsAllowed"]
+        status = self._status
+        counted = max(self.pods, status.current_healthy or 0)
+        expected = counted if status.expected_pods is None else status.expected_pods
+        healthy = status.current_healthy
+        if healthy is None:
+            healthy = self.ready if self.pods else expected
+        required = self._required(expected) if status.desired_healthy is None else status.desired_healthy
+        if status.disruptions_allowed is None:
+            return expected, healthy, required
+        if status.disruptions_allowed:
+            return expected, healthy, healthy - status.disruptions_allowed
         # The controller also allows nothing when it cannot count, as with pods whose owner has no scale.
-        return expected, healthy, max(healthy, status.get("desiredHealthy", self._required(expected)))
+        return expected, healthy, max(healthy, required)
 
     def blocks_drain(self) -> bool:
         expected, healthy, required = self.standing()
@@ -53,12 +92,13 @@ class Budget:
         return self.evicted_ready > 0 or (self.evicted_unready > 0 and not self._lets_unready_go(healthy, required))
 
     def _lets_unready_go(self, healthy: int, required: int) -> bool:
-        return self.spec.get("unhealthyPodEvictionPolicy") == "AlwaysAllow" or healthy >= required > 0
+        return self._limits.unhealthy_pod_eviction_policy == "AlwaysAllow" or healthy >= required > 0
 
     def _required(self, expected: int) -> int:
-        if self.spec.get("maxUnavailable") is not None:
-            return max(0, expected - _scaled(self.spec["maxUnavailable"], expected))
-        return _scaled(self.spec.get("minAvailable") or 0, expected)
+        if self._limits.max_unavailable is not None:
+            return max(0, expected - _scaled(self._limits.max_unavailable, expected))
+        # With neither limit the controller expects no pods, and so allows nothing.
+        return _scaled(self._limits.min_available or "100%", expected)
 
 
 @dataclass
@@ -82,7 +122,8 @@ def take_census(kube: Kube) -> Census:
 
 def _count(census: Census, pod: Json, budgets: list[Budget]) -> None:
     metadata = pod["metadata"]
-    phase = (pod.get("status") or {}).get("phase", "Running")
+    status = pod.get("status") or {}
+    phase = status.get("phase", "Running")
     if phase in {"Succeeded", "Failed"} or metadata.get("deletionTimestamp"):
         return
     owners = {owner.get("kind") for owner in metadata.get("ownerReferences") or []}
@@ -93,7 +134,8 @@ def _count(census: Census, pod: Json, budgets: list[Budget]) -> None:
             census.standalone_names.append(qualified_name(pod))
     evicted = not static and "DaemonSet" not in owners and phase != "Pending"
     covering = [budget for budget in budgets if selects(budget.spec.get("selector"), metadata.get("labels") or {})]
-    ready = is_ready(pod)
+    # A real pod that runs always has conditions. One written by hand has them only to say that it is unwell.
+    ready = is_ready(pod) if status.get("conditions") else phase == "Running"
     for budget in covering:
         budget.pods += 1
         budget.ready += ready
@@ -103,7 +145,6 @@ def _count(census: Census, pod: Json, budgets: list[Budget]) -> None:
         census.under_several[tuple(budget.name for budget in covering)] += 1
 
 
-def _scaled(amount: int | str, total: int) -> int:
+def _scaled(amount: str, total: int) -> int:
     """Kubernetes rounds a percentage up, for both minAvailable and maxUnavailable."""
-    text = str(amount)
-    return -(-total * int(text[:-1]) // 100) if text.endswith("%") else int(text)
+    return -(-total * int(amount[:-1]) // 100) if amount.endswith("%") else int(amount)

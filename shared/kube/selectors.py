@@ -22,5 +22,7 @@ def _holds(expression: Json, labels: Mapping[str, str]) -> bool:
             return labels.get(key) not in values
         case "Exists":
             return key in labels
-        case _:
+        case "DoesNotExist":
             return key not in labels
+        case other:
+            raise ValueError(f"a selector has the operator {other!r}")

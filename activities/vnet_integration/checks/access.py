@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from activities.engine.check import blocker, check, warning
+from activities.engine.check import attempt, blocker, check, unread, warning
 from activities.vnet_integration.identity_choice import default_identity_id
 from activities.vnet_integration.snapshot import Snapshot, restarting
 from shared.arm.permissions import Need
@@ -13,18 +13,21 @@ from shared.models.resource_id import CLUSTERS, IDENTITIES, SUBNETS, ResourceId,
 @check("resource-lock", when=restarting)
 def resource_lock(snapshot: Snapshot) -> Iterator[Finding]:
     """A lock, inherited or not, is in or over the node group, or makes read-only what the run has to write."""
-    node_group = snapshot.cluster.node_group_id
-    made = list(_made_by_the_run(snapshot))
+    node_group = snapshot.node_group_id
+    made = attempt(lambda: list(_made_by_the_run(snapshot)))
+    lift = "Lift it for the window."
     for lock in snapshot.locks:
         name = f"lock {lock.name} on {last_segment(lock.at)}"
-        lift = "Lift it for the window."
-        written = [resource for resource in (snapshot.cluster.id, node_group, *made) if lock.covers(resource)]
-        if same(lock.level, "ReadOnly") and written:
-            yield blocker(name, f"It makes {last_segment(written[0])} read-only.", lift, waivable=False)
+        written = [snapshot.cluster.id, node_group, *([] if made.failure else made.value)]
+        covered = [resource for resource in written if lock.covers(resource)]
+        if same(lock.level, "ReadOnly") and covered:
+            yield blocker(name, f"It makes {last_segment(covered[0])} read-only.", lift, waivable=False)
         elif lock.covers(node_group) or within(lock.at, node_group):
             message = "Any lock in the node group stops AKS from removing nodes, which stalls the reimage and the stop."
             yield blocker(name, message, lift)
-        elif undeletable := [resource for resource in made if lock.covers(resource)]:
+        elif made.failure:
+            yield unread(name, made.failure)
+        elif undeletable := [resource for resource in made.value if lock.covers(resource)]:
             message = f"The run can go ahead, but an abort could not remove {last_segment(undeletable[0])}."
             yield warning(name, message, "Lift it if you abort.")
 

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from activities.engine.check import blocker, check, warning
 from activities.vnet_integration.snapshot import Snapshot, converting, restarting
 from shared.models.plan import Finding
-from shared.models.resource_id import same
+from shared.models.resource_id import same, within
 
 MOST_NODES_FOR_A_STOP = 100
 _UNSUPPORTED_REGIONS = {"qatarcentral"}
@@ -54,7 +54,8 @@ def unsupported_region(snapshot: Snapshot) -> Iterator[Finding]:
 @check("managed-vnet", when=converting, waivable=False)
 def managed_vnet(snapshot: Snapshot) -> Iterator[Finding]:
     """AKS manages the cluster's VNet, so there is no supported place for the subnet that a conversion demands."""
-    if snapshot.cluster.vnet_id is None:
+    vnet = snapshot.cluster.vnet_id
+    if vnet is None or within(vnet, snapshot.node_group_id):
         message = "Its nodes are in a VNet that AKS manages. A conversion needs a subnet in a VNet of your own."
         yield blocker(snapshot.cluster.name, message, _REBUILD)
 

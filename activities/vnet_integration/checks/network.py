@@ -7,13 +7,15 @@ from ipaddress import IPv4Network
 from activities.engine.check import blocker, check, unknown, warning
 from activities.vnet_integration.egress import is_restrictive
 from activities.vnet_integration.snapshot import Snapshot, converting, converting_own_vnet, restarting
+from shared.arm.cluster import Pool
 from shared.arm.network import Subnet
 from shared.arm.security_rules import LOAD_BALANCER, Flow
-from shared.arm.views import networks
+from shared.arm.views import View, networks
 from shared.models.plan import Finding
 from shared.models.resource_id import last_segment, same, within
 
 NODE_PORTS = (443, 4443)
+POD_PORTS = (443,)
 PROBE_PORT = 9988
 
 
@@ -58,7 +60,7 @@ def subnet_unusable(snapshot: Snapshot) -> Iterator[Finding]:
 
 @check("nsg-blocks-api-server", when=converting_own_vnet)
 def nsg_blocks_api_server(snapshot: Snapshot) -> Iterator[Finding]:
-    """An NSG on the node or API subnet denies TCP 443 or 4443 from the nodes, or 9988 from the load balancer."""
+    """An NSG denies the API server TCP 443 or 4443 from nodes, 443 from pods, or 9988 from the load balancer."""
     for subnet, flow in _flows(snapshot):
         group_id = subnet.network_security_group.id
         denial = snapshot.security_group(group_id).denial(flow) if group_id else None
@@ -72,21 +74,48 @@ def nsg_blocks_api_server(snapshot: Snapshot) -> Iterator[Finding]:
             doubt = f"It denies {what}, unless the nodes are in the application security group of {denial.unless.name}."
             yield unknown(where, doubt, f"{fix} Or confirm the membership and waive this.")
         else:
-            yield blocker(where, f"On subnet {subnet.name}, it denies {what}. Nodes would lose the API server.", fix)
+            yield blocker(
+                where, f"On subnet {subnet.name}, it denies {what}. The cluster would lose the API server.", fix
+            )
+
+
+class _PoolNetwork(View):
+    application_security_groups: tuple[str, ...] = ()
+
+
+class _Pool(Pool):
+    network_profile: _PoolNetwork = _PoolNetwork()
+
+
+class _Pools(View):
+    agent_pool_profiles: list[_Pool]
 
 
 def _flows(snapshot: Snapshot) -> Iterator[tuple[Subnet, Flow]]:
     target, api_subnet = snapshot.subnet.range, snapshot.subnet.existing
     if target is None:
         return
-    for subnet in snapshot.node_subnets:
+    for subnet, ports, groups in _clients(snapshot):
         for source in (found for found in subnet.ranges if isinstance(found, IPv4Network)):
-            for port in NODE_PORTS:
-                yield subnet, Flow("Outbound", source, target, port)
+            for port in ports:
+                yield subnet, Flow("Outbound", source, target, port, groups)
                 if api_subnet:
-                    yield api_subnet, Flow("Inbound", source, target, port)
+                    yield api_subnet, Flow("Inbound", source, target, port, groups)
     if api_subnet:
         yield api_subnet, Flow("Inbound", LOAD_BALANCER, target, PROBE_PORT)
+
+
+def _clients(snapshot: Snapshot) -> Iterator[tuple[Subnet, tuple[int, ...], frozenset[str]]]:
+    """Each subnet that calls the API server, with the ports and the callers' application security groups."""
+    pools = _Pools.of(snapshot.cluster.body).agent_pool_profiles
+    for subnet in snapshot.node_subnets:
+        profiles = [pool.network_profile for pool in pools if same(pool.vnet_subnet_id, subnet.id)]
+        for groups in {frozenset(map(str.lower, profile.application_security_groups)) for profile in profiles}:
+            yield subnet, NODE_PORTS, groups
+    # Pods that have a subnet of their own call from their own addresses, not from their node's.
+    for subnet in snapshot.vnet.subnets:
+        if any(same(pool.pod_subnet_id, subnet.id) for pool in pools):
+            yield subnet, POD_PORTS, frozenset()
 
 
 @check("api-server-ip-changes", when=converting)
@@ -96,7 +125,6 @@ def api_server_ip_changes(snapshot: Snapshot) -> Iterator[Finding]:
     new_place = "the new subnet"
     if cluster.vnet_id and snapshot.subnet.range:
         new_place = str(snapshot.subnet.range)
-        yield from _diverting_routes(snapshot, snapshot.subnet.range)
     if same(cluster.network_profile.outbound_type, "userDefinedRouting"):
         yield warning(
             cluster.name,
@@ -109,6 +137,8 @@ def api_server_ip_changes(snapshot: Snapshot) -> Iterator[Finding]:
             "The API server's private address changes. Its host name does not.",
             f"Update firewall rules, routes and hand-made DNS records that name the address to {new_place}.",
         )
+    if cluster.vnet_id and snapshot.subnet.range:
+        yield from _diverting_routes(snapshot, snapshot.subnet.range)
 
 
 def _diverting_routes(snapshot: Snapshot, target: IPv4Network) -> Iterator[Finding]:
@@ -117,7 +147,7 @@ def _diverting_routes(snapshot: Snapshot, target: IPv4Network) -> Iterator[Findi
         (space.prefixlen for space in snapshot.vnet.ranges if space.version == 4 and space.overlaps(target)),
         default=0,
     )
-    for table_id in {subnet.route_table.id for subnet in snapshot.node_subnets} - {""}:
+    for table_id in sorted({subnet.route_table.id for subnet in snapshot.node_subnets} - {""}):
         routes = [route for route in snapshot.route_table(table_id).routes if route.address_prefix[:1].isdecimal()]
         covering = [
             (prefix.prefixlen, route)
@@ -141,7 +171,7 @@ def _diverting_routes(snapshot: Snapshot, target: IPv4Network) -> Iterator[Findi
 def private_endpoint_breaks(snapshot: Snapshot) -> Iterator[Finding]:
     """A private endpoint of your own leads to the API server, and the restart rebuilds what it connects to."""
     for endpoint in snapshot.private_endpoints:
-        if not within(endpoint, snapshot.cluster.node_group_id):
+        if not within(endpoint, snapshot.node_group_id):
             yield blocker(
                 f"private endpoint {last_segment(endpoint)}",
                 "It stops working at the restart, and whoever comes in through it loses the API server.",

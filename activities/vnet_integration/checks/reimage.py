@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from ipaddress import IPv4Network
 
-from activities.engine.check import blocker, check, warning
+from activities.engine.check import blocker, check, unknown, warning
 from activities.vnet_integration.snapshot import Snapshot, converting, restarting
 from activities.vnet_integration.subnet_choice import AZURE_RESERVED
 from shared.arm.cluster import Cluster, Pool
@@ -55,6 +55,9 @@ def node_disruption_policy(snapshot: Snapshot) -> Iterator[Finding]:
         if not schedule.is_open(start):
             message = f"It allows a reimage only within {NODE_UPGRADES}, which is closed at {start:%Y-%m-%d %H:%M} UTC."
             yield blocker(name, message, f"Give the run a window inside that schedule. Or: {fix}")
+        elif schedule.skips_some:
+            message = f"It allows a reimage only within {NODE_UPGRADES}, whose interval may skip {start:%Y-%m-%d}."
+            yield unknown(name, message, f"Confirm that the schedule is open then, and waive this. Or: {fix}")
 
 
 @check("auto-upgrade-overlap", when=restarting)

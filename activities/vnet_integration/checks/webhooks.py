@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from activities.engine.check import blocker, check
 from activities.vnet_integration.snapshot import Snapshot, restarting, running_and
-from shared.kube.client import Json
+from activities.vnet_integration.workloads import AdmissionRule, Webhook
 from shared.models.plan import Finding
 
 # What AKS has to write during a stop and a start, by API group.
@@ -18,6 +18,7 @@ _CRITICAL = {
     "rbac.authorization.k8s.io": {"clusterroles", "clusterrolebindings"},
 }
 _CRITICAL_RESOURCES = set().union(*_CRITICAL.values())
+_NODE_RESOURCES = {"nodes", "nodes/*", "nodes/status"}
 _FIX = (
     "For the window, set its failurePolicy to Ignore, give the rule `scope: Namespaced`, or name its resources. "
     "If an operator restores the webhook when it is edited, as Crossplane does, change the operator's own setting."
@@ -39,34 +40,33 @@ def webhook_blocks_stop(snapshot: Snapshot) -> Iterator[Finding]:
 def webhook_blocks_start(snapshot: Snapshot) -> Iterator[Finding]:
     """A webhook that fails closed and runs in the cluster has to admit new nodes, and needs one to run on."""
     for name, webhook in snapshot.workloads.webhooks.value:
-        in_cluster = (webhook.get("clientConfig") or {}).get("service")
-        narrowed = webhook.get("objectSelector") or webhook.get("matchConditions")
+        in_cluster = webhook.client_config.get("service")
+        narrowed = any(webhook.object_selector.values()) or webhook.match_conditions
         rules = [rule for rule in _closed_rules(webhook) if not _wildcard(rule)]
         if in_cluster and not narrowed and any(_admits_new_nodes(rule) for rule in rules):
-            message = "After the stop no node can register until it answers, and it has no node to run on."
+            message = "After the stop no node can join until it answers, and it has no node to run on."
             yield blocker(name, message, "For the window, set its failurePolicy to Ignore.")
 
 
-def _closed_rules(webhook: Json) -> list[Json]:
-    if webhook.get("failurePolicy", "Fail") == "Ignore":
-        return []
-    return [rule for rule in webhook.get("rules") or [] if rule.get("scope") != "Namespaced"]
+def _closed_rules(webhook: Webhook) -> list[AdmissionRule]:
+    return [] if webhook.failure_policy == "Ignore" else [rule for rule in webhook.rules if rule.scope != "Namespaced"]
 
 
-def _wildcard(rule: Json) -> tuple[str, bool] | None:
+def _wildcard(rule: AdmissionRule) -> tuple[str, bool] | None:
     """What the rule covers, and whether Azure is known to refuse that."""
-    groups = set(rule.get("apiGroups") or [])
-    resources = {"*" if resource == "*/*" else resource for resource in rule.get("resources") or []}
+    groups = rule.api_groups
+    resources = {"*" if resource == "*/*" else resource for resource in rule.resources}
     if "*" in groups and "*" in resources:
         return "every resource of every group", True
     if "*" in groups and (named := resources & _CRITICAL_RESOURCES):
         return f"{', '.join(sorted(named))} in every group", True
     # Azure's own list of groups is not public. These are the groups of its list of resources.
-    if "*" in resources and (named := groups & _CRITICAL.keys()):
+    if "*" in resources and (named := groups.intersection(_CRITICAL)):
         return f"every resource of {', '.join(sorted(group or 'the core group' for group in named))}", False
     return None
 
 
-def _admits_new_nodes(rule: Json) -> bool:
-    creates = {"CREATE", "*"} & set(rule.get("operations") or [])
-    return bool(creates) and "" in (rule.get("apiGroups") or []) and "nodes" in (rule.get("resources") or [])
+def _admits_new_nodes(rule: AdmissionRule) -> bool:
+    # A node has to be updated too before it is Ready: its pod range is set and its taints are lifted.
+    writes = rule.operations & {"CREATE", "UPDATE", "*"}
+    return bool(writes and rule.api_groups & {"", "*"} and rule.resources & _NODE_RESOURCES)

@@ -1,13 +1,13 @@
 """What runs in the cluster, and how it would take a drain and a stop."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from ipaddress import IPv4Network
 
 from activities.engine.check import blocker, check, unread, warning
 from activities.vnet_integration.snapshot import Snapshot, converting_own_vnet, restarting, running_and
+from activities.vnet_integration.workloads import EgressRule, PolicyPort
 from shared.arm.views import networks
-from shared.kube.client import Json
-from shared.kube.health import qualified_name
+from shared.kube.pods import Budget
 from shared.models.plan import Finding
 
 
@@ -34,10 +34,11 @@ def pdb_blocks_drain(snapshot: Snapshot) -> Iterator[Finding]:
     for budget in census.budgets:
         if budget.blocks_drain():
             expected, healthy, required = budget.standing()
+            standing = f"{healthy} of {max(expected, healthy)} pods are healthy and it needs {required}"
             yield finding(
                 f"PodDisruptionBudget {budget.name}",
-                f"It allows no eviction: {healthy} of {expected} pods are healthy and it needs {required}. {effect}",
-                "Get its unready pods ready." if healthy < expected else "Add a replica, or loosen the budget.",
+                f"It allows no eviction: {standing}. {effect}",
+                _remedy(budget),
             )
     for budgets, pods in census.under_several.items():
         yield finding(
@@ -45,6 +46,13 @@ def pdb_blocks_drain(snapshot: Snapshot) -> Iterator[Finding]:
             f"{pods} pod(s) are under more than one budget, and Kubernetes never evicts those. {effect}",
             "Narrow the selectors so that each pod has one budget.",
         )
+
+
+def _remedy(budget: Budget) -> str:
+    expected, healthy, _ = budget.standing()
+    if budget.spares_none:
+        return "Loosen the budget: no number of replicas would satisfy it."
+    return "Get its unready pods ready." if healthy < expected else "Add a replica, or loosen the budget."
 
 
 @check("standalone-pods", when=running_and(restarting))
@@ -73,35 +81,32 @@ def kaito_workspaces(snapshot: Snapshot) -> Iterator[Finding]:
 def network_policy_pins_api_server(snapshot: Snapshot) -> Iterator[Finding]:
     """An egress NetworkPolicy admits the API server's present address and not its new subnet."""
     target = snapshot.subnet.range
-    present = networks([*snapshot.workloads.api_server_addresses.value])
-    for policy in snapshot.workloads.network_policies.value:
-        rules = [rule for rule in (policy.get("spec") or {}).get("egress") or [] if _allows_https(rule)]
+    present = _ranges(snapshot.workloads.api_server_addresses.value)
+    for name, policy in snapshot.workloads.network_policies.value:
+        in_force = not policy.policy_types or "Egress" in policy.policy_types
+        rules = [rule for rule in policy.egress if in_force and (not rule.ports or any(map(_is_https, rule.ports)))]
         if target is None or any(_admits(rule, target) for rule in rules):
             continue
-        if any(_admits(rule, address) for rule in rules for address in present if isinstance(address, IPv4Network)):
+        if any(_admits(rule, address) for rule in rules for address in present):
             yield warning(
-                f"NetworkPolicy {qualified_name(policy)}",
+                f"NetworkPolicy {name}",
                 f"It lets its pods reach the API server where it is now, but not in {target}.",
                 f"Add an ipBlock for {target} on TCP 443, unless another policy has one.",
             )
 
 
-def _allows_https(rule: Json) -> bool:
-    def covers(port: Json) -> bool:
-        first = port.get("port", 443)
-        numbered = isinstance(first, int) and first <= 443 <= port.get("endPort", first)
-        return port.get("protocol", "TCP") == "TCP" and (numbered or first == "https")
-
-    return not rule.get("ports") or any(covers(port) for port in rule["ports"])
+def _is_https(entry: PolicyPort) -> bool:
+    numbered = isinstance(entry.port, int) and entry.port <= 443 <= (entry.end_port or entry.port)
+    return entry.protocol == "TCP" and (numbered or entry.port in {None, "https"})
 
 
-def _admits(rule: Json, target: IPv4Network) -> bool:
-    def ranges(prefixes: list[str | None]) -> list[IPv4Network]:
-        return [found for found in networks(prefixes) if isinstance(found, IPv4Network)]
-
-    blocks = [peer["ipBlock"] for peer in rule.get("to") or [] if peer.get("ipBlock")]
-    return not rule.get("to") or any(
-        any(target.subnet_of(allowed) for allowed in ranges([block.get("cidr")]))
-        and not any(target.overlaps(excepted) for excepted in ranges(block.get("except") or []))
+def _admits(rule: EgressRule, target: IPv4Network) -> bool:
+    blocks = [peer.ip_block for peer in rule.to if peer.ip_block]
+    return not rule.to or any(
+        any(map(target.subnet_of, _ranges([block.cidr]))) and not any(map(target.overlaps, _ranges(block.excepted)))
         for block in blocks
     )
+
+
+def _ranges(prefixes: Iterable[str]) -> list[IPv4Network]:
+    return [found for found in networks([*prefixes]) if isinstance(found, IPv4Network)]
