@@ -119,7 +119,10 @@ def survey(
             request.parameters,
             request.waivers,
             lambda done, total: bar.update(task, completed=done, total=total),
+            lambda warning: say(warning, errors=True),
         )
+    if not result.clusters:
+        say("No cluster was found. Check --subscription, --tag and --clusters, and what you may read.", errors=True)
     if as_json:
         print_json(_marked(result.model_dump(mode="json"), world))
     else:

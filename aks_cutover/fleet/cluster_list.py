@@ -10,6 +10,7 @@ from aks_cutover.files import BadFile, read_text
 from shared.models.resource_id import CLUSTERS, GUID, SEGMENT
 
 MAX_BYTES = 10_000_000
+_HEADER_WITHIN = 50
 
 # Also inside a longer text, such as the portal's link to the resource.
 _CLUSTER_ID = re.compile(rf"/subscriptions/{GUID}/resourceGroups/{SEGMENT}/providers/{CLUSTERS}/[\w-]+", re.IGNORECASE)
@@ -33,24 +34,29 @@ class Listed:
 @dataclass(frozen=True)
 class ClusterList:
     clusters: list[Listed]
-    # Lines that were taken for titles or for other kinds of resource, for the user to see.
+    # Lines that were taken for titles, totals or other kinds of resource, for the user to see.
     passed_over: list[str]
 
 
 def read_cluster_list(path: Path) -> ClusterList:
     # Excel's plain CSV is in a code page, which matters only for titles and columns that are not used.
-    rows = _rows(path, read_text(path, MAX_BYTES, errors="replace"))
-    header = next((index for index, (_, cells) in enumerate(rows) if _columns(cells)), None)
-    columns = _columns(rows[header][1]) if header is not None else {}
+    content = read_text(path, MAX_BYTES, errors="replace")
+    if "\0" in content:
+        raise BadFile(f"{path} is not text. If it is a workbook, save it as CSV.")
+    rows = _rows(path, content)
+    header = _header(rows)
+    columns = _columns_of(rows)
     clusters: dict[tuple[str, str], Listed] = {}
     passed_over = []
     for index, (line, cells) in enumerate(rows):
-        if _columns(cells):
+        # Exports that were joined end to end repeat their header.
+        if header is not None and _columns(cells) == columns:
             continue
         text = ", ".join(filter(None, cells))[:120]
         above_header = header is not None and index < header and not _CLUSTER_ID.search(" ".join(cells))
-        found = [] if above_header else _clusters_in(cells, columns)
-        if not found and (above_header or _is_another_type(cells, columns) or (header is None and not clusters)):
+        furniture = above_header or _is_total(cells, columns)
+        found = [] if furniture else _clusters_in(cells, columns)
+        if not found and (furniture or _is_another_type(cells, columns) or (header is None and not clusters)):
             passed_over.append(f"line {line}: {text}")
         elif not found:
             raise BadFile(f"{path}, line {line}: {text!r} names no cluster. Use a resource id, group/name or a name.")
@@ -66,9 +72,7 @@ def _rows(path: Path, text: str) -> list[tuple[int, list[str]]]:
     body = text[declared.end() :] if declared else text
     readings = [_split(path, body, delimiter) for delimiter in (declared[1] if declared else ",;\t")]
     # The right delimiter is the one that uncovers most of a header.
-    return max(
-        readings, key=lambda rows: (max((len(_columns(cells)) for _, cells in rows[:50]), default=0), _cells(rows))
-    )
+    return max(readings, key=lambda rows: (len(_columns_of(rows)), _cells(rows)))
 
 
 def _split(path: Path, text: str, delimiter: str) -> list[tuple[int, list[str]]]:
@@ -84,13 +88,29 @@ def _cells(rows: list[tuple[int, list[str]]]) -> int:
     return sum(len(cells) for _, cells in rows)
 
 
+def _header(rows: list[tuple[int, list[str]]]) -> int | None:
+    """The row that names most columns: a title, a cluster or a group may be called `clusters` too."""
+    named = [_columns(cells) for _, cells in rows[:_HEADER_WITHIN]]
+    best = max(named, key=len, default={})
+    if not best.keys() & {"id", "name"}:
+        return None
+    index = named.index(best)
+    in_plain_list = len(rows[index][1]) == 1 and any(_clusters_in(cells, {}) for _, cells in rows[:index])
+    return None if in_plain_list else index
+
+
 def _columns(cells: list[str]) -> dict[str, int]:
     """Which column holds what, if this row is a header."""
     names = [re.sub(r"[\s_-]", "", cell.lower()) for cell in cells]
     found = {role: names.index(name) for role, known in _COLUMNS.items() for name in reversed(known) if name in names}
     # A cluster may be called `cluster`, but then its row has a subscription's id or a resource id too.
     is_data = any(re.search(GUID, cell, re.IGNORECASE) for cell in cells)
-    return found if found.keys() & {"id", "name"} and not is_data else {}
+    return {} if is_data else found
+
+
+def _columns_of(rows: list[tuple[int, list[str]]]) -> dict[str, int]:
+    header = _header(rows)
+    return {} if header is None else _columns(rows[header][1])
 
 
 def _cell(cells: list[str], columns: dict[str, int], role: str) -> str:
@@ -98,9 +118,16 @@ def _cell(cells: list[str], columns: dict[str, int], role: str) -> str:
     return cells[index] if index < len(cells) else ""
 
 
+def _is_total(cells: list[str], columns: dict[str, int]) -> bool:
+    """The last row of an Excel table. A cluster of that name would have a group or a subscription."""
+    places = [_cell(cells, columns, role) for role in ("id", "group", "subscription") if role in columns]
+    return bool(places) and not any(places) and cells[0].lower().rstrip(":") in {"total", "totals", "grand total"}
+
+
 def _is_another_type(cells: list[str], columns: dict[str, int]) -> bool:
     kind = _cell(cells, columns, "type").lower()
-    return bool(kind) and not re.search("kubernetes|managedclusters|aks", kind)
+    is_aks = re.search(r"kubernetes|managedclusters$|\baks\b", kind) and not re.search(r"\barc\b|fleet|connected", kind)
+    return bool(kind) and not is_aks
 
 
 def _clusters_in(cells: list[str], columns: dict[str, int]) -> list[Listed]:

@@ -13,17 +13,22 @@ from shared.arm.client import Json
 from shared.arm.cluster import PREVIEW_API, Cluster
 from shared.arm.estate import Estate
 from shared.arm.views import Identity
+from shared.kube.inventory import expecting_valid_objects
 from shared.models.documents import dig
-from shared.models.failure import BadInput, NotFound, redact
+from shared.models.failure import BadInput, CutoverError, NotFound, redact
 from shared.models.resource_id import CLUSTERS, IDENTITIES, SUBNETS, VNETS, ResourceId, same, within
 
 _NETWORK = ("networkSecurityGroups", "routeTables", "natGateways", "publicIPAddresses", "publicIPPrefixes")
 _COPIED = {kind.lower() for kind in (VNETS, IDENTITIES, *(f"Microsoft.Network/{name}" for name in _NETWORK))}
-_SECRET_NAME = re.compile(r"(?i)(secret|password|token|keydata|connectionstring|(api|access|shared|account)_?key)$")
+_SECRET_NAME = re.compile(
+    r"(?i)secret|passw|pwd|token|credential|keydata|connection.?string|[-_ ]key$"
+    r"|(api|access|shared|account|private|storage|license|instrumentation).?key"
+)
+_SECRET_IN_TEXT = re.compile(r"(?i)((?:password|pwd|secret|token|key)=)[^;&\s]+")
 
 
 def take_snapshot(sources: Sources, reference: str, warn: Callable[[str], None], *, kubernetes: bool = True) -> Json:
-    """Raises CutoverError for anything that it cannot read: a world with gaps would rehearse as a pass."""
+    """Raises CutoverError where it cannot read something whose absence would rehearse as a pass."""
     estate = sources.estate
     cluster = estate.cluster(reference)
     bodies = [estate.body(cluster.id, PREVIEW_API), *_children(estate, cluster), *_grants(sources, cluster)]
@@ -36,11 +41,21 @@ def take_snapshot(sources: Sources, reference: str, warn: Callable[[str], None],
         "arm": _scrubbed(list({body["id"].lower(): body for body in reversed(bodies)}.values())[::-1]),
         "simulation": _quota(estate, cluster),
     }
-    if kubernetes:
-        with sources.kube.connect(cluster) as kube:
-            kube.probe()
-            world["kubernetes"] = {cluster.id: list(read_manifests(kube))}
+    if kubernetes and cluster.stopped:
+        warn(f"{cluster.name} is stopped, so the world has none of its Kubernetes objects.")
+    elif kubernetes:
+        world["kubernetes"] = {cluster.id: _manifests(sources, cluster)}
     return world
+
+
+def _manifests(sources: Sources, cluster: Cluster) -> list[Json]:
+    try:
+        with sources.kube.connect(cluster) as kube, expecting_valid_objects():
+            kube.probe()
+            return list(read_manifests(kube))
+    except CutoverError as error:
+        message = f"{error.failure.message.rstrip('.')}. For a world of Azure's side alone, add --no-kubernetes."
+        raise CutoverError(error.failure.model_copy(update={"message": message})) from None
 
 
 def _children(estate: Estate, cluster: Cluster) -> Iterator[Json]:
@@ -77,8 +92,11 @@ def _referred_to(estate: Estate, bodies: list[Json], warn: Callable[[str], None]
         if kind in _COPIED:
             try:
                 found[key] = estate.body(resource.text)
-            except NotFound:
-                warn(f"{resource.text} is referred to, but does not exist.")
+            except CutoverError as error:
+                # Another team's subnet may have an NSG that we may not read. A check that needs it comes out unknown.
+                if error.failure.status not in ({404} if direct else {403, 404}):
+                    raise
+                warn(f"{resource.text} is referred to, but is left out: {error.failure.code}.")
                 found[key] = {}
             pending += [(further, False) for further in _ids_in(found[key])]
         elif direct and not kind.startswith((CLUSTERS.lower(), "microsoft.authorization/")):
@@ -127,8 +145,12 @@ def _quota(estate: Estate, cluster: Cluster) -> Json:
 
 def _scrubbed(value: Any) -> Any:
     if isinstance(value, dict):
-        secret = {name for name, item in value.items() if isinstance(item, str) and _SECRET_NAME.search(name)}
-        return {name: "REDACTED" if name in secret else _scrubbed(item) for name, item in value.items()}
+        return {name: "REDACTED" if _is_secret(name, item) else _scrubbed(item) for name, item in value.items()}
     if isinstance(value, list):
         return [_scrubbed(item) for item in value]
-    return redact(value) if isinstance(value, str) else value
+    return _SECRET_IN_TEXT.sub(r"\1REDACTED", redact(value)) if isinstance(value, str) else value
+
+
+def _is_secret(name: str, value: Any) -> bool:
+    # Add-ons keep their switches as text, such as enableSecretRotation.
+    return isinstance(value, str) and value not in {"true", "false"} and _SECRET_NAME.search(name) is not None

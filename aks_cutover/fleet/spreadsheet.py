@@ -2,10 +2,13 @@
 
 import csv
 import io
+import re
 
 from aks_cutover.fleet.survey import Survey
 
 _FINDING = ["check", "severity", "object", "message", "fix"]
+# Also after a semicolon: where that is the list separator, Excel starts a new cell there.
+_FORMULA = re.compile(r"(^|;)(?=[\s\"]*[-=+@\uff0d\uff1d\uff0b\uff20])")
 
 
 def as_csv(survey: Survey, *, simulated: bool) -> bytes:
@@ -26,5 +29,5 @@ def as_csv(survey: Survey, *, simulated: bool) -> bytes:
 
 def _inert(cell: str) -> str:
     """A spreadsheet runs a cell that starts like a formula, and names and tags are other people's text."""
-    flat = " ".join(cell.split())
-    return f"'{flat}" if flat.startswith(("=", "+", "-", "@")) else flat
+    printable = "".join(character if character.isprintable() else " " for character in cell)
+    return _FORMULA.sub(r"\1'", " ".join(printable.split()))

@@ -5,6 +5,7 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor, as_completed
 from dataclasses import dataclass, field
+from importlib import import_module
 from itertools import chain, zip_longest
 from typing import Any
 
@@ -22,6 +23,8 @@ from shared.models.plan import Finding, PlanVerdict
 from shared.models.resource_id import GUID, same
 
 WORKERS = 24
+# These are otherwise imported on first use, and threads that do so together deadlock in the Kubernetes client's cycles.
+_SDKS = ("kubernetes", "azure.mgmt.containerservice")
 
 
 class Surveyed(BaseModel):
@@ -63,23 +66,28 @@ def run_survey(
     parameters: Mapping[str, Any],
     waivers: Mapping[str, str],
     progress: Callable[[int, int], None] = lambda done, total: None,
+    warn: Callable[[str], None] = lambda message: None,
 ) -> Survey:
     runbook.parse(parameters, waivers)
     estate = sources.estate
-    subscriptions = [_subscription_id(estate, given) for given in selection.subscriptions] or estate.subscriptions()
+    given = [_subscription_id(estate, subscription) for subscription in selection.subscriptions]
+    # A list of resource ids needs no search.
+    only_ids = selection.listed is not None and all(item.reference.startswith("/") for item in selection.listed)
+    searched = [] if only_ids else given or estate.subscriptions()
     results: list[Surveyed] = []
+    for sdk in _SDKS:
+        import_module(sdk)
     pool = ThreadPoolExecutor(WORKERS)
     try:
-        readings = list(
-            pool.map(lambda found: attempt(lambda: estate.cluster_ids(found)), _needed(selection, subscriptions))
-        )
-        failures = zip(_needed(selection, subscriptions), readings, strict=True)
-        unread = {subscription: str(reading.failure) for subscription, reading in failures if reading.failure}
+        listings = pool.map(lambda found: attempt(lambda: estate.cluster_ids(found)), searched)
+        readings = dict(zip(searched, listings, strict=True))
+        unread = {subscription: str(reading.failure) for subscription, reading in readings.items() if reading.failure}
+        readable = [subscription for subscription in readings if subscription not in unread]
         if selection.listed is None:
-            ids = [cluster for reading in readings if not reading.failure for cluster in reading.value]
+            ids = [cluster for subscription in readable for cluster in readings[subscription].value]
         else:
-            ids = list(_resolve(estate, selection.listed, subscriptions, results))
-            ids = [found for found in ids if not selection.subscriptions or _subscription_of(found) in subscriptions]
+            ids = list(_resolve(estate, selection.listed, readable or searched, results, warn))
+            ids = [found for found in ids if not given or _subscription_of(found) in given]
         chosen = [
             found
             for found in {found.lower(): found for found in ids}.values()
@@ -96,28 +104,35 @@ def run_survey(
     return Survey(runbook=runbook.name, clusters=results, unread_subscriptions=unread)
 
 
-def _needed(selection: Selection, subscriptions: list[str]) -> list[str]:
-    """A list of resource ids needs no search."""
-    only_ids = selection.listed is not None and all(item.reference.startswith("/") for item in selection.listed)
-    return [] if only_ids else subscriptions
+def _subscriptions_called(estate: Estate, given: str) -> list[str]:
+    given = given.strip().removeprefix("/subscriptions/")
+    if re.fullmatch(GUID, given, re.IGNORECASE):
+        return [given.lower()]
+    listed = estate.bodies("/subscriptions")
+    return [item["subscriptionId"].lower() for item in listed if same(item.get("displayName"), given)]
 
 
 def _subscription_id(estate: Estate, given: str) -> str:
-    if re.fullmatch(GUID, given.strip(), re.IGNORECASE):
-        return given.strip().lower()
-    named = [item["subscriptionId"] for item in estate.bodies("/subscriptions") if same(item.get("displayName"), given)]
+    named = _subscriptions_called(estate, given)
     if len(named) != 1:
         raise BadInput(f"{len(named) or 'No'} subscriptions that can be read are named {given[:100]!r}. Give an id.")
-    return str(named[0]).lower()
+    return named[0]
 
 
-def _resolve(estate: Estate, listed: list[Listed], subscriptions: list[str], misses: list[Surveyed]) -> Iterator[str]:
+def _resolve(
+    estate: Estate, listed: list[Listed], subscriptions: list[str], misses: list[Surveyed], warn: Callable[[str], None]
+) -> Iterator[str]:
     for item in listed:
         try:
-            where = [_subscription_id(estate, item.subscription)] if item.subscription else subscriptions
-            yield estate.cluster_id(item.reference, where)
+            named = _subscriptions_called(estate, item.subscription) if item.subscription else []
+            found = estate.cluster_id(item.reference, named or subscriptions)
         except (BadInput, CutoverError) as error:
             misses.append(_not_checked(item.reference, error))
+            continue
+        # An export outlives a subscription's name, and a world file never had it.
+        if item.subscription and not named:
+            warn(f"No subscription is named {item.subscription!r}. The only {item.reference} is {found}.")
+        yield found
 
 
 def _tagged(estate: Estate, cluster_id: str, tags: Mapping[str, str | None]) -> bool:

@@ -10,7 +10,7 @@ from typing import Any
 from shared.arm.client import Arm, Json
 from shared.arm.cluster import Cluster
 from shared.arm.views import Lock, Permission, RoleAssignment, View
-from shared.models.failure import BadInput, CutoverError, NotFound
+from shared.models.failure import BadInput, CutoverError, Failure, NotFound
 from shared.models.resource_id import CLUSTERS, SEGMENT, ResourceId, same
 
 
@@ -42,6 +42,7 @@ class Estate:
         return self._once(key, lambda: [view.of(body) for body in self.bodies(path, api_version, where)])
 
     def body(self, resource_id: str, api_version: str | None = None) -> Json:
+        _require_id(resource_id)
         if self._bulk:
             # A caller with rights on single groups may be refused the list, or shown only part of it.
             with suppress(CutoverError, BadInput):
@@ -78,7 +79,7 @@ class Estate:
 
     def locks_around(self, cluster: Cluster) -> list[Lock]:
         """Every lock in the subscriptions of the cluster and of its VNet."""
-        subscriptions = {resource.split("/")[2].lower() for resource in (cluster.id, cluster.vnet_id) if resource}
+        subscriptions = {_require_id(found).split("/")[2].lower() for found in (cluster.id, cluster.vnet_id) if found}
         paths = [f"/subscriptions/{found}/providers/Microsoft.Authorization/locks" for found in sorted(subscriptions)]
         return [lock for path in paths for lock in self.all(Lock, path)]
 
@@ -138,3 +139,10 @@ class Estate:
             except Exception as error:
                 mine.set_exception(error)
         return answer.result()
+
+
+def _require_id(text: str) -> str:
+    """Ids come out of other resources' bodies, and in a world written by hand they may be anything."""
+    if not text.lower().startswith("/subscriptions/"):
+        raise CutoverError(Failure(code="UnexpectedBody", message=f"{text[:200]!r} is not a resource id."))
+    return text

@@ -54,14 +54,14 @@ def _closed_rules(webhook: Webhook) -> list[AdmissionRule]:
 
 def _wildcard(rule: AdmissionRule) -> tuple[str, bool] | None:
     """What the rule covers, and whether Azure is known to refuse that."""
-    groups = rule.api_groups
+    groups = set(rule.api_groups)
     resources = {"*" if resource == "*/*" else resource for resource in rule.resources}
     if "*" in groups and "*" in resources:
         return "every resource of every group", True
     if "*" in groups and (named := resources & _CRITICAL_RESOURCES):
         return f"{', '.join(sorted(named))} in every group", True
     # Azure's own list of groups is not public. These are the groups of its list of resources.
-    if "*" in resources and (named := groups.intersection(_CRITICAL)):
+    if "*" in resources and (named := groups & _CRITICAL.keys()):
         return f"every resource of {', '.join(sorted(group or 'the core group' for group in named))}", False
     return None
 
