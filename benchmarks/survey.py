@@ -53,7 +53,7 @@ class Laptop:
 def signed_in(subscriptions: int, clusters_in_each: int) -> Iterator[Laptop]:
     world = World(fleet(subscriptions, clusters_in_each), lambda: datetime.now(UTC))
     with tempfile.TemporaryDirectory() as folder, Simulator(world, latency=LATENCY) as simulator:
-        az = AzureCli(simulator, Path(folder, "az"))  # type: ignore[no-untyped-call]
+        az = AzureCli(simulator, Path(folder, "az"))
         yield Laptop(simulator, az, Path(folder))
 
 
