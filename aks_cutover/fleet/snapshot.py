@@ -16,10 +16,10 @@ from shared.arm.views import Identity
 from shared.kube.inventory import expecting_valid_objects
 from shared.models.documents import dig
 from shared.models.failure import BadInput, CutoverError, NotFound, redact
-from shared.models.resource_id import CLUSTERS, IDENTITIES, SUBNETS, VNETS, ResourceId, same, within
+from shared.models.resource_id import CLUSTERS, SUBNETS, VNETS, ResourceId, same, within
 
 _NETWORK = ("networkSecurityGroups", "routeTables", "natGateways", "publicIPAddresses", "publicIPPrefixes")
-_COPIED = {kind.lower() for kind in (VNETS, IDENTITIES, *(f"Microsoft.Network/{name}" for name in _NETWORK))}
+_COPIED = {kind.lower() for kind in (VNETS, *(f"Microsoft.Network/{name}" for name in _NETWORK))}
 _SECRET_NAME = re.compile(
     r"(?i)secret|passw|pwd|token|credential|keydata|connection.?string|[-_ ]key$"
     r"|(api|access|shared|account|private|storage|license|instrumentation).?key"
@@ -32,9 +32,8 @@ def take_snapshot(sources: Sources, reference: str, warn: Callable[[str], None],
     estate = sources.estate
     cluster = estate.cluster(reference)
     bodies = [estate.body(cluster.id, PREVIEW_API), *_children(estate, cluster), *_grants(sources, cluster)]
+    bodies += _identities(estate, cluster)
     bodies += _referred_to(estate, bodies, warn)
-    with suppress(NotFound):
-        bodies.append(estate.body(default_identity_id(cluster)))
     bodies += [*_neighbours(estate, cluster), *_locks(estate, cluster)]
     world = {
         "version": 1,
@@ -66,6 +65,13 @@ def _children(estate: Estate, cluster: Cluster) -> Iterator[Json]:
         yield from estate.bodies(f"{cluster.id}/privateEndpointConnections")
 
 
+def _identities(estate: Estate, cluster: Cluster) -> Iterator[Json]:
+    """The control plane's, and the one that a run would give it. No check reads the kubelet's or an add-on's."""
+    for identity_id in filter(None, [cluster.identity.assigned_id, default_identity_id(cluster)]):
+        with suppress(NotFound):
+            yield estate.body(identity_id)
+
+
 def _grants(sources: Sources, cluster: Cluster) -> Iterator[Json]:
     prepared = sources.estate.find(Identity, default_identity_id(cluster))
     for principal in (cluster.identity.principal, prepared.principal_id if prepared else ""):
@@ -79,7 +85,7 @@ def _grants(sources: Sources, cluster: Cluster) -> Iterator[Json]:
 
 
 def _referred_to(estate: Estate, bodies: list[Json], warn: Callable[[str], None]) -> list[Json]:
-    """Network resources and identities whole. Of anything else that the cluster names, only that it exists."""
+    """Network resources whole. Of anything else that the cluster names, only that it exists."""
     found: dict[str, Json] = {}
     pending = [(resource, True) for resource in _ids_in(bodies)]
     while pending:
