@@ -1,4 +1,4 @@
-"""Publishes changes of state and alerts as CloudEvents.
+"""Publishes changes of state, alerts and progress as CloudEvents.
 
 An event is stored in the commit that causes it and deleted once the topic has it: delivery is at least once.
 """
@@ -23,7 +23,11 @@ if TYPE_CHECKING:
 log = logging.getLogger(__name__)
 
 _BATCH = 50
-_TYPES = {"state": "AksCutover.Run.StateChanged", "alert": "AksCutover.Run.Alert"}
+_TYPES = {
+    "state": "AksCutover.Run.StateChanged",
+    "alert": "AksCutover.Run.Alert",
+    "progress": "AksCutover.Run.Progress",
+}
 
 
 class Outbox:
@@ -55,7 +59,7 @@ class Outbox:
         return EventGridPublisherClient(self._topic, self._credential)
 
     def _event(self, entry: JournalEntry) -> CloudEvent[Any]:
-        data = entry.model_dump(mode="json", include={"run", "sequence", "state", "message", "step"})
+        data = entry.model_dump(mode="json", include={"run", "sequence", "state", "message", "step", "figures"})
         if item := self._store.get(records.run_key(entry.run)):
             data |= records.decode(Run, item).model_dump(include={"runbook", "cluster"})
         return CloudEvent(

@@ -49,12 +49,14 @@ def decide(edit: Edit, caller: Caller, request: DecisionRequest, settings: Setti
 
 def pause(edit: Edit, caller: Caller, request: Command) -> None:
     run = edit.run
-    if run.state not in {"running", "awaiting_window"}:
-        raise Refused(f"Only a run that is running or awaiting its window can be paused. This one is {run.state}.")
+    if run.is_final or run.state in {"planning", "paused", "needs_attention"}:
+        raise Refused(f"A run that is {run.state} cannot be paused.")
     current = [STEP_KINDS[step.kind] for step in run.remaining()[:1]]
     if why := run.debt() or next((kind.cannot_pause for kind in current), None):
         raise Refused(f"The run cannot pause now. {why}")
     edit.note("command", _with_comment("Pause", request), by=caller.name)
+    # Nobody decides on a paused run. The gate opens again when it is resumed.
+    run.gate = None
     edit.enter("paused", f"Paused by {caller.name}.")
 
 

@@ -2,9 +2,9 @@
 
 from datetime import datetime, timedelta
 
+from activities.engine.step import Scene, Step
 from activities.engine.verdicts import Back, Failed, Verdict, Wait
 from shared.models.failure import Failure
-from shared.models.plan import PlannedStep
 from shared.store.edit import Edit
 
 APPROVAL = "approval"
@@ -13,9 +13,9 @@ _CHECKS_HOLD_FOR = timedelta(minutes=30)
 _LOCK_POLL = timedelta(seconds=30)
 
 
-def objection(edit: Edit, step: PlannedStep, now: datetime) -> Verdict | None:
+def objection(scene: Scene, step: Step) -> Verdict | None:
     """Why the write may not be made now. With no objection, the edit holds the cluster's lock."""
-    run = edit.run
+    run, now = scene.run, scene.now
     if run.ending is None:
         approval = run.approval
         if approval is None:
@@ -25,11 +25,12 @@ def objection(edit: Edit, step: PlannedStep, now: datetime) -> Verdict | None:
         if run.debt() is None:
             if approval.valid_until <= now:
                 return Back(APPROVAL, "The approval has lapsed.")
-            if step.in_window and not run.fits_window(now):
+            guarded = step.in_window and step.follows_the_checks(scene)
+            if guarded and not run.fits_window(now):
                 return Back(WINDOW, "Too little of the window is left.")
-            if step.in_window and (run.checked_at is None or now - run.checked_at > _CHECKS_HOLD_FOR):
+            if guarded and (run.checked_at is None or now - run.checked_at > _CHECKS_HOLD_FOR):
                 return Back(WINDOW, "The checks are no longer fresh.")
-    return wait_for_lock(edit, now)
+    return wait_for_lock(scene.edit, now)
 
 
 def wait_for_lock(edit: Edit, now: datetime) -> Wait | None:

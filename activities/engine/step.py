@@ -10,6 +10,7 @@ from pydantic import BaseModel
 from activities.engine.verdicts import Verdict
 from shared.arm.client import Arm
 from shared.arm.cluster import Cluster
+from shared.kube.client import Kube
 from shared.models.failure import CutoverError, Failure, NotFound
 from shared.models.plan import Effect, Plan, PlannedStep
 from shared.models.resource_id import ResourceId
@@ -19,6 +20,7 @@ from shared.store import records
 from shared.store.edit import Edit
 
 CLUSTER_GONE = "ClusterGone"
+_REPORT_EVERY = timedelta(minutes=5)
 # Every step class that has been imported, by its kind. The catalog imports them all.
 KINDS: dict[str, type["Step"]] = {}
 
@@ -64,12 +66,26 @@ class Scene:
             gone = {"code": CLUSTER_GONE, "by_hand": "If the cluster was deleted on purpose, abort the run."}
             raise CutoverError(error.failure.model_copy(update=gone)) from None
 
+    def kube(self) -> Kube:
+        return self.services.kube.kept_open(self.run.cluster, self.cluster)
+
     def fact[M: BaseModel](self, name: str, model: type[M]) -> M | None:
         return self.services.ledger.read(model, records.fact_key(self.run.cluster, name))
 
     def record_fact(self, name: str, fact: BaseModel) -> None:
         """Stores something about the cluster that outlives this run."""
         self.edit.put(records.fact_key(self.run.cluster, name), fact)
+
+    def report(self, message: str, **figures: Any) -> None:
+        """Updates the figures that `status` shows. A new phase or batch is announced at once, the rest now and then."""
+        run, memo = self.run, self.progress.memo
+        before, run.figures = run.figures, run.figures | figures
+        last = memo.get("reported_at")
+        moved_on = any(before.get(name) != run.figures.get(name) for name in ("phase", "batch"))
+        due = last is None or self.now - datetime.fromisoformat(last) >= _REPORT_EVERY
+        if moved_on or (due and before != run.figures):
+            memo["reported_at"] = self.now.isoformat()
+            self.edit.note("progress", message, step=self.progress.id)
 
     def keep(self, name: str, record: BaseModel) -> None:
         """Stores something too large for the run's own record."""
@@ -127,6 +143,10 @@ class Step(BaseModel, frozen=True):
     def patience(self, scene: Scene) -> timedelta | None:
         """How long it may stay unfinished. None for a step whose waits end by themselves."""
         return timedelta(hours=1)
+
+    def follows_the_checks(self, scene: Scene) -> bool:
+        """False once the run's own changes are such that planning again would say nothing about this step."""
+        return True
 
     def planned(self) -> PlannedStep:
         owes, debt = self.owes or (None, None)

@@ -8,7 +8,7 @@ from activities.engine.bugs import describe_bug
 from activities.engine.route import plan_for
 from activities.engine.sleeping import is_stale, record_sleep, sleep_until
 from activities.engine.step import Scene
-from activities.engine.verdicts import Back, Change, Done, End, Failed, TooLate, Verdict, Wait, needs_person
+from activities.engine.verdicts import Back, Change, Done, End, Failed, Pause, TooLate, Verdict, Wait, needs_person
 from shared.models.failure import BadInput, CutoverError, Failure
 from shared.models.turns import Outcome, Turn
 from shared.services import Services
@@ -18,7 +18,6 @@ from shared.store.interface import StoreUnavailable
 # Longer than the hour that a new grant can take to come into force.
 RETRY_FOR = timedelta(minutes=90)
 _MAX_TRIES = 8
-_AFTER_A_WRITE = timedelta(seconds=5)
 _WATCH_INTERVAL = timedelta(minutes=5)
 _IDLE = timedelta(hours=24)
 
@@ -99,8 +98,12 @@ class _StepTurn:
             case Failed(failure):
                 return self._fail(failure)
             case Change():
-                objection = self._doubt(verdict) or permission.objection(self.edit, self.planned, self.now)
+                objection = self._doubt(verdict) or permission.objection(self.scene, self.step)
                 return self._act(objection) if objection else self._write(verdict)
+            case Pause(reason):
+                self.progress.note = reason
+                self.edit.enter("paused", reason)
+                return self._sleep(self.now + _IDLE)
             case End(state, reason):
                 self.edit.turn_back(state, reason)
             case Back(to, reason):
@@ -126,10 +129,10 @@ class _StepTurn:
             self._carry_on()
         if not self.step.relentless:
             self.progress.waiting_since = self.now
-        record_sleep(self.run, self.turn, self.now + _AFTER_A_WRITE)
+        record_sleep(self.run, self.turn, self.now + change.look_again_after)
         failure = writing.write(self.services, self.edit, self.progress, change)
         if failure is None:
-            return {"next": "wait", "seconds": _AFTER_A_WRITE.total_seconds()}
+            return {"next": "wait", "seconds": change.look_again_after.total_seconds()}
         # The record has moved on since the intent, and a person may have paused or aborted meanwhile.
         edit = self.services.ledger.edit(self.run.id)
         if is_stale(edit.run, self.turn) or edit.run.state != self.going:
@@ -194,11 +197,12 @@ class _StepTurn:
         return self._sleep(self.now + (_WATCH_INTERVAL if self.step.watched else _IDLE))
 
     def _rewind(self, to: str, reason: str) -> None:
-        """Reopens the gates and looks from `to` up to here. What was changed stays done."""
+        """Reopens `to`, and the gates and looks from there up to here. What was changed stays done."""
+        passed_again = self.step.follows_the_checks(self.scene)
         itinerary = self.run.itinerary()
         ids = [step.id for step, _ in itinerary]
         for step, progress in itinerary[ids.index(to) : ids.index(self.planned.id) + 1]:
-            if step.effect == "none" or progress is self.progress:
+            if step.id in {to, self.planned.id} or (passed_again and step.effect == "none"):
                 progress.status = "pending"
                 progress.waiting_since = None
         self.edit.note("step", f"{reason} Back to step {to}.", step=self.progress.id)

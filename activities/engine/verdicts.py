@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
-from datetime import datetime
+from datetime import datetime, timedelta
 from typing import Any
 
 from shared.arm.client import Accepted
@@ -22,6 +22,7 @@ class Change:
     summary: str
     apply: Callable[[], Accepted | None]
     remember: Mapping[str, Any] = field(default_factory=dict)
+    look_again_after: timedelta = timedelta(seconds=5)
 
 
 @dataclass(frozen=True)
@@ -36,6 +37,13 @@ class Wait:
 @dataclass(frozen=True)
 class Failed:
     failure: Failure
+
+
+@dataclass(frozen=True)
+class Pause:
+    """Nothing has failed, but a person should decide whether to go on."""
+
+    reason: str
 
 
 @dataclass(frozen=True)
@@ -61,7 +69,7 @@ class TooLate:
     reason: str
 
 
-Verdict = Done | Change | Wait | Failed | End | Back | TooLate
+Verdict = Done | Change | Wait | Failed | Pause | End | Back | TooLate
 
 
 def needs_person(code: str, message: str, by_hand: str | None = None) -> Failed:

@@ -31,11 +31,13 @@ def write(services: Services, edit: Edit, progress: Progress, change: Change) ->
         failure = error.failure
         services.ledger.change(edit.run.id, lambda later: _record_failure(later, before, now, failure))
         return failure
-    operation = Operation(change=change.summary, at=now)
-    if accepted:
-        operation.url = accepted.operation_url
-        operation.id = accepted.operation_id
-        operation.correlation_id = accepted.correlation_id
+    operation = accepted and Operation(
+        change=change.summary,
+        at=now,
+        id=accepted.operation_id,
+        correlation_id=accepted.correlation_id,
+        url=accepted.operation_url,
+    )
     # Without this record the step finds out from live state, as it does when an answer is lost.
     with suppress(StoreUnavailable):
         services.ledger.change(edit.run.id, lambda later: _record_operation(later, progress.id, operation))
@@ -64,9 +66,10 @@ def follow(arm: Arm, progress: Progress, now: datetime) -> Wait | None:
     return None
 
 
-def _record_operation(edit: Edit, step: str, operation: Operation) -> None:
+def _record_operation(edit: Edit, step: str, operation: Operation | None) -> None:
     progress = edit.run.progress(step)
-    progress.operations = [*progress.operations, operation][-_MAX_OPERATIONS:]
+    if operation:
+        progress.operations = [*progress.operations, operation][-_MAX_OPERATIONS:]
     progress.failing_since = None
 
 

@@ -18,8 +18,7 @@ class TakeBaseline(Step, frozen=True):
         return "Record the nodes and workloads, to compare with afterwards"
 
     def look(self, scene: Scene) -> Verdict:
-        with scene.services.kube.connect(scene.cluster()) as kube:
-            health = read_health(kube)
+        health = read_health(scene.kube())
         scene.keep(BASELINE, health)
         return Done(f"Recorded {describe(health)}")
 
@@ -37,6 +36,10 @@ def shortfalls(before: Health, after: Health, cluster: Cluster) -> Iterator[str]
         expected = min(before.ready_nodes.get(pool.name, 0), floor)
         if (ready := after.ready_nodes.get(pool.name, 0)) < expected:
             yield f"pool {pool.name} has {ready} of {expected} nodes Ready"
+    yield from workload_shortfalls(before, after)
+
+
+def workload_shortfalls(before: Health, after: Health) -> Iterator[str]:
     for name, was in before.workloads.items():
         now = after.workloads.get(name)
         if now is None:

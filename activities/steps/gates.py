@@ -26,9 +26,12 @@ class Approval(Step, frozen=True):
         hours = scene.services.settings.approval_wait_hours
         run.gate = run.gate or Gate(id=self.id, expires_at=scene.now + timedelta(hours=hours))
         if run.gate.expires_at <= scene.now:
-            return End("expired", f"Nobody decided within {hours:g} hours.")
+            return self.unanswered(scene, f"Nobody decided within {hours:g} hours.")
         note = f"Waiting for approval until {run.gate.expires_at:%Y-%m-%d %H:%M} UTC"
         return Wait(note, run.gate.expires_at, "awaiting_approval")
+
+    def unanswered(self, scene: Scene, reason: str) -> Verdict:
+        return End("expired", reason)
 
 
 class AwaitWindow(Step, frozen=True):

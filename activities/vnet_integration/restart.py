@@ -52,7 +52,7 @@ class Stop(Step, frozen=True):
             return Wait(f"{cluster.name} is {cluster.provisioning_state}")
         if scene.progress.tries and (scene.failure or not cluster.healthy):
             return Failed(failure_of(scene, cluster, "The stop"))
-        if scene.progress.tries and not self._never_arrived(scene, cluster):
+        if scene.progress.tries and not self._never_arrived(scene):
             return needs_person(
                 "RestartUncertain",
                 "The answer to the stop was lost, and the cluster is running: it may have been restarted since.",
@@ -69,13 +69,12 @@ class Stop(Step, frozen=True):
             "Stop the cluster", lambda: scene.arm.begin(clusters.begin_stop, scene.target.group, cluster.name)
         )
 
-    def _never_arrived(self, scene: Scene, cluster: Cluster) -> bool:
+    def _never_arrived(self, scene: Scene) -> bool:
         sent_at = scene.progress.changed_at or scene.now
         if scene.now - sent_at < _FASTEST_RESTART:
             return True
         # No node stays Ready through a stop.
-        with scene.services.kube.connect(cluster) as kube:
-            return any(node.ready_since and node.ready_since < sent_at for node in read_nodes(kube))
+        return any(node.ready_since and node.ready_since < sent_at for node in read_nodes(scene.kube()))
 
     def _may_go_late(self, scene: Scene) -> bool:
         progress = scene.progress

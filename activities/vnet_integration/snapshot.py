@@ -82,13 +82,6 @@ class Snapshot(Subject[VnetParameters]):
         return self.sources.span(work)
 
     @property
-    def node_group_id(self) -> str:
-        """Under the name that AKS gives it by default, if a world written by hand leaves the name out."""
-        cluster = self.cluster
-        default = f"MC_{cluster.ref.group}_{cluster.name}_{cluster.location}"
-        return cluster.node_group_id if cluster.node_resource_group else f"{cluster.node_group_id}{default}"
-
-    @property
     def vnet(self) -> VirtualNetwork:
         return self.sources.estate.get(VirtualNetwork, self.cluster.vnet_id or "")
 

@@ -44,8 +44,7 @@ class Verify(Step, frozen=True):
             return Wait(f"{cluster.name} is {cluster.provisioning_state}")
         if wrong := list(self._wrong_in_azure(cluster)):
             return needs_person("VerificationFailed", f"In Azure, {'; '.join(wrong)}.")
-        with scene.services.kube.connect(cluster) as kube:
-            health = read_health(kube)
+        health = read_health(scene.kube())
         if short := list(shortfalls(scene.kept(BASELINE, Health), health, cluster)):
             more = f"; and {len(short) - _SHOWN} more" if len(short) > _SHOWN else ""
             return Wait(f"Short of the baseline: {'; '.join(short[:_SHOWN])}{more}")

@@ -17,6 +17,9 @@ def show_entry(entry: Document) -> None:
         said = "" if entry["message"].lower() == entry["state"].replace("_", " ") else f": {entry['message']}{by}"
         say(moment, text(entry["state"], f"bold {COLOURS.get(entry['state'], '')}"), said)
         return
+    if entry["figures"]:
+        say(moment, text(f"  = {figures_text(entry['figures'])}", "dim"))
+        return
     mark = {"change": text("  > ", "cyan"), "alert": text("  ! ", "bold red")}.get(entry["kind"], text("  - ", "green"))
     say(moment, mark, entry["message"], by)
 
@@ -43,6 +46,8 @@ def show_outcome(run: Document) -> None:
     say("State: ", badge(run["state"]), f". {run['reason']}" if run["reason"] else "")
     if (seconds := downtime(run)) is not None:
         say(f"Downtime: {duration(seconds)}, from the stop request to the end of the start.")
+    if run["figures"]:
+        say("Progress: ", figures_text(run["figures"]))
     if run["owes"]:
         say(run["owes"])
     if attention := run["attention"]:
@@ -50,6 +55,18 @@ def show_outcome(run: Document) -> None:
         say("What to do: ", attention["by_hand"] or "")
     if run["gate"]:
         say(f"To approve: aks-cutover approve {run['id']} --hash {run['plan']['hash']}")
+
+
+def figures_text(figures: Document) -> str:
+    parts = [figures["phase"]]
+    if figures.get("batch"):
+        parts.append(f"batch {figures['batch']} of {figures['batches']}")
+    if "pods_moved" in figures:
+        parts.append(f"{figures['pods_moved']} pods moved")
+    if figures.get("soak_seconds_left"):
+        parts.append(f"{duration(figures['soak_seconds_left'])} of soak left")
+    parts += [f"{name}: {value}" for name, value in figures.get("gates", {}).items()]
+    return ", ".join(parts)
 
 
 def window_text(window: Document) -> str:

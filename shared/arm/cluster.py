@@ -30,12 +30,27 @@ class Pool(View):
     scale_set_priority: str = "Regular"
     enable_auto_scaling: bool = False
     min_count: int = 0
+    max_count: int = 0
+    os_type: str = "Linux"
+    availability_zones: list[str] = []
+    node_labels: dict[str, str] = {}
+    node_image_version: str = ""
+    orchestrator_version: str = ""
+    current_orchestrator_version: str = ""
     vnet_subnet_id: str = ""
     pod_subnet_id: str = ""
     provisioning_state: str = "Succeeded"
     power_state: PowerState = PowerState()
     upgrade_settings: UpgradeSettings = UpgradeSettings()
     virtual_machine_nodes_status: list[MachineGroup] = []
+
+    @property
+    def version(self) -> str:
+        return self.current_orchestrator_version or self.orchestrator_version
+
+    @property
+    def autoscaling(self) -> tuple[int, int] | None:
+        return (self.min_count, self.max_count) if self.enable_auto_scaling else None
 
     @property
     def nodes(self) -> int:
@@ -93,7 +108,11 @@ class NetworkProfile(View):
     @property
     def ranges(self) -> list[Network]:
         """The service and pod ranges, which no subnet may overlap."""
-        return networks([self.service_cidr, *self.service_cidrs, self.pod_cidr, *self.pod_cidrs])
+        return networks([self.service_cidr, *self.service_cidrs]) + self.pod_ranges
+
+    @property
+    def pod_ranges(self) -> list[Network]:
+        return networks([self.pod_cidr, *self.pod_cidrs])
 
 
 class Principal(View):
@@ -148,6 +167,8 @@ class NodeDisruption(View):
 class Cluster(Resource):
     identity: ClusterIdentity = ClusterIdentity()
     power_state: PowerState = PowerState()
+    kubernetes_version: str = ""
+    current_kubernetes_version: str = ""
     fqdn: str = ""
     private_fqdn: str = ""
     node_resource_group: str = ""
@@ -177,8 +198,19 @@ class Cluster(Resource):
         return self.api_server_access_profile
 
     @property
+    def version(self) -> str:
+        return self.current_kubernetes_version or self.kubernetes_version
+
+    def addresses_of_a_node(self, pool: Pool) -> int:
+        """What it takes from its subnet. Flat Azure CNI reserves an address for every possible pod."""
+        profile = self.network_profile
+        flat = same(profile.network_plugin, "azure") and not profile.network_plugin_mode and not pool.pod_subnet_id
+        return 1 + pool.max_pods if flat else 1
+
+    @property
     def node_group_id(self) -> str:
-        return f"/subscriptions/{self.ref.subscription}/resourceGroups/{self.node_resource_group}"
+        name = self.node_resource_group or f"MC_{self.ref.group}_{self.name}_{self.location}"
+        return f"/subscriptions/{self.ref.subscription}/resourceGroups/{name}"
 
     @property
     def node_subnet_ids(self) -> list[str]:

@@ -11,6 +11,7 @@ from shared.models.failure import CutoverError, Failure
 
 _SKUS_API = "2021-07-01"
 WHOLE_REGION = "cores"
+_SPOT = "lowprioritycores"
 
 
 class Capability(Named):
@@ -69,12 +70,14 @@ def usages(estate: Estate, subscription: str, region: str) -> list[Usage]:
     return estate.all(Usage, path)
 
 
-def shortages(estate: Estate, subscription: str, region: str, machines: Counter[str]) -> list[Shortage]:
+def shortages(
+    estate: Estate, subscription: str, region: str, machines: Counter[str], *, spot: bool = False
+) -> list[Shortage]:
     """The quotas that cannot take this many more machines of each size."""
     needed: Counter[str] = Counter()
     for name, count in (+machines).items():
         each = size(estate, subscription, region, name)
-        needed.update({folded(each.family): count * each.vcpus, WHOLE_REGION: count * each.vcpus})
+        needed.update(dict.fromkeys([_SPOT] if spot else [folded(each.family), WHOLE_REGION], count * each.vcpus))
     found = [
         Shortage(usage.name.value, needed[folded(usage.name.value)], max(usage.limit - usage.current_value, 0))
         for usage in (usages(estate, subscription, region) if needed else [])

@@ -4,7 +4,9 @@ import base64
 import shutil
 import ssl
 import tempfile
-from collections.abc import Iterator
+import threading
+import time
+from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import Any
@@ -20,6 +22,8 @@ from shared.settings import Settings
 
 # The Entra application that every AKS API server accepts tokens for.
 AKS_SCOPE = "6dae42f8-4368-4678-94ff-3960e28e3630/.default"
+# Less than any token that is handed out has left to live.
+_KEPT_SECONDS = 90
 _LOADER = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
 
 
@@ -27,15 +31,31 @@ class KubeAccess:
     def __init__(self, arm: Arm, settings: Settings) -> None:
         self._arm = arm
         self._settings = settings
+        self._lock = threading.Lock()
+        self._kept: dict[str, tuple[float, Kube]] = {}
 
     @contextmanager
     def connect(self, cluster: Cluster) -> Iterator[Kube]:
+        with closing(self._open(cluster)) as kube:
+            yield kube
+
+    def kept_open(self, cluster_id: str, read: Callable[[], Cluster]) -> Kube:
+        """For steps that look every second. Asking for credentials each time would use up AKS's request limit."""
+        with self._lock:
+            now = time.monotonic()
+            self._kept = {key: kept for key, kept in self._kept.items() if kept[0] > now and not kept[1].has_failed}
+            kept = self._kept.get(cluster_id.lower())
+        if kept is None:
+            kept = (now + _KEPT_SECONDS, self._open(read()))
+            with self._lock:
+                self._kept[cluster_id.lower()] = kept
+        return kept[1]
+
+    def _open(self, cluster: Cluster) -> Kube:
         names = {cluster.id.lower(), f"{cluster.ref.group}/{cluster.name}".lower()}
         # A bare name is not enough: two clusters may share it, and checking the wrong one would pass.
         hosts = {host.lower() for host in (cluster.fqdn, cluster.private_fqdn) if host}
-        api_client = self._configured(names, hosts) or self._from_azure(cluster)
-        with closing(Kube(api_client, cluster.name)) as kube:
-            yield kube
+        return Kube(self._configured(names, hosts) or self._from_azure(cluster), cluster.name)
 
     @contextmanager
     def connect_to_context(self, context: str) -> Iterator[Kube]:

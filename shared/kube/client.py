@@ -21,6 +21,8 @@ class Kube:
     def __init__(self, api_client: Any, name: str) -> None:
         self._api = api_client
         self._name = name
+        # Its address or its credential may no longer be right.
+        self.has_failed = False
 
     def probe(self) -> None:
         """Fails within seconds on a server that accepts connections and then says nothing."""
@@ -35,16 +37,19 @@ class Kube:
         except NotFound:
             return None
 
-    def list(self, path: str) -> Iterator[Json]:
+    def list(self, path: str, **selectors: str) -> Iterator[Json]:
         """Holds one page at a time."""
-        query: list[tuple[str, Any]] = [("limit", PAGE_SIZE)]
+        query = first = [("limit", str(PAGE_SIZE)), *selectors.items()]
         while True:
             page = self._request("GET", path, query)
             yield from page.get("items") or []
             token = page.get("metadata", {}).get("continue")
             if not token:
                 return
-            query = [("limit", PAGE_SIZE), ("continue", token)]
+            query = [*first, ("continue", token)]
+
+    def create(self, path: str, manifest: Json) -> None:
+        self._request("POST", path, body=manifest)
 
     def patch(self, path: str, changes: Json) -> None:
         self._request("PATCH", path, body=changes, content_type="application/merge-patch+json")
@@ -86,6 +91,7 @@ class Kube:
         return document
 
     def _unreachable(self, cause: str) -> Failure:
+        self.has_failed = True
         return Failure(
             kind="retry",
             code="KubernetesUnreachable",
@@ -95,6 +101,7 @@ class Kube:
         )
 
     def _refusal(self, status: int, document: Any, path: str) -> CutoverError:
+        self.has_failed = self.has_failed or status == 401
         details = document if isinstance(document, dict) else {}
         failure = Failure(
             kind="retry" if status in {409, 410, 429} or status >= 500 else "person",

@@ -15,7 +15,7 @@ OpenState = Literal[
 ]
 State = OpenState | FinalState
 FINAL_STATES = frozenset(get_args(FinalState))
-EntryKind = Literal["state", "step", "change", "decision", "command", "alert", "engine"]
+EntryKind = Literal["state", "step", "change", "decision", "command", "alert", "progress", "engine"]
 
 
 class Caller(BaseModel, frozen=True):
@@ -120,6 +120,8 @@ class Run(BaseModel):
     decisions: list[Decision] = []
     attention: Failure | None = None
     alerts: list[Alert] = []
+    # How far a long runbook has got: its phase, its batch and so on.
+    figures: dict[str, Any] = {}
     checked_at: datetime | None = None
     # Set once the run is on its way back: the state that it will end in.
     ending: FinalState | None = None
@@ -217,3 +219,4 @@ class JournalEntry(BaseModel, frozen=True):
     message: str
     step: str | None = None
     by: str | None = None
+    figures: dict[str, Any] = {}

@@ -11,7 +11,7 @@ from shared.store.interface import Store, Write
 from shared.store.records import RunReference
 
 MAX_ALERTS = 20
-_PUBLISHED = {"state", "alert"}
+_PUBLISHED = {"state", "alert", "progress"}
 _LONG_WAITS = {"awaiting_approval", "awaiting_window", "paused", "needs_attention"}
 
 
@@ -40,6 +40,7 @@ class Edit:
             message=message,
             step=step,
             by=by,
+            figures=run.figures if kind == "progress" else {},
         )
         self.create(records.journal_key(run.id, entry.sequence), entry)
         if self._publish and kind in _PUBLISHED:

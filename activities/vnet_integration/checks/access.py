@@ -13,7 +13,7 @@ from shared.models.resource_id import CLUSTERS, IDENTITIES, SUBNETS, ResourceId,
 @check("resource-lock", when=restarting)
 def resource_lock(snapshot: Snapshot) -> Iterator[Finding]:
     """A lock, inherited or not, is in or over the node group, or makes read-only what the run has to write."""
-    node_group = snapshot.node_group_id
+    node_group = snapshot.cluster.node_group_id
     made = attempt(lambda: list(_made_by_the_run(snapshot)))
     lift = "Lift it for the window."
     for lock in snapshot.locks:

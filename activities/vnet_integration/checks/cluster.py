@@ -55,7 +55,7 @@ def unsupported_region(snapshot: Snapshot) -> Iterator[Finding]:
 def managed_vnet(snapshot: Snapshot) -> Iterator[Finding]:
     """AKS manages the cluster's VNet, so there is no supported place for the subnet that a conversion demands."""
     vnet = snapshot.cluster.vnet_id
-    if vnet is None or within(vnet, snapshot.node_group_id):
+    if vnet is None or within(vnet, snapshot.cluster.node_group_id):
         message = "Its nodes are in a VNet that AKS manages. A conversion needs a subnet in a VNet of your own."
         yield blocker(snapshot.cluster.name, message, _REBUILD)
 

@@ -171,7 +171,7 @@ def _diverting_routes(snapshot: Snapshot, target: IPv4Network) -> Iterator[Findi
 def private_endpoint_breaks(snapshot: Snapshot) -> Iterator[Finding]:
     """A private endpoint of your own leads to the API server, and the restart rebuilds what it connects to."""
     for endpoint in snapshot.private_endpoints:
-        if not within(endpoint, snapshot.node_group_id):
+        if not within(endpoint, snapshot.cluster.node_group_id):
             yield blocker(
                 f"private endpoint {last_segment(endpoint)}",
                 "It stops working at the restart, and whoever comes in through it loses the API server.",

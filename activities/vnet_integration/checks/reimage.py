@@ -6,7 +6,6 @@ from ipaddress import IPv4Network
 from activities.engine.check import blocker, check, unknown, warning
 from activities.vnet_integration.snapshot import Snapshot, converting, restarting
 from activities.vnet_integration.subnet_choice import AZURE_RESERVED
-from shared.arm.cluster import Cluster, Pool
 from shared.arm.maintenance import CLUSTER_UPGRADES, NODE_UPGRADES
 from shared.models.plan import Finding
 from shared.models.resource_id import same
@@ -19,8 +18,8 @@ def surge_capacity(snapshot: Snapshot) -> Iterator[Finding]:
     for subnet in snapshot.node_subnets if cluster.vnet_id else []:
         pools = [pool for pool in cluster.agent_pool_profiles if same(pool.vnet_subnet_id, subnet.id)]
         size = sum(found.num_addresses - AZURE_RESERVED for found in subnet.ranges if isinstance(found, IPv4Network))
-        used = max(len(subnet.ip_configurations), sum(pool.nodes * _addresses(cluster, pool) for pool in pools))
-        needed = sum(pool.surge * _addresses(cluster, pool) for pool in pools)
+        used = max(len(subnet.ip_configurations), sum(pool.nodes * cluster.addresses_of_a_node(pool) for pool in pools))
+        needed = sum(pool.surge * cluster.addresses_of_a_node(pool) for pool in pools)
         if needed > max(size - used, 0):
             yield blocker(
                 f"subnet {subnet.name}",
@@ -33,13 +32,6 @@ def surge_capacity(snapshot: Snapshot) -> Iterator[Finding]:
             f"The surge nodes need {shortage.needed} vCPUs, and {shortage.free} are left.",
             "Ask for more quota, or lower the pools' maxSurge.",
         )
-
-
-def _addresses(cluster: Cluster, pool: Pool) -> int:
-    """What one node takes from its subnet. Flat Azure CNI reserves an address for every possible pod."""
-    profile = cluster.network_profile
-    flat = same(profile.network_plugin, "azure") and not profile.network_plugin_mode and not pool.pod_subnet_id
-    return 1 + pool.max_pods if flat else 1
 
 
 @check("node-disruption-policy", when=converting)
