@@ -36,6 +36,8 @@ arm:
         - name: system
           mode: System
           count: 3
+          orchestratorVersion: 1.34.3
+          nodeTaints: ["CriticalAddonsOnly=true:NoSchedule"]
           vmSize: Standard_D4ds_v5
           type: VirtualMachineScaleSets
           maxPods: 110
@@ -45,6 +47,8 @@ arm:
         - name: apps
           mode: User
           count: 6
+          orchestratorVersion: 1.34.3
+          nodeLabels: {workload: apps}
           enableAutoScaling: true
           minCount: 3
           maxCount: 12

@@ -61,6 +61,7 @@ def plan(
     from shared.models.requests import RunRequest
 
     request = RunRequest.checked(options.run_request(runbook, cluster, sets, waives, window))
+    find_runbook(runbook).parse(request.parameters, request.waivers).insist_on_required()
     with sources_for(world, window=request.window) as sources:
         made = make_plan(find_runbook(runbook), sources, cluster, request.parameters, request.waivers)
     document = made.model_dump(mode="json")

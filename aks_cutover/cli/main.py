@@ -52,9 +52,10 @@ def main() -> None:
 
 def _status_for(error: Exception) -> Exit | None:
     from aks_cutover.files import BadFile
+    from aks_cutover.simulator.control_plane.programs import ControlPlaneUnavailable
     from shared.models.failure import BadInput, CutoverError
     from shared.store.interface import StoreUnavailable
 
     if isinstance(error, BadInput | BadFile):
         return Exit.BAD_INPUT
-    return Exit.UNCHECKED if isinstance(error, CutoverError | StoreUnavailable) else None
+    return Exit.UNCHECKED if isinstance(error, CutoverError | StoreUnavailable | ControlPlaneUnavailable) else None

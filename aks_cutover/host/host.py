@@ -34,6 +34,8 @@ class Host:
         self.backend = Backend(clock.now)
         # Delivers an activity. Tests replace it to deliver one twice.
         self.deliver: Callable[[Callable[[], Any]], Any] = lambda activity: activity()
+        # Lets whatever runs in real time catch up.
+        self.before_jump: Callable[[], None] = lambda: None
         self.activities_run = 0
         self._runner = asyncio.Runner()
         self._grpc = grpc.server(ThreadPoolExecutor(4))
@@ -71,6 +73,7 @@ class Host:
             due = min(self._next_due() or deadline, deadline)
             if self.clock.now() >= deadline:
                 return False
+            self.before_jump()
             self.clock.jump_to(due)
 
     def serve(self, stopping: threading.Event, speed: float = 1) -> None:

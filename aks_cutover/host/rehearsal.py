@@ -2,14 +2,17 @@
 
 import json
 from collections.abc import Callable, Mapping
-from contextlib import ExitStack
+from contextlib import ExitStack, closing
 from datetime import datetime, timedelta
+from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any, Self
 
 from aks_cutover.host.clocks import JumpingClock
 from aks_cutover.host.host import Host
 from aks_cutover.host.routes import Answer, dispatch
 from aks_cutover.host.simulated import simulated_services
+from aks_cutover.simulator.control_plane.on_demand import RealClusters
 from aks_cutover.simulator.faults import Faults
 from aks_cutover.simulator.owners import terraform_apply
 from aks_cutover.simulator.server import Simulator
@@ -43,11 +46,14 @@ class Rehearsal:
         self._stack = ExitStack()
         self.simulator = self._stack.enter_context(Simulator(self.world, faults))
         self.cloud = self.simulator.cloud
+        folder = Path(self._stack.enter_context(TemporaryDirectory(prefix="aks-cutover-")))
+        self.real_clusters = self._stack.enter_context(closing(RealClusters(self.cloud, folder)))
         local = (settings or Settings()).model_copy(update={"auth": "local"})
         self.services = simulated_services(self.simulator, local, self.clock, store)
         services.install(self.services)
         self._stack.callback(services.install, None)
         self.host = self._stack.enter_context(Host(self.clock))
+        self.host.before_jump = self.real_clusters.await_quiet
 
     def __enter__(self) -> Self:
         return self
@@ -108,6 +114,8 @@ class Rehearsal:
 
     def document(self, run: Run) -> dict[str, Any]:
         self.cloud.catch_up()
+        for real in self.real_clusters.running.values():
+            real.write_back()
         calls = [
             {"at": call.at.total_seconds(), "method": call.method, "path": call.path, "status": call.status}
             | ({"lost": True} if call.lost else {})

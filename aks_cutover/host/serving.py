@@ -3,7 +3,7 @@
 import os
 import threading
 from collections.abc import Callable
-from contextlib import ExitStack
+from contextlib import ExitStack, closing
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -13,6 +13,7 @@ from aks_cutover.host.simulated import simulated_services
 from aks_cutover.host.state_folder import HEARTBEAT_SECONDS, StateFolder
 from aks_cutover.host.web import handler_for
 from aks_cutover.listener import Listener
+from aks_cutover.simulator.control_plane.on_demand import RealClusters
 from aks_cutover.simulator.faults import Faults
 from aks_cutover.simulator.server import Simulator
 from aks_cutover.simulator.tokens import SimulatedCredential
@@ -78,17 +79,18 @@ def _on_world(
         # The runs then cannot poll their stored operation URLs, and read live state instead.
         simulator = Simulator(world, faults)
     stack.enter_context(simulator)
+    stack.enter_context(closing(RealClusters(simulator.cloud, folder.path / "control-planes")))
     simulator.cloud.changed = lambda: folder.save_world(world, simulator.port)
     folder.save_clock(clock)
     simulator.cloud.changed()
-    closing = threading.Event()
+    finished = threading.Event()
 
     def keep_time() -> None:
-        while not closing.wait(HEARTBEAT_SECONDS):
+        while not finished.wait(HEARTBEAT_SECONDS):
             folder.save_clock(clock)
 
     timekeeper = threading.Thread(target=keep_time, daemon=True)
     timekeeper.start()
     stack.callback(timekeeper.join)
-    stack.callback(closing.set)
+    stack.callback(finished.set)
     return simulated_services(simulator, settings, clock, store)

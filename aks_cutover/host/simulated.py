@@ -4,15 +4,19 @@ from aks_cutover.simulator.cloud import TOPIC
 from aks_cutover.simulator.server import Simulator
 from aks_cutover.simulator.tokens import SimulatedCredential
 from shared.clock import Clock
+from shared.probing import is_allowed
 from shared.services import Services
 from shared.settings import Settings
 from shared.store.interface import Store
 from shared.store.sqlite import SqliteStore
 
+_LOOPBACK = ("127.0.0.1", "localhost")
+
 
 def simulated_services(simulator: Simulator, settings: Settings, clock: Clock, store: Store | None = None) -> Services:
     # A snapshot has real clusters' names, so every way out to the real ones is closed.
     closed = {"arm_endpoint": simulator.url, "kubeconfig": None, "kube_proxy": None, "event_topic_key": None}
+    closed["probe_hosts"] = ",".join(host for host in _LOOPBACK if is_allowed(f"http://{host}", settings.probe_hosts))
     topic = {"event_topic": f"{simulator.url}{TOPIC}"} if settings.event_topic else {}
     return Services(
         settings.model_copy(update=closed | topic),

@@ -4,8 +4,8 @@ import re
 from datetime import datetime, timedelta
 from typing import Any
 
-from aks_cutover.simulator.cluster_rules import pools
 from aks_cutover.simulator.objects import BUILT_IN, ObjectStore, plural_of, uid_of
+from aks_cutover.simulator.pool_bodies import node_of, pools, size_of
 from aks_cutover.simulator.wire import Json, Request, Response, at
 from aks_cutover.simulator.world import World
 
@@ -61,24 +61,7 @@ def _items(world: World, cluster: Json, group: str, plural: str) -> list[Json]:
 
 
 def _nodes_of_pools(cluster: Json, since: datetime) -> list[Json]:
-    return [
-        {
-            "apiVersion": "v1",
-            "kind": "Node",
-            "metadata": {
-                "name": f"aks-{pool['name']}-vmss{index:06}",
-                "labels": {"kubernetes.azure.com/agentpool": pool["name"]},
-            },
-            "status": {"conditions": [{"type": "Ready", "status": "True", "lastTransitionTime": f"{since:%FT%TZ}"}]},
-        }
-        for pool in pools(cluster)
-        if at(pool, "powerState", "code") != "Stopped"
-        for index in range(pool.get("count") or _machines(pool))
-    ]
-
-
-def _machines(pool: Json) -> int:
-    return sum(at(group, "count") or 0 for group in pool.get("virtualMachineNodesStatus") or [])
+    return [node_of(cluster, pool, index, since) for pool in pools(cluster) for index in range(size_of(pool))]
 
 
 def _restarted(node: Json, since: datetime) -> Json:

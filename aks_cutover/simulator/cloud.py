@@ -46,6 +46,9 @@ class Cloud:
         self.published: list[Json] = []
         # Kubeconfigs of real API servers, by the lower-cased id of the cluster that each stands behind.
         self.real_api_servers: dict[str, Json] = {}
+        # What answers a cluster's Kubernetes requests instead of the built-in store, by its lower-cased id.
+        self.api_backends: dict[str, Callable[[Request, str], Response]] = {}
+        self.on_pool_request: Callable[[str], None] = lambda cluster_id: None
         self.controllers = [found for provider in PROVIDERS for found in provider.controllers(world, faults)]
         # Sees every request before it is answered, and may answer or raise a Refusal instead.
         self.before: Callable[[Request], Response | None] = lambda request: None
@@ -104,6 +107,9 @@ class Cloud:
             return Response(200)
         if tokens.holder(request.bearer, self.origin) is None:
             raise arm_error(401, "InvalidAuthenticationToken", "The token is missing, or for another audience.")
+        cluster_id, about_a_pool, _ = request.path.lower().partition("/agentpools/")
+        if about_a_pool:
+            self.on_pool_request(cluster_id)
         if self.faults.throttle:
             self._throttles.force(request, self.world.now())
         left = self._throttles.take(request, self.world.now())
@@ -129,7 +135,8 @@ class Cloud:
         entra = at(cluster, "properties", "aadProfile")
         if not (tokens.holder(request.bearer, tokens.AKS_AUDIENCE) if entra else request.bearer == CLUSTER_TOKEN):
             return api_server.status(401, "Unauthorized", "Unauthorized")
-        return api_server.answer(self.world, cluster, request, "/".join(["", *parts[9:]]))
+        path, backend = "/".join(["", *parts[9:]]), self.api_backends.get(cluster["id"].lower())
+        return backend(request, path) if backend else api_server.answer(self.world, cluster, request, path)
 
     def _kubeconfig(self, cluster: Json) -> str:
         """A guess in its details: no real answer has been recorded."""

@@ -3,6 +3,7 @@
 import re
 
 from aks_cutover.simulator import authorization, subnets
+from aks_cutover.simulator.pool_bodies import pools, version_of
 from aks_cutover.simulator.wire import Json, aks_error, at, scope_of, under
 from aks_cutover.simulator.world import World
 
@@ -19,19 +20,18 @@ _RESOURCES_NEEDED_FOR_A_STOP = {
 }
 
 
-def pools(cluster: Json) -> list[Json]:
-    return at(cluster, "properties", "agentPoolProfiles") or []
-
-
 def is_integrated(cluster: Json) -> bool:
     return bool(at(cluster, "properties", "apiServerAccessProfile", "enableVnetIntegration"))
 
 
-def check_idle(cluster: Json, *, stopped: bool) -> None:
+def check_idle(cluster: Json, *, stopped: bool, pool: str | None = None) -> None:
     """Documented: one code serves for a running operation and for the wrong power state."""
     state = cluster["properties"]["provisioningState"]
     if state not in {"Succeeded", "Failed", "Canceled"}:
         raise aks_error(409, "OperationNotAllowed", f"The cluster is {state}.")
+    for other in pools(cluster):
+        if pool in {None, other["name"]} and other.get("provisioningState") in {"Creating", "Updating", "Deleting"}:
+            raise aks_error(409, "OperationNotAllowed", f"Pool {other['name']} is {other['provisioningState']}.")
     power = cluster["properties"]["powerState"].get("code")
     # A guess: a cluster whose start failed, and which reads Running, may be started again.
     if (power == "Stopped") != stopped and not (stopped and state == "Failed"):
@@ -49,6 +49,13 @@ def check_update(stored: Json, wanted: Json) -> None:
     if now.get("subnetId") and at(wanted, "identity", "type") != "UserAssigned":
         # This code is documented.
         raise aks_error(400, "OnlySupportedOnUserAssignedMSICluster", "This needs a user-assigned identity.")
+
+
+def check_upgrade(world: World, stored: Json, version: str) -> None:
+    offers = world.get(f"{stored['id']}/upgradeProfiles/default")["properties"]["controlPlaneProfile"]
+    offered = [offer["kubernetesVersion"] for offer in offers.get("upgrades") or []]
+    if not any(f"{offer}.".startswith(f"{version}.") for offer in [version_of(stored), *offered]):
+        raise aks_error(400, "InvalidParameter", f"There is no upgrade from {version_of(stored)} to {version}.")
 
 
 def check_rights(world: World, principal: str, subnet_id: str) -> None:

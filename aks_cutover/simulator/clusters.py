@@ -5,6 +5,7 @@ from aks_cutover.simulator import operations
 from aks_cutover.simulator.authorization import IDENTITIES, require
 from aks_cutover.simulator.cluster_body import after_put, shown
 from aks_cutover.simulator.faults import Faults
+from aks_cutover.simulator.pool_bodies import pools
 from aks_cutover.simulator.provider import Context, Provider
 from aks_cutover.simulator.wire import Json, Request, Response, aks_error, arm_error, at
 from aks_cutover.simulator.world import TENANT, Operation, World, guid
@@ -21,6 +22,10 @@ def update(world: World, faults: Faults, stored: Json, sent: Json) -> Operation:
         raise arm_error(400, "InvalidRequestContent", "The body has no properties.")
     wanted = after_put(stored, sent)
     rules.check_update(stored, wanted)
+    version = wanted["properties"].get("kubernetesVersion")
+    upgrades = version and version != stored["properties"].get("kubernetesVersion")
+    if upgrades:
+        rules.check_upgrade(world, stored, version)
     principal = _resolve_identity(world, stored, wanted)
     converts = rules.is_integrated(wanted) and not rules.is_integrated(stored)
     if converts:
@@ -35,7 +40,7 @@ def update(world: World, faults: Faults, stored: Json, sent: Json) -> Operation:
     world.put(wanted)
     seconds = world.simulation.seconds
     if not reimages:
-        return operations.begin(world, "update", stored["id"], seconds.update)
+        return operations.begin(world, "upgrade" if upgrades else "update", stored["id"], seconds.update)
     error = rules.reimage_failure(world, wanted)
     if world.count(f"conversions {stored['id']}") <= faults.failing_conversions:
         error = {"code": "UpgradeFailed", "message": "Simulated: a node could not be drained."}
@@ -73,6 +78,8 @@ def finish(world: World, operation: Operation) -> None:
     _set_state(cluster, "Succeeded", "Stopped" if operation.kind == "stop" else "Running")
     world.happened(cluster["id"], f"{operation.kind} ended", operation.ends)
     life, objects = world.life(cluster["id"]), world.objects(cluster["id"])
+    if operation.kind == "upgrade":
+        cluster["properties"]["currentKubernetesVersion"] = cluster["properties"]["kubernetesVersion"]
     if operation.kind == "stop":
         for pod in objects.all("", "pods"):
             if not pod["metadata"].get("ownerReferences"):
@@ -103,7 +110,7 @@ def _resolve_identity(world: World, stored: Json, wanted: Json) -> str:
     if identity is None:
         raise aks_error(400, "FailedIdentityOperation", f"There is no identity {assigned}.")
     ids = {name: at(identity, "properties", name) for name in ("clientId", "principalId")}
-    for pool in rules.pools(wanted):
+    for pool in pools(wanted):
         if pool.get("vnetSubnetID"):
             rules.check_rights(world, str(ids["principalId"]), pool["vnetSubnetID"])
     wanted["identity"] = {"type": "UserAssigned", "userAssignedIdentities": {assigned: ids}}
@@ -116,7 +123,7 @@ def _put(context: Context, request: Request) -> Response:
     if not request.matches(stored["eTag"]):
         raise aks_error(412, "PreconditionFailed", "The cluster has changed since it was read.")
     # Documented: the caller needs rights on what the body only mentions.
-    joined = [pool.get("vnetSubnetID") for pool in rules.pools(sent)]
+    joined = [pool.get("vnetSubnetID") for pool in pools(sent)]
     joined.append(at(sent, "properties", "apiServerAccessProfile", "subnetId"))
     linked = [(f"{SUBNETS}/join/action", subnet) for subnet in joined]
     linked += [(f"{IDENTITIES}/assign/action", found) for found in at(sent, "identity", "userAssignedIdentities") or {}]
@@ -142,5 +149,5 @@ PROVIDER = Provider(
         ("PUT", CLUSTERS): _put,
         **{("POST", f"{CLUSTERS}/{action}"): _post for action in ("stop", "start", "listclusterusercredential")},
     },
-    endings=dict.fromkeys(["update", "convert", "stop", "start"], finish),
+    endings=dict.fromkeys(["update", "upgrade", "convert", "stop", "start"], finish),
 )

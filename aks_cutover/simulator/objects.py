@@ -10,15 +10,19 @@ BUILT_IN = [
     ("", "Endpoints", True),
     ("", "Namespace", False),
     ("", "Node", False),
+    ("", "PersistentVolume", False),
+    ("", "PersistentVolumeClaim", True),
     ("", "Pod", True),
     ("", "Service", True),
     ("admissionregistration.k8s.io", "MutatingWebhookConfiguration", False),
     ("admissionregistration.k8s.io", "ValidatingWebhookConfiguration", False),
     ("apps", "DaemonSet", True),
     ("apps", "Deployment", True),
+    ("apps", "ReplicaSet", True),
     ("apps", "StatefulSet", True),
     ("networking.k8s.io", "NetworkPolicy", True),
     ("policy", "PodDisruptionBudget", True),
+    ("storage.k8s.io", "StorageClass", False),
 ]
 _NAMESPACED = {(group, kind) for group, kind, namespaced in BUILT_IN if namespaced}
 

@@ -9,6 +9,7 @@ from typing import Any
 from pydantic import BaseModel
 
 from aks_cutover.simulator.objects import ObjectStore
+from aks_cutover.simulator.pool_bodies import POOLS, child
 from aks_cutover.simulator.wire import Json, arm_error, type_of
 from aks_cutover.simulator.world_file import CLUSTERS, SUBNETS, VNETS, Simulation, WorldFile
 
@@ -65,6 +66,10 @@ class World:
         }
 
     def find(self, resource_id: str) -> Json | None:
+        parts = resource_id.lower().split("/")
+        if type_of(resource_id).startswith(f"{CLUSTERS}/") and (cluster := self._resources.get("/".join(parts[:9]))):
+            derived = child(cluster, parts[9:])
+            return derived if type_of(resource_id) == POOLS else self._resources.get(resource_id.lower(), derived)
         if type_of(resource_id) != SUBNETS:
             return self._resources.get(resource_id.lower())
         subnets = self.subnets(resource_id.rsplit("/", 2)[0])

@@ -23,15 +23,17 @@ class Admin:
         self._pool = urllib3.PoolManager(ca_certs=ca_file, retries=False, timeout=30, maxsize=16)
 
     def request(self, method: str, path: str, body: Any = None, *, ignore: tuple[int, ...] = ()) -> Any:
+        status, document = self.exchange(method, path, body)
+        if status >= 300 and status not in ignore:
+            raise ApiError(status, document.get("message", ""))
+        return None if status in ignore else document
+
+    def exchange(self, method: str, path: str, body: Any) -> tuple[int, Json]:
         media = "application/merge-patch+json" if method == "PATCH" else "application/json"
         content = None if body is None else json.dumps(body)
         answer = self._pool.request(method, self._url + path, content, headers=self._headers | {"Content-Type": media})
-        if answer.status in ignore:
-            return None
         document = json.loads(answer.data) if answer.data.startswith(b"{") else {"message": answer.data.decode()}
-        if answer.status >= 300:
-            raise ApiError(answer.status, document.get("message", ""))
-        return document
+        return answer.status, document
 
     def items(self, path: str) -> list[Json]:
         listed = self.request("GET", path)

@@ -31,6 +31,9 @@ class Kubelet:
         self._stopping.set()
         self._workers.shutdown(cancel_futures=True)
 
+    def expect_activity(self) -> None:
+        self._last_event = time.monotonic()
+
     def await_quiet(self, quiet: float = 0.15, longest: float = 5) -> None:
         """Returns once no pod has changed for a moment. Real controllers do not jump with a simulated clock."""
         give_up = time.monotonic() + longest

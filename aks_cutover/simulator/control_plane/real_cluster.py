@@ -1,0 +1,104 @@
+"""A real control plane behind a simulated cluster: its pools have real Nodes, and its API requests go there."""
+
+import time
+from datetime import datetime
+from itertools import count
+from urllib.parse import urlencode
+
+from aks_cutover.simulator.control_plane import seeding
+from aks_cutover.simulator.control_plane.admin import ApiError, path_of
+from aks_cutover.simulator.control_plane.plane import ControlPlane
+from aks_cutover.simulator.control_plane.programs import ControlPlaneUnavailable
+from aks_cutover.simulator.objects import plural_of
+from aks_cutover.simulator.pool_bodies import node_of, pool_of, pools, size_of
+from aks_cutover.simulator.wire import Json, Request, Response, at
+from aks_cutover.simulator.world import World
+
+_NODES = "/api/v1/nodes"
+_PODS = "/api/v1/pods"
+_BUDGETS = "/apis/policy/v1/poddisruptionbudgets"
+_WORKLOADS = [f"/apis/apps/v1/{plural_of(kind)}" for kind in ("Deployment", "StatefulSet", "DaemonSet", "ReplicaSet")]
+_SETTLE_SECONDS = 120
+
+
+class RealCluster:
+    def __init__(self, world: World, cluster_id: str, plane: ControlPlane) -> None:
+        self.plane = plane
+        self._admin = plane.admin
+        self._world = world
+        self._cluster_id = cluster_id
+        self._sizes: dict[str, int | None] = {}
+
+    def seed(self) -> None:
+        manifests = self._world.objects(self._cluster_id).everything()
+        for node in (found for found in manifests if found["kind"] == "Node"):
+            self._create(seeding.as_node(node))
+        self.tick(self._world.now())
+        for manifest in seeding.seeds(manifests):
+            self._create(manifest)
+        give_up = time.monotonic() + _SETTLE_SECONDS
+        # Twice, since a first status can be written before any pod exists.
+        for _ in range(2):
+            while not self._is_settled() and time.monotonic() < give_up:
+                time.sleep(0.05)
+            self.plane.kubelet.await_quiet(longest=_SETTLE_SECONDS)
+
+    def tick(self, now: datetime) -> bool:
+        """Makes and removes Nodes, once a pool's operation has ended."""
+        cluster = self._world.find(self._cluster_id) or {}
+        busy = {"Creating", "Updating", "Deleting"}
+        sizes = {
+            pool["name"]: None if pool.get("provisioningState") in busy else size_of(pool) for pool in pools(cluster)
+        }
+        if sizes == self._sizes:
+            return False
+        nodes = self._admin.items(_NODES)
+        for node in nodes:
+            if pool_of(node) in self._sizes.keys() - sizes.keys():
+                self._remove(node)
+        names = {node["metadata"]["name"] for node in nodes}
+        for pool in pools(cluster):
+            missing = (sizes[pool["name"]] or 0) - sum(pool_of(node) == pool["name"] for node in nodes)
+            candidates = (node_of(cluster, pool, index, now) for index in count())
+            unused = (node for node in candidates if node["metadata"]["name"] not in names)
+            for _ in range(missing):
+                self._create(seeding.as_node(next(unused)))
+        self._sizes = sizes
+        self.plane.kubelet.expect_activity()
+        return False
+
+    def answer(self, request: Request, path: str) -> Response:
+        status, body = self._admin.exchange(request.method, f"{path}?{urlencode(request.query)}", request.body)
+        if request.is_write:
+            self.plane.kubelet.expect_activity()
+        return Response(status, body)
+
+    def write_back(self) -> None:
+        """Puts what the real cluster has come to into the world."""
+        objects = self._world.objects(self._cluster_id)
+        paths = [_NODES, _PODS, _BUDGETS, *_WORKLOADS]
+        for manifest in objects.everything():
+            if any(path.endswith(f"/{plural_of(manifest['kind'])}") for path in paths):
+                objects.delete(manifest)
+        for manifest in (found for path in paths for found in self._admin.items(path)):
+            manifest["metadata"].pop("managedFields", None)
+            objects.put(manifest)
+
+    def _create(self, manifest: Json) -> None:
+        try:
+            self._admin.create(manifest)
+        except ApiError as error:
+            name = f"{manifest['kind']} {manifest['metadata']['name']}"
+            raise ControlPlaneUnavailable(f"The real API server refuses the world's {name}: {error}") from None
+
+    def _remove(self, node: Json) -> None:
+        self._admin.request("DELETE", path_of(node), ignore=(404,))
+        for pod in self._admin.items(f"{_PODS}?fieldSelector=spec.nodeName={node['metadata']['name']}"):
+            self._admin.request("DELETE", path_of(pod), {"gracePeriodSeconds": 0}, ignore=(404,))
+
+    def _is_settled(self) -> bool:
+        controlled = [found for path in [*_WORKLOADS, _BUDGETS] for found in self._admin.items(path)]
+        seen = all(at(found, "status", "observedGeneration") == found["metadata"]["generation"] for found in controlled)
+        # A pod that the scheduler has given up on has a condition that says so.
+        waiting = [pod for pod in self._admin.items(_PODS) if pod["status"]["phase"] == "Pending"]
+        return seen and all(pod["status"].get("conditions") and not pod["spec"].get("nodeName") for pod in waiting)
