@@ -2,20 +2,26 @@
 
 import logging
 import re
+from collections.abc import Callable
 from typing import Any
 
 import azure.durable_functions as df
 import azure.functions as func
+from durabletask.client import TaskHubGrpcClient
 
+from activities.blue_green.new_version import upgrade_for
+from activities.blue_green.runbook import RUNBOOK as BLUE_GREEN
 from activities.catalog import RUNBOOKS
 from shared import services
 from shared.arm.cluster import Cluster
+from shared.arm.estate import Estate
 from shared.models.documents import dig
 from shared.models.failure import BadInput
 from shared.models.requests import RunRequest
 from shared.models.resource_id import CLUSTERS, ResourceId, same
 from shared.models.run import Caller
 from shared.store import records
+from shared.store.edit import Edit
 from shared.store.interface import Write
 from shared.store.records import RunReference
 from triggers import engine
@@ -28,6 +34,7 @@ blueprint = df.Blueprint()
 TAG = "cutover"
 EVENT_GRID = Caller(id="event-grid", name="Event Grid")
 _WRITE_SUCCEEDED = "Microsoft.Resources.ResourceWriteSuccess"
+_NEW_VERSION = "Microsoft.ContainerService.NewKubernetesVersionAvailable"
 _OBJECT_ID_CLAIM = "http://schemas.microsoft.com/identity/claims/objectidentifier"
 
 
@@ -36,44 +43,72 @@ _OBJECT_ID_CLAIM = "http://schemas.microsoft.com/identity/claims/objectidentifie
 def cluster_events(event: func.EventGridEvent, client: df.SyncDurableFunctionsClient) -> None:
     """An exception makes Event Grid deliver again, which is right when Azure or the store is down."""
     app = services.current()
-    # The payload picks the class, whatever the annotation says, and the two name this field differently.
-    kind = event.type if isinstance(event, func.CloudEvent) else event.event_type
-    cluster_id = _written_cluster(event.subject) if same(str(kind), _WRITE_SUCCEEDED) else None
-    if cluster_id is None or _is_own_write(event.get_json(), app):
+    # The payload picks the class, whatever the annotation says, and the two name their fields differently.
+    kind, source = (event.type, event.source) if isinstance(event, func.CloudEvent) else (event.event_type, event.topic)
+    if same(str(kind), _WRITE_SUCCEEDED) and not _is_own_write(event.get_json(), app):
+        _on_write(app, client, str(event.id), _cluster(app, event.subject))
+    elif same(str(kind), _NEW_VERSION):
+        # The subject is only the cluster's name.
+        _on_new_version(app, client, _cluster(app, source), event.get_json())
+
+
+def _on_write(app: services.Services, client: TaskHubGrpcClient, event_id: str, cluster: Cluster | None) -> None:
+    if cluster is None:
         return
-    # The event carries no tags.
-    body = app.arm.find(cluster_id)
-    if body is None:
-        return
-    cluster = Cluster.of(body)
-    runbook = RUNBOOKS.get((cluster.tag(TAG) or "").strip().lower())
+    runbook = RUNBOOKS.get(_tagged_for(cluster))
     tag_key = records.fact_key(cluster.id, "tag")
     if runbook is None:
         _forget(app, tag_key)
-        return
-    if not runbook.opens_on_tag(cluster) or _was_answered(app, tag_key, runbook.name):
-        return
-    try:
-        run, is_new = open_run(
+    elif runbook.opens_on_tag(cluster) and not _was_answered(app, tag_key, runbook.name):
+        request = RunRequest(runbook=runbook.name, cluster=cluster.id)
+        _open(
             app,
-            EVENT_GRID,
-            RunRequest(runbook=runbook.name, cluster=cluster.id),
-            f"{cluster.id.lower()} {event.id}",
+            client,
+            request,
+            event_id,
             lambda edit: edit.put(tag_key, RunReference(run=edit.run.id, detail=runbook.name)),
         )
+
+
+def _on_new_version(app: services.Services, client: TaskHubGrpcClient, cluster: Cluster | None, data: Any) -> None:
+    if (
+        cluster
+        and _tagged_for(cluster) == BLUE_GREEN.name
+        and (parameters := upgrade_for(Estate(app.arm), cluster, data))
+    ):
+        # AKS announces a version again and again. Each pool is offered it once.
+        key = f"{parameters['pool']} {parameters['kubernetes_version']}"
+        _open(app, client, RunRequest(runbook=BLUE_GREEN.name, cluster=cluster.id, parameters=parameters), key)
+
+
+def _open(
+    app: services.Services,
+    client: TaskHubGrpcClient,
+    request: RunRequest,
+    key: str,
+    also: Callable[[Edit], None] | None = None,
+) -> None:
+    try:
+        run, is_new = open_run(app, EVENT_GRID, request, f"{request.cluster.lower()} {key}", also)
     except Problem as problem:
-        log.info("No run for %s: %s", cluster.id, problem)
+        log.info("No run for %s: %s", request.cluster, problem)
         return
     if is_new:
         engine.launch(client, run)
 
 
-def _written_cluster(subject: Any) -> str | None:
-    resource = re.sub(r"(?i)/providers/Microsoft\.Resources/tags/default$", "", str(subject))
+def _cluster(app: services.Services, named: Any) -> Cluster | None:
+    """Events carry no tags, so the cluster has to be read."""
+    resource = re.sub(r"(?i)/providers/Microsoft\.Resources/tags/default$", "", str(named))
     try:
-        return ResourceId.parse(resource, CLUSTERS).text
+        body = app.arm.find(ResourceId.parse(resource, CLUSTERS).text)
     except BadInput:
         return None
+    return Cluster.of(body) if body else None
+
+
+def _tagged_for(cluster: Cluster) -> str:
+    return (cluster.tag(TAG) or "").strip().lower()
 
 
 def _is_own_write(data: Any, app: services.Services) -> bool:
