@@ -3,17 +3,19 @@
 import re
 from urllib.parse import urlencode
 
-from aks_cutover.simulator import authorization, operations
+from aks_cutover.simulator import authorization, groups, operations
 from aks_cutover.simulator.authorization import may, require
 from aks_cutover.simulator.cluster_body import shown
 from aks_cutover.simulator.provider import Context
-from aks_cutover.simulator.providers import LISTS, WRITES
+from aks_cutover.simulator.providers import LISTS, RESULTS, WRITES
 from aks_cutover.simulator.wire import Json, Request, Response, arm_error, scope_of, type_of, under
 from aks_cutover.simulator.world import TENANT, World
 from aks_cutover.simulator.world_file import CLUSTERS, SUBNETS
 
 PAGE_SIZE = 50
-_OPERATION = re.compile(r"/locations/[^/]+/operation(s|results)/[^/]+$", re.IGNORECASE)
+_OPERATION = re.compile(
+    r"(/locations/[^/]+/operation(s|results)|^/subscriptions/[^/]+/operationresults)/[^/]+$", re.IGNORECASE
+)
 
 
 def answer(context: Context, request: Request) -> Response:
@@ -31,10 +33,12 @@ def answer(context: Context, request: Request) -> Response:
 
 
 def _read(context: Context, request: Request) -> Response:
-    kind = type_of(request.path)
+    kind = _kind(request.path)
     require(context.world, f"{kind}/read", request.path)
     if _OPERATION.search(request.path):
-        return operations.poll(context.world, request, context.origin)
+        return operations.poll(context.world, request, context.origin, RESULTS)
+    if kind == groups.GROUPS:
+        return Response(200, groups.get(context.world, request.path))
     body = context.world.get(request.path)
     return Response(200, shown(body, request.query["api-version"]) if kind == CLUSTERS else body)
 
@@ -58,17 +62,24 @@ def _list(world: World, request: Request) -> list[Json]:
 
 
 def _write(context: Context, request: Request) -> Response:
-    resource, kind = request.path, type_of(request.path)
+    resource, kind = request.path, _kind(request.path)
     verb = "delete" if request.method == "DELETE" else "write"
     if request.method == "POST":
         resource, verb = request.path.rsplit("/", 1)[0], "action"
     require(context.world, f"{kind}/{verb}", resource)
     authorization.respect_locks(context.world, request.method, resource)
+    groups.check_open(context.world, resource)
     if (request.method, kind) not in WRITES:
         raise arm_error(400, "NotSimulated", f"The simulator does not do {request.method} {request.path}.")
     if request.method in {"PUT", "PATCH"} and not isinstance(request.body, dict):
         raise arm_error(400, "InvalidRequestContent", "The body is not a JSON object.")
     return WRITES[request.method, kind](context, request)
+
+
+def _kind(path: str) -> str:
+    """ARM's own paths name no provider."""
+    kind = type_of(path)
+    return f"microsoft.resources{kind}" if kind.startswith("/") else kind
 
 
 def _page(context: Context, request: Request, items: list[Json]) -> Response:

@@ -13,11 +13,9 @@ ASSIGNMENTS = "microsoft.authorization/roleassignments"
 IDENTITIES = "microsoft.managedidentity/userassignedidentities"
 LOCKS = "microsoft.authorization/locks"
 NETWORK_CONTRIBUTOR = "4d97b98b-1d4f-4787-a291-c67834d212e7"
-_MAY_JOIN_SUBNETS = {
-    NETWORK_CONTRIBUTOR,
-    "b24988ac-6180-42a0-ab88-20f7382dd24c",
-    "8e3af657-a8ff-443c-a75c-2fe8c4bcb635",
-}
+# Contributor and Owner.
+MAY_DO_ANYTHING = {"b24988ac-6180-42a0-ab88-20f7382dd24c", "8e3af657-a8ff-443c-a75c-2fe8c4bcb635"}
+MAY_WRITE_NETWORKS = {NETWORK_CONTRIBUTOR, *MAY_DO_ANYTHING}
 # Recorded: a new identity was unknown to role assignments for this long.
 _REPLICATION = timedelta(seconds=18)
 
@@ -44,7 +42,9 @@ def require(world: World, action: str, scope: str, code: str = "AuthorizationFai
 
 
 def respect_locks(world: World, method: str, resource: str) -> None:
-    """Documented: a ReadOnly lock stops every POST too."""
+    """Documented: a ReadOnly lock stops every POST too. No lock stops a change to a lock."""
+    if type_of(resource) == LOCKS:
+        return
     for lock in world.all(LOCKS):
         stops = at(lock, "properties", "level") == "ReadOnly" or method == "DELETE"
         if stops and under(resource, scope_of(lock["id"])):
@@ -52,11 +52,16 @@ def respect_locks(world: World, method: str, resource: str) -> None:
 
 
 def can_join(world: World, principal: str, subnet_id: str) -> bool:
+    return holds(world, principal, MAY_WRITE_NETWORKS, subnet_id)
+
+
+def holds(world: World, principal: str, roles: set[str], resource: str) -> bool:
+    """Whether one of the roles is in force for the principal on the resource."""
     now = world.now()
     return any(
         _principal(held) == principal.lower()
-        and _role(held) in _MAY_JOIN_SUBNETS
-        and under(subnet_id, scope_of(held["id"]))
+        and _role(held) in roles
+        and under(resource, scope_of(held["id"]))
         and world.memory.in_force_at.get(held["id"].lower(), now) <= now
         for held in world.all(ASSIGNMENTS)
     )
@@ -128,6 +133,19 @@ def list_assignments(world: World, request: Request) -> list[Json]:
     ]
 
 
+def _put_lock(context: Context, request: Request) -> Response:
+    world, scope = context.world, scope_of(request.path)
+    if at(request.body, "properties", "level") not in {"CanNotDelete", "ReadOnly"}:
+        raise arm_error(400, "InvalidLockLevel", "A lock's level is CanNotDelete or ReadOnly.")
+    if "/providers/" in scope.lower():
+        world.get(scope)
+    status = 200 if world.find(request.path) else 201
+    name = request.path.rsplit("/", 1)[1]
+    lock = {"properties": request.body["properties"], "id": request.path, "type": "Microsoft.Authorization/locks"}
+    world.put(lock | {"name": name})
+    return Response(status, world.get(request.path))
+
+
 def _principal(assignment: Json) -> str:
     return str(at(assignment, "properties", "principalId") or "").lower()
 
@@ -146,6 +164,7 @@ PROVIDER = Provider(
     writes={
         ("PUT", IDENTITIES): lambda context, request: put_identity(context.world, request.path, request.body),
         ("PUT", ASSIGNMENTS): put_assignment,
+        ("PUT", LOCKS): _put_lock,
         **{("DELETE", kind): _delete for kind in (IDENTITIES, ASSIGNMENTS, LOCKS)},
     },
     lists={ASSIGNMENTS: list_assignments},

@@ -10,6 +10,7 @@ _SETTINGS: dict[str, dict[str, Any]] = {
     "convert-fails": {"failing_conversions": 1},
     "start-no-capacity": {"failing_starts": 2},
     "kubernetes-unreachable": {"kubernetes_unreachable": True},
+    "move-refused": {"refuse_moves": True},
 }
 FAULTS = list(_SETTINGS)
 
@@ -22,6 +23,8 @@ class Faults:
     failing_conversions: int = 0
     failing_starts: int = 0
     kubernetes_unreachable: bool = False
+    refuse_moves: bool = False
+    failing_moves: int = 0
 
     @classmethod
     def named(cls, names: list[str]) -> Self:

@@ -1,15 +1,30 @@
 """Every provider. Adding one is a line here."""
 
-from aks_cutover.simulator import appbox_controller, authorization, clusters, compute, subnets
+from aks_cutover.simulator import (
+    appbox_controller,
+    authorization,
+    cloud_provider,
+    clusters,
+    compute,
+    groups,
+    moves,
+    public_ips,
+    subnets,
+)
 
 PROVIDERS = [
     appbox_controller.PROVIDER,
     authorization.PROVIDER,
+    cloud_provider.PROVIDER,
     clusters.PROVIDER,
     compute.PROVIDER,
+    groups.PROVIDER,
+    moves.PROVIDER,
+    public_ips.PROVIDER,
     subnets.PROVIDER,
 ]
 
 WRITES = {key: write for provider in PROVIDERS for key, write in provider.writes.items()}
 LISTS = {kind: listing for provider in PROVIDERS for kind, listing in provider.lists.items()}
 ENDINGS = {kind: ending for provider in PROVIDERS for kind, ending in provider.endings.items()}
+RESULTS = moves.RESULTS

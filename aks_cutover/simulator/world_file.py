@@ -30,6 +30,8 @@ class Durations(BaseModel, extra="forbid"):
     grant: Seconds = 120
     workloads: Seconds = 30
     reconcile: Seconds = 20
+    move: Seconds = 90
+    gateway: Seconds = 45
 
 
 class Right(BaseModel, extra="forbid"):
