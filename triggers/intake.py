@@ -28,7 +28,7 @@ def open_run(
     also: Callable[[Edit], None] | None = None,
 ) -> tuple[Run, bool]:
     """Returns the run, and whether this call made it. `also` adds to the commit that stores it."""
-    find_runbook(request.runbook).parse(request.parameters, request.waivers)
+    find_runbook(request.runbook).parse(request.parameters, request.waivers).insist_on_required()
     key = records.request_key(caller.id, idempotency_key) if idempotency_key else None
     fingerprint = hashlib.sha256(canonical(request.model_dump(mode="json")).encode()).hexdigest()
     if earlier := _repeated(services, key, fingerprint):

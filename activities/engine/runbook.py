@@ -3,7 +3,7 @@
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, ClassVar, Literal
 
 from pydantic import AfterValidator, BaseModel, Field, ValidationError
 
@@ -32,6 +32,14 @@ class Parameters(BaseModel, frozen=True, extra="forbid"):
         Owner | None,
         Field(description="What keeps the cluster's desired state. Default: its tag cutover-managed-by."),
     ] = None
+
+    # What a plan or a run cannot do without. A survey can, since it covers many clusters.
+    required: ClassVar[tuple[str, ...]] = ()
+
+    def insist_on_required(self) -> None:
+        for name in self.required:
+            if getattr(self, name) is None:
+                raise BadInput(f"The parameter {name} is required. {type(self).model_fields[name].description}")
 
 
 @dataclass(frozen=True)

@@ -7,7 +7,7 @@ from typing import Any
 
 from pydantic import BaseModel
 
-from activities.engine.step import Scene, Step
+from activities.engine.step import KINDS, Scene, Step
 from activities.engine.verdicts import Change, Done, Verdict, Wait
 from shared.arm.client import Accepted
 from shared.arm.estate import Estate
@@ -59,6 +59,10 @@ class Grant(BaseModel, frozen=True):
             held.role == self.role and within(self.scope, held.at) and held.condition in {None, self.condition}
             for held in assignments
         )
+
+    def implied_by(self, assignments: list[RoleAssignment]) -> bool:
+        """Held as it is, or as part of a role that may do everything to a resource."""
+        return any(Grant(role=role, scope=self.scope).met_by(assignments) for role in (self.role, CONTRIBUTOR, OWNER))
 
     def __str__(self) -> str:
         return f"{_NAMES.get(self.role, f'role {self.role}')} on {last_segment(self.scope) or '/'}"
@@ -123,13 +127,19 @@ class GrantRole(Step, frozen=True):
     def id(self) -> str:
         return f"grant-{self.grant.key}"
 
+    @property
+    def holder(self) -> str:
+        return last_segment(self.identity_id)
+
+    def principal(self, scene: Scene) -> str:
+        return Identity.of(scene.arm.get(self.identity_id)).principal_id
+
     def summary(self) -> str:
-        return f"Grant {last_segment(self.identity_id)} {self.grant}"
+        return f"Grant {self.holder} {self.grant}"
 
     def look(self, scene: Scene) -> Verdict:
-        principal = Identity.of(scene.arm.get(self.identity_id)).principal_id
-        change = granting(scene, self.grant, principal, self._name(scene))
-        return change or Done(f"{last_segment(self.identity_id)} has {self.grant}")
+        change = granting(scene, self.grant, self.principal(scene), self._name(scene))
+        return change or Done(f"{self.holder} has {self.grant}")
 
     def undo(self, scene: Scene) -> Verdict:
         return revoking(scene, self.grant, self._name(scene)) or Done(f"Revoked {self.grant}")
@@ -153,7 +163,7 @@ class SettleGrants(Step, frozen=True):
         granted = [
             progress.changed_at
             for step, progress in scene.run.itinerary()
-            if step.kind == GrantRole.kind and progress.changed_at
+            if issubclass(KINDS[step.kind], GrantRole) and progress.changed_at
         ]
         if not granted:
             return Done("No grant is new")

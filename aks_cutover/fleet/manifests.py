@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from typing import Any
 
+from activities.protect_public_ip import services
 from shared.kube import inventory
 from shared.kube.client import Json, Kube
 from shared.kube.health import NODES
@@ -22,6 +23,16 @@ _WEBHOOK = {
     "matchConditions": {"name": True},
     "clientConfig": {"service": {"namespace": True, "name": True}},
 }
+_SERVICE = {
+    "metadata": {
+        **_METADATA,
+        "uid": True,
+        "annotations": dict.fromkeys(services.ANNOTATIONS, True),
+        "managedFields": {"manager": True},
+    },
+    "spec": dict.fromkeys(["type", "ipFamilies", "loadBalancerIP"], True),
+    "status": {"loadBalancer": True},
+}
 _KINDS: list[tuple[str, str, str, Json]] = [
     ("v1", "Node", NODES, {"status": _READY}),
     ("v1", "Pod", PODS, {"status": {"phase": True, **_READY}}),
@@ -34,6 +45,7 @@ _KINDS: list[tuple[str, str, str, Json]] = [
         {"status": {"desiredNumberScheduled": True, "numberReady": True}},
     ),
     ("policy/v1", "PodDisruptionBudget", BUDGETS, {"spec": True, "status": dict.fromkeys(_BUDGET_STATUS, True)}),
+    ("v1", "Service", services.SERVICES, _SERVICE),
     ("networking.k8s.io/v1", "NetworkPolicy", inventory.NETWORK_POLICIES, {"spec": True}),
     *(
         ("admissionregistration.k8s.io/v1", kind, path, {"webhooks": _WEBHOOK})

@@ -14,7 +14,7 @@ from azure.core import PipelineClient
 from azure.core.credentials import AccessToken, TokenCredential
 from azure.core.exceptions import ClientAuthenticationError
 from azure.core.pipeline.transport import RequestsTransport
-from azure.core.rest import HttpRequest
+from azure.core.rest import HttpRequest, HttpResponse
 from requests import Session
 from requests.adapters import HTTPAdapter
 
@@ -48,6 +48,8 @@ _API_VERSIONS = {
 class Accepted:
     operation_url: str | None
     correlation_id: str | None
+    # The result, when Azure had it at once.
+    body: Json | None = None
 
     @property
     def operation_id(self) -> str | None:
@@ -126,7 +128,22 @@ class Arm:
         call(*arguments, raw_response_hook=keep_headers, **options)
         return Accepted(headers.get("azure-asyncoperation"), headers.get("x-ms-correlation-request-id"))
 
+    def send(self, method: str, path: str, body: Json | None = None) -> Accepted:
+        """One call for which no pinned SDK has a method, or whose result is at its `Location` only."""
+        answer = self._request(HttpRequest(method, self._url(path, None), json=body))
+        correlation_id = answer.headers.get("x-ms-correlation-request-id")
+        if answer.status_code == 202:
+            return Accepted(answer.headers.get("Location"), correlation_id)
+        return Accepted(None, correlation_id, errors.parse(answer.content))
+
+    def result(self, location: str) -> Json | None:
+        """What a call that `send` began has come to. None while it is still going."""
+        answer = self._request(HttpRequest("GET", location))
+        return None if answer.status_code == 202 else errors.parse(answer.content) or {}
+
     def poll(self, operation_url: str) -> OperationStatus:
+        if "/operationresults/" in urlsplit(operation_url).path.lower():
+            return self._poll_location(operation_url)
         body, retry_after = self._fetch(operation_url)
         # Only `status` counts: healthy operations carry errors too, and unfinished ones report free text.
         status = str(body.get("status")).lower()
@@ -169,12 +186,25 @@ class Arm:
         query = {"api-version": api_version or default} | ({"$filter": where} if where else {})
         return f"{self._endpoint}{quote(path, safe='/()')}?{urlencode(query, quote_via=quote)}"
 
-    def _fetch(self, url: str) -> tuple[Json, float | None]:
+    def _poll_location(self, location: str) -> OperationStatus:
+        """Here the HTTP status is the operation's own."""
+        try:
+            return OperationStatus(finished=self.result(location) is not None)
+        except CutoverError as error:
+            if error.failure.status not in {400, 409}:
+                raise
+            return OperationStatus(True, failure=error.failure)
+
+    def _request(self, request: HttpRequest) -> HttpResponse:
         # The bearer token goes to whichever host a URL names.
-        if _origin(url) != _origin(self._endpoint):
-            message = f"Azure pointed to {urlsplit(url).hostname}, which is not the configured ARM endpoint."
+        if _origin(request.url) != _origin(self._endpoint):
+            message = f"Azure pointed to {urlsplit(request.url).hostname}, which is not the configured ARM endpoint."
             raise CutoverError(Failure(code="ForeignUrl", message=message))
-        answer = self._raw.send_request(HttpRequest("GET", url))
+        answer: HttpResponse = self._raw.send_request(request)
+        return answer
+
+    def _fetch(self, url: str) -> tuple[Json, float | None]:
+        answer = self._request(HttpRequest("GET", url))
         body = errors.parse(answer.content)
         if not isinstance(body, dict):
             raise CutoverError(Failure(kind="retry", code="NotJson", message="Azure's answer was not JSON."))

@@ -13,6 +13,7 @@ class Subnet(Resource):
     address_prefixes: list[str] = []
     delegations: list[Delegation] = []
     ip_configurations: list[Reference] = []
+    application_gateway_ip_configurations: list[Reference] = []
     private_endpoints: list[Reference] = []
     service_association_links: list[Reference] = []
     network_security_group: Reference = Reference()
@@ -31,8 +32,15 @@ class AddressSpace(View):
     address_prefixes: list[str] = []
 
 
+class Peering(Named):
+    peering_state: str = ""
+    remote_virtual_network: Reference = Reference()
+    remote_address_space: AddressSpace = AddressSpace()
+
+
 class VirtualNetwork(Resource):
     address_space: AddressSpace = AddressSpace()
+    virtual_network_peerings: list[Peering] = []
     subnets: list[Subnet] = []
     encryption: Switch = Switch()
 
@@ -63,6 +71,7 @@ class Route(Named):
 
 class RouteTable(Resource):
     routes: list[Route] = []
+    subnets: list[Reference] = []
 
 
 class PrivateEndpointConnection(View):

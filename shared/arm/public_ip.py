@@ -1,0 +1,35 @@
+"""The views of a public IP address and of the group that it is in."""
+
+from shared.arm.views import Resource, View
+from shared.models.resource_id import ResourceId, same
+
+PUBLIC_IPS = "Microsoft.Network/publicIPAddresses"
+
+
+class DnsSettings(View):
+    domain_name_label: str = ""
+
+
+class PublicIp(Resource):
+    ip_address: str = ""
+    public_ip_allocation_method: str = "Static"
+    dns_settings: DnsSettings = DnsSettings()
+
+    @property
+    def ref(self) -> ResourceId:
+        return ResourceId.parse(self.id, PUBLIC_IPS)
+
+    @property
+    def label(self) -> str:
+        return self.dns_settings.domain_name_label
+
+    def __str__(self) -> str:
+        return f"{self.ip_address} ({self.name})"
+
+
+class ResourceGroup(Resource):
+    managed_by: str = ""
+
+    @property
+    def moving(self) -> bool:
+        return same(self.provisioning_state, "MovingResources")

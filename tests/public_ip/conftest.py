@@ -1,0 +1,8 @@
+import pytest
+
+from tests.support.storefronts import Storefront
+
+
+@pytest.fixture
+def shop():
+    return Storefront()
