@@ -1,11 +1,13 @@
 """Every provider. Adding one is a line here."""
 
 from aks_cutover.simulator import (
+    agic,
     appbox_controller,
     authorization,
     cloud_provider,
     clusters,
     compute,
+    gateways,
     groups,
     moves,
     public_ips,
@@ -13,11 +15,13 @@ from aks_cutover.simulator import (
 )
 
 PROVIDERS = [
+    agic.PROVIDER,
     appbox_controller.PROVIDER,
     authorization.PROVIDER,
     cloud_provider.PROVIDER,
     clusters.PROVIDER,
     compute.PROVIDER,
+    gateways.PROVIDER,
     groups.PROVIDER,
     moves.PROVIDER,
     public_ips.PROVIDER,
@@ -27,4 +31,4 @@ PROVIDERS = [
 WRITES = {key: write for provider in PROVIDERS for key, write in provider.writes.items()}
 LISTS = {kind: listing for provider in PROVIDERS for kind, listing in provider.lists.items()}
 ENDINGS = {kind: ending for provider in PROVIDERS for kind, ending in provider.endings.items()}
-RESULTS = moves.RESULTS
+RESULTS = gateways.RESULTS | moves.RESULTS

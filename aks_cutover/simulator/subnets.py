@@ -3,12 +3,14 @@
 from ipaddress import IPv4Network, IPv6Network, ip_network
 
 from aks_cutover.simulator import operations
+from aks_cutover.simulator.authorization import require
 from aks_cutover.simulator.provider import Context, Provider
 from aks_cutover.simulator.wire import Json, Request, Response, arm_error, at
 from aks_cutover.simulator.world import Operation, World, guid
 from aks_cutover.simulator.world_file import CLUSTERS, SUBNETS
 
-_AZURES_OWN = ("ipConfigurations", "privateEndpoints", "serviceAssociationLinks")
+_AZURES_OWN = ("ipConfigurations", "privateEndpoints", "serviceAssociationLinks", "applicationGatewayIPConfigurations")
+GATEWAYS = "microsoft.network/applicationgateways"
 
 
 def ranges(subnet: Json) -> list[IPv4Network | IPv6Network]:
@@ -32,6 +34,28 @@ def api_servers_in(world: World, subnet_id: str) -> list[Json]:
     ]
 
 
+def route_table_of(subnet: Json | None) -> str:
+    return str(at(subnet, "properties", "routeTable", "id") or "")
+
+
+def subnet_of(gateway: Json) -> str:
+    configurations = at(gateway, "properties", "gatewayIPConfigurations") or [None]
+    return str(at(configurations[0], "properties", "subnet", "id") or "")
+
+
+def check_route_table(world: World, subnet_id: str, table_id: str) -> None:
+    """Documented, code included. A guess: no simulated gateway has the network isolation that lifts the rule."""
+    table = world.find(table_id)
+    if table is None:
+        raise arm_error(400, "InvalidResourceReference", f"There is no route table {table_id}.")
+    if any(subnet_of(gateway).lower() == subnet_id.lower() for gateway in world.all(GATEWAYS)):
+        for route in at(table, "properties", "routes") or []:
+            hop = at(route, "properties", "nextHopType")
+            if at(route, "properties", "addressPrefix") == "0.0.0.0/0" and hop != "Internet":
+                code = "ApplicationGatewaySubnetUserDefinedRouteNotAllowed"
+                raise arm_error(400, code, f"A gateway's subnet cannot send 0.0.0.0/0 to {hop}.")
+
+
 def put(context: Context, request: Request) -> Response:
     world = context.world
     vnet, existing = _idle_vnet(world, request.path), world.find(request.path)
@@ -40,6 +64,9 @@ def put(context: Context, request: Request) -> Response:
     _check_ranges(vnet, request.path, request.body)
     if api_servers_in(world, request.path) and not is_delegated_to_aks(request.body):
         raise arm_error(400, "SubnetMissingRequiredDelegation", "An API server is in this subnet.")
+    if (table := route_table_of(request.body)) and table.lower() != route_table_of(existing).lower():
+        require(world, "microsoft.network/routetables/join/action", table, "LinkedAuthorizationFailed")
+        check_route_table(world, request.path, table)
     kept = {name: value for name in _AZURES_OWN if (value := at(existing, "properties", name))}
     name = request.path.rsplit("/", 1)[1]
     subnet: Json = {
