@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from activities.enable_agic.runbook import RUNBOOK as ENABLE_AGIC
 from activities.engine.runbook import Runbook
 from activities.engine.step import KINDS
 from activities.protect_public_ip.runbook import RUNBOOK as PROTECT_PUBLIC_IP
@@ -9,7 +10,7 @@ from activities.vnet_integration.runbook import RUNBOOK as VNET_INTEGRATION
 from activities.vnet_integration_cleanup.runbook import RUNBOOK as VNET_INTEGRATION_CLEANUP
 from shared.models.failure import BadInput
 
-_ALL: list[Runbook[Any, Any]] = [VNET_INTEGRATION, VNET_INTEGRATION_CLEANUP, PROTECT_PUBLIC_IP]
+_ALL: list[Runbook[Any, Any]] = [VNET_INTEGRATION, VNET_INTEGRATION_CLEANUP, PROTECT_PUBLIC_IP, ENABLE_AGIC]
 
 RUNBOOKS = {runbook.name: runbook for runbook in _ALL}
 STEP_KINDS = KINDS

@@ -33,6 +33,10 @@ _SERVICE = {
     "spec": dict.fromkeys(["type", "ipFamilies", "loadBalancerIP"], True),
     "status": {"loadBalancer": True},
 }
+_INGRESS = {
+    "metadata": {**_METADATA, "annotations": {"kubernetes.io/ingress.class": True}},
+    "spec": {"ingressClassName": True},
+}
 _KINDS: list[tuple[str, str, str, Json]] = [
     ("v1", "Node", NODES, {"status": _READY}),
     ("v1", "Pod", PODS, {"status": {"phase": True, **_READY}}),
@@ -46,6 +50,7 @@ _KINDS: list[tuple[str, str, str, Json]] = [
     ),
     ("policy/v1", "PodDisruptionBudget", BUDGETS, {"spec": True, "status": dict.fromkeys(_BUDGET_STATUS, True)}),
     ("v1", "Service", services.SERVICES, _SERVICE),
+    ("networking.k8s.io/v1", "Ingress", "/apis/networking.k8s.io/v1/ingresses", _INGRESS),
     ("networking.k8s.io/v1", "NetworkPolicy", inventory.NETWORK_POLICIES, {"spec": True}),
     *(
         ("admissionregistration.k8s.io/v1", kind, path, {"webhooks": _WEBHOOK})

@@ -1,25 +1,14 @@
 """Each check: worlds in which it has to fire, and near misses in which it must not."""
 
-from pathlib import Path
-
 import pytest
 
-from activities.protect_public_ip.checks import CHECKS
-from tests.support.nights import found
+from tests.support.cases import SHARED_CASES, assert_covered, assert_finds, case, without
 from tests.support.storefronts import AZURE, IP, KEEP, MOVE, NAME, PIP_NAME, address_id
 from tests.support.worlds import GROUP, NODE_GROUP, OLD_PRINCIPAL, SUBSCRIPTION
 
 ABROAD = "/subscriptions/2c7a4d63-8e1f-4b20-ad55-3f9b6e8a1c42/resourceGroups/addresses"
 STAY = {"target_resource_group": None}
 LABEL = f"{AZURE}dns-label-name"
-
-
-def case(check, severity, edit=lambda shop: None, **parameters):
-    return pytest.param(check, severity, edit, parameters, id=f"{check}-{severity}")
-
-
-def without(*actions):
-    return lambda shop: shop.simulation.update(rights=[{"scope": "/", "actions": ["*"], "notActions": actions}])
 
 
 def lockdown(level):
@@ -115,30 +104,18 @@ CASES = [
     case("missing-permission", "blocker", without("*/roleAssignments/write")),
     case("missing-permission", "blocker", without("*/locks/write")),
     case("missing-permission", None, without("*/locks/write"), lock=False),
-    case("owner-not-declared", "blocker", lambda shop: shop.cluster["tags"].clear()),
-    case("owner-not-declared", None),
-    case("owner-doubtful", "warning", lambda shop: shop.cluster["tags"].update(ManagedBy="Terraform")),
-    case("owner-doubtful", None),
-    case("cluster-not-ready", "blocker", lambda shop: shop.properties.update(powerState={"code": "Stopped"})),
-    case("cluster-not-ready", None),
+    *SHARED_CASES,
 ]
 
 
 @pytest.mark.parametrize(("check", "severity", "edit", "parameters"), CASES)
 def test_check(night, shop, check, severity, edit, parameters):
     edit(shop)
-    night = night()
-    plan = night.plan(**MOVE | parameters)
-    assert found(plan).get(check) == severity
-    assert plan.verdict == ("blocked" if severity == "blocker" else "ready")
-    assert night.writes == []
+    assert_finds(night(), MOVE | parameters, check, severity)
 
 
 def test_every_check_has_a_case_a_near_miss_and_a_row_in_the_docs():
-    page = (Path(__file__).parents[2] / "docs/protect-public-ip.md").read_text()
-    for check in CHECKS:
-        assert {bool(given.values[1]) for given in CASES if given.values[0] == check.id} == {True, False}
-        assert f"| `{check.id}` | {check.summary} |" in page
+    assert_covered("protect-public-ip", CASES)
 
 
 def test_an_api_server_out_of_reach_is_never_a_pass(night):

@@ -1,0 +1,40 @@
+"""Tables of checks: a world in which one has to fire, or a near miss in which it must not."""
+
+from pathlib import Path
+
+import pytest
+
+from activities.catalog import find_runbook
+from tests.support.nights import found
+
+
+def case(check, severity, edit=lambda shop: None, **parameters):
+    return pytest.param(check, severity, edit, parameters, id=f"{check}-{severity}")
+
+
+def without(*actions):
+    return lambda shop: shop.simulation.update(rights=[{"scope": "/", "actions": ["*"], "notActions": actions}])
+
+
+SHARED_CASES = [
+    case("owner-not-declared", "blocker", lambda shop: shop.cluster["tags"].clear()),
+    case("owner-not-declared", None),
+    case("owner-doubtful", "warning", lambda shop: shop.cluster["tags"].update(ManagedBy="Terraform")),
+    case("owner-doubtful", None),
+    case("cluster-not-ready", "blocker", lambda shop: shop.properties.update(powerState={"code": "Stopped"})),
+    case("cluster-not-ready", None),
+]
+
+
+def assert_finds(night, request, check, severity):
+    plan = night.plan(**request)
+    assert found(plan).get(check) == severity
+    assert plan.verdict == ("blocked" if severity == "blocker" else "ready")
+    assert night.writes == []
+
+
+def assert_covered(runbook, cases):
+    page = (Path(__file__).parents[2] / f"docs/{runbook}.md").read_text()
+    for check in find_runbook(runbook).checks:
+        assert {bool(given.values[1]) for given in cases if given.values[0] == check.id} == {True, False}, check.id
+        assert f"| `{check.id}` | {check.summary} |" in page
