@@ -1,15 +1,34 @@
 """Every provider. Adding one is a line here."""
 
-from aks_cutover.simulator import appbox_controller, authorization, clusters, compute, subnets
+from aks_cutover.simulator import (
+    agic,
+    appbox_controller,
+    authorization,
+    cloud_provider,
+    clusters,
+    compute,
+    gateways,
+    groups,
+    moves,
+    public_ips,
+    subnets,
+)
 
 PROVIDERS = [
+    agic.PROVIDER,
     appbox_controller.PROVIDER,
     authorization.PROVIDER,
+    cloud_provider.PROVIDER,
     clusters.PROVIDER,
     compute.PROVIDER,
+    gateways.PROVIDER,
+    groups.PROVIDER,
+    moves.PROVIDER,
+    public_ips.PROVIDER,
     subnets.PROVIDER,
 ]
 
 WRITES = {key: write for provider in PROVIDERS for key, write in provider.writes.items()}
 LISTS = {kind: listing for provider in PROVIDERS for kind, listing in provider.lists.items()}
 ENDINGS = {kind: ending for provider in PROVIDERS for kind, ending in provider.endings.items()}
+RESULTS = gateways.RESULTS | moves.RESULTS
