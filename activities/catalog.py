@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from activities.blue_green.runbook import RUNBOOK as BLUE_GREEN
 from activities.enable_agic.runbook import RUNBOOK as ENABLE_AGIC
 from activities.engine.runbook import Runbook
 from activities.engine.step import KINDS
@@ -10,7 +11,7 @@ from activities.vnet_integration.runbook import RUNBOOK as VNET_INTEGRATION
 from activities.vnet_integration_cleanup.runbook import RUNBOOK as VNET_INTEGRATION_CLEANUP
 from shared.models.failure import BadInput
 
-_ALL: list[Runbook[Any, Any]] = [VNET_INTEGRATION, VNET_INTEGRATION_CLEANUP, PROTECT_PUBLIC_IP, ENABLE_AGIC]
+_ALL: list[Runbook[Any, Any]] = [VNET_INTEGRATION, VNET_INTEGRATION_CLEANUP, BLUE_GREEN, PROTECT_PUBLIC_IP, ENABLE_AGIC]
 
 RUNBOOKS = {runbook.name: runbook for runbook in _ALL}
 STEP_KINDS = KINDS

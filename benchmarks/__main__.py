@@ -1,5 +1,5 @@
-from benchmarks import migration
+from benchmarks import drain, migration, survey
 
-for benchmark in (migration,):
+for benchmark in (migration, survey, drain):
     benchmark.main()
     print()

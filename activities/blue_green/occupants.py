@@ -43,7 +43,7 @@ def is_finished(pod: Json) -> bool:
 
 def describe(pod: Json) -> Pod:
     metadata, status = pod["metadata"], pod.get("status") or {}
-    owner = next(iter(metadata.get("ownerReferences") or []), {})
+    owner: Json = next(iter(metadata.get("ownerReferences") or []), {})
     static = "kubernetes.io/config.mirror" in (metadata.get("annotations") or {})
     return Pod(
         name=qualified_name(pod),

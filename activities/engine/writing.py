@@ -31,13 +31,15 @@ def write(services: Services, edit: Edit, progress: Progress, change: Change) ->
         failure = error.failure
         services.ledger.change(edit.run.id, lambda later: _record_failure(later, before, now, failure))
         return failure
-    operation = accepted and Operation(
-        change=change.summary,
-        at=now,
-        id=accepted.operation_id,
-        correlation_id=accepted.correlation_id,
-        url=accepted.operation_url,
-    )
+    operation = None
+    if accepted:
+        operation = Operation(
+            change=change.summary,
+            at=now,
+            id=accepted.operation_id,
+            correlation_id=accepted.correlation_id,
+            url=accepted.operation_url,
+        )
     # Without this record the step finds out from live state, as it does when an answer is lost.
     with suppress(StoreUnavailable):
         services.ledger.change(edit.run.id, lambda later: _record_operation(later, progress.id, operation))

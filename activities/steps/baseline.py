@@ -36,14 +36,15 @@ def shortfalls(before: Health, after: Health, cluster: Cluster) -> Iterator[str]
         expected = min(before.ready_nodes.get(pool.name, 0), floor)
         if (ready := after.ready_nodes.get(pool.name, 0)) < expected:
             yield f"pool {pool.name} has {ready} of {expected} nodes Ready"
+    yield from (
+        f"{name} is gone" for name, was in before.workloads.items() if was.ready and name not in after.workloads
+    )
     yield from workload_shortfalls(before, after)
 
 
 def workload_shortfalls(before: Health, after: Health) -> Iterator[str]:
-    for name, was in before.workloads.items():
-        now = after.workloads.get(name)
-        if now is None:
-            if was.ready:
-                yield f"{name} is gone"
-        elif now.ready < min(was.ready, now.wanted):
-            yield f"{name} has {now.ready} of {min(was.ready, now.wanted)} ready"
+    """Of the workloads that are still there."""
+    for name, now in after.workloads.items():
+        expected = min(before.workloads[name].ready, now.wanted) if name in before.workloads else 0
+        if now.ready < expected:
+            yield f"{name} has {now.ready} of {expected} ready"

@@ -59,10 +59,14 @@ def _finding(finding: Mapping[str, Any]) -> tuple[Text, Text]:
 
 def _steps(plan: Mapping[str, Any]) -> list[tuple[str | Text, ...]]:
     rows: list[tuple[str | Text, ...]] = []
+    way_back: str | None = "everything"
     for number, step in enumerate(plan["steps"], 1):
-        if step["id"] == plan["point_of_no_return"]:
+        if step["effect"] == "permanent" and way_back:
             rows.append(
-                ("", "", text("=== POINT OF NO RETURN: up to here, an abort undoes everything ===", "bold red"))
+                ("", "", text(f"=== POINT OF NO RETURN: up to here, an abort undoes {way_back} ===", "bold red"))
             )
+            way_back = None
+        elif step["effect"] == "undoable":
+            way_back = way_back or f"steps {number} onwards"
         rows.append((f"{number:2}", "" if step["effect"] == "none" else badge(step["effect"]), step["summary"]))
     return rows

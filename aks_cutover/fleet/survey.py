@@ -5,7 +5,6 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor, as_completed
 from dataclasses import dataclass, field
-from importlib import import_module
 from itertools import chain, zip_longest
 from typing import Any
 
@@ -23,8 +22,6 @@ from shared.models.plan import Finding, PlanVerdict
 from shared.models.resource_id import GUID, same
 
 WORKERS = 24
-# These are otherwise imported on first use, and threads that do so together deadlock in the Kubernetes client's cycles.
-_SDKS = ("kubernetes", "azure.mgmt.containerservice")
 
 
 class Surveyed(BaseModel):
@@ -75,8 +72,6 @@ def run_survey(
     only_ids = selection.listed is not None and all(item.reference.startswith("/") for item in selection.listed)
     searched = [] if only_ids else given or estate.subscriptions()
     results: list[Surveyed] = []
-    for sdk in _SDKS:
-        import_module(sdk)
     pool = ThreadPoolExecutor(WORKERS)
     try:
         listings = pool.map(lambda found: attempt(lambda: estate.cluster_ids(found)), searched)

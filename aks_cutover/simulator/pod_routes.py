@@ -3,7 +3,7 @@
 from ipaddress import ip_address, ip_network
 
 from aks_cutover.simulator import groups
-from aks_cutover.simulator.cluster_rules import pools
+from aks_cutover.simulator.pool_bodies import pools
 from aks_cutover.simulator.subnets import route_table_of, subnet_of
 from aks_cutover.simulator.wire import Json, at, under
 from aks_cutover.simulator.world import World

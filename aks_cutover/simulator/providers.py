@@ -1,6 +1,7 @@
 """Every provider. Adding one is a line here."""
 
 from aks_cutover.simulator import (
+    agent_pools,
     agic,
     appbox_controller,
     authorization,
@@ -15,6 +16,7 @@ from aks_cutover.simulator import (
 )
 
 PROVIDERS = [
+    agent_pools.PROVIDER,
     agic.PROVIDER,
     appbox_controller.PROVIDER,
     authorization.PROVIDER,

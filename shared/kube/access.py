@@ -8,6 +8,7 @@ import threading
 import time
 from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager
+from importlib import import_module
 from pathlib import Path
 from typing import Any
 from urllib.parse import urlsplit
@@ -24,6 +25,7 @@ from shared.settings import Settings
 AKS_SCOPE = "6dae42f8-4368-4678-94ff-3960e28e3630/.default"
 # Less than any token that is handed out has left to live.
 _KEPT_SECONDS = 90
+_IMPORTING = threading.Lock()
 _LOADER = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
 
 
@@ -68,6 +70,7 @@ class KubeAccess:
     def _configured(self, names: set[str], hosts: set[str]) -> Any:
         if self._settings.kubeconfig is None:
             return None
+        _import_client()
         from kubernetes.config import ConfigException
 
         path = self._settings.kubeconfig.expanduser()
@@ -86,6 +89,7 @@ class KubeAccess:
         return None
 
     def _from_azure(self, cluster: Cluster) -> Any:
+        _import_client()
         from kubernetes.client import ApiClient, Configuration
 
         clusters = self._arm.containers(cluster.ref.subscription).managed_clusters
@@ -107,6 +111,12 @@ class KubeAccess:
         api_client = ApiClient(configuration)
         api_client.rest_client.pool_manager.connection_pool_kw["ssl_context"] = tls
         return api_client
+
+
+def _import_client() -> None:
+    # Threads that import it together deadlock in its cycles.
+    with _IMPORTING:
+        import_module("kubernetes")
 
 
 def _from_context(path: Path, document: Any, context: Any, server: Any) -> Any:

@@ -7,11 +7,12 @@ from ipaddress import IPv4Network
 from activities.blue_green.pools import longest_name
 from activities.blue_green.snapshot import Pools, replacing
 from activities.blue_green.versions import is_at, is_behind, minors_between
+from activities.checks import rights
 from activities.engine.check import blocker, check
 from shared import probing
 from shared.arm import quota
 from shared.arm.network import Subnet
-from shared.arm.permissions import Need, is_allowed
+from shared.arm.permissions import Need
 from shared.models.plan import Finding
 from shared.models.resource_id import CLUSTERS, SUBNETS, last_segment, same, within
 
@@ -131,18 +132,16 @@ def resource_lock(seen: Pools) -> Iterator[Finding]:
             yield blocker(f"lock {lock.name} on {last_segment(lock.at)}", message, "Lift it for the run.")
 
 
-@check("missing-permission", when=lambda seen: seen.has_work and not seen.sources.survey, waivable=False)
-def missing_permission(seen: Pools) -> Iterator[Finding]:
-    """The caller may not write and delete pools, join their subnets, or upgrade the cluster."""
+def _needs(seen: Pools) -> Iterator[Need]:
     cluster = seen.cluster.id
-    needs = [Need(f"{CLUSTERS}/agentPools/{verb}", cluster, f"{verb} pools") for verb in ("write", "delete")]
-    subnets = filter(None, [seen.blue.vnet_subnet_id, seen.blue.pod_subnet_id])
-    needs += [Need(f"{SUBNETS}/join/action", subnet, "put nodes in this subnet") for subnet in subnets]
-    needs += [Need(f"{CLUSTERS}/write", cluster, "upgrade the cluster")] if seen.upgrades_control_plane else []
-    for need in needs:
-        if not is_allowed(seen.sources.estate, need):
-            message = f"The caller may not {need.purpose}: it lacks {need.action}."
-            yield blocker(last_segment(need.scope), message, f"Grant a role with that action on {need.scope}.")
+    yield from (Need(f"{CLUSTERS}/agentPools/{verb}", cluster, f"{verb} pools") for verb in ("write", "delete"))
+    for subnet in filter(None, [seen.blue.vnet_subnet_id, seen.blue.pod_subnet_id]):
+        yield Need(f"{SUBNETS}/join/action", subnet, "put nodes in this subnet")
+    if seen.upgrades_control_plane:
+        yield Need(f"{CLUSTERS}/write", cluster, "upgrade the cluster")
+
+
+missing_permission = rights.missing_permission(_needs, when=replacing)
 
 
 @check("gate-host-not-allowed", when=replacing, waivable=False)

@@ -87,7 +87,9 @@ class DrainBatch(Draining, frozen=True):
         return f"batch-{self.number}"
 
     def summary(self) -> str:
-        return f"Batch {self.number} of {self.of}: grow {self.green}, then drain {self.batch_size} of the nodes of {self.blue}"
+        return (
+            f"Batch {self.number} of {self.of}: grow {self.green}, then drain nodes of {self.blue} ({self.batch_size})"
+        )
 
     def expected_seconds(self) -> int:
         return _EXPECTED_SECONDS

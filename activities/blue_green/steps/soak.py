@@ -9,9 +9,9 @@ from activities.engine.step import Scene, Step
 from activities.engine.verdicts import Done, End, Pause, Verdict, Wait, needs_person
 
 _INTERVAL = timedelta(seconds=60)
-_CONFIRM_AFTER = timedelta(seconds=20)
-# One dropped request is not a reason to move every pod back.
-_STRIKES = 3
+_CONFIRM_AFTER = timedelta(seconds=30)
+# A dropped request, or somebody's rolling update, is not a reason to move every pod back.
+_STRIKES = 5
 _LONGEST_GAP = timedelta(minutes=15)
 
 

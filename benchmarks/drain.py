@@ -1,0 +1,105 @@
+"""Moves 200 pods off 20 nodes under a 10% budget, on a real control plane and in real time."""
+
+import subprocess
+import tempfile
+import threading
+import time
+from collections.abc import Callable
+from datetime import timedelta
+from pathlib import Path
+
+from aks_cutover.host.clocks import FastClock
+from aks_cutover.host.host import Host
+from aks_cutover.host.rehearsal import Rehearsal
+from aks_cutover.host.simulated import simulated_services
+from aks_cutover.simulator.control_plane import programs
+from aks_cutover.simulator.control_plane.plane import ControlPlane
+from shared import services
+from tests.support.nights import Night
+from tests.support.pools import Pooled, move_onto, placement
+from tests.support.watcher import Watcher
+from tests.support.worlds import CLUSTER
+
+NODES = 20
+PODS = 200
+ON_GREEN = [("apps2", True)] * PODS
+BLUE = "agentpool=apps"
+_AN_HOUR = timedelta(hours=1)
+
+
+def _night(plane: ControlPlane) -> Rehearsal:
+    shop = Pooled(PODS)
+    shop.blue |= {"count": NODES, "maxCount": NODES}
+    shop.web_budget["spec"]["maxUnavailable"] = "10%"
+    night: Rehearsal = move_onto(Night(shop), plane)
+    return night
+
+
+def _timed(plane: ControlPlane, night: Rehearsal, drain: Callable[[], None]) -> tuple[float, int]:
+    """From before the first cordon until every pod is Ready on green, and the fewest that were Ready meanwhile."""
+    watcher = Watcher(plane.admin, "web")
+    began = time.monotonic()
+    drain()
+    while len(watcher.evicted) < PODS or placement(night) != ON_GREEN:
+        time.sleep(0.1)
+    took = time.monotonic() - began
+    watcher.stop()
+    return took, watcher.lowest
+
+
+def by_kubectl(plane: ControlPlane, *, parallel: bool) -> tuple[float, int]:
+    kubectl = [programs.find("kubectl"), "--kubeconfig", str(plane.kubeconfig_file), "--cache-dir="]
+
+    def drain() -> None:
+        # With a selector, kubectl cordons all the nodes and then drains one after another.
+        subprocess.run([*kubectl, "cordon" if parallel else "drain", "-l", BLUE], check=True, capture_output=True)
+        nodes = [node["metadata"]["name"] for node in plane.admin.items(f"/api/v1/nodes?labelSelector={BLUE}")]
+        quiet = subprocess.DEVNULL
+        drains = [subprocess.Popen([*kubectl, "drain", node], stdout=quiet, stderr=quiet) for node in nodes if parallel]
+        if sum(process.wait() != 0 for process in drains):
+            raise SystemExit("kubectl drain failed")
+
+    with _night(plane) as night:
+        night.world.get(CLUSTER)["properties"]["agentPoolProfiles"].append({"name": "apps2", "count": NODES})
+        night.cloud.catch_up()
+        return _timed(plane, night, drain)
+
+
+def by_the_app(plane: ControlPlane) -> tuple[float, int]:
+    """Green is made in simulated time. From the cordon on, the app runs on a real clock, as `serve` runs it."""
+    parameters = {"pool": "apps", "batch_size": "100%", "batch_soak_minutes": 0, "pool_soak_minutes": 0}
+    with _night(plane) as night:
+        night.cloud.real_api_servers[CLUSTER.lower()] = plane.kubeconfig()
+        run_id = night.start({"runbook": "blue-green", "cluster": CLUSTER, "parameters": parameters})
+        night.host.run_until(lambda: bool(night.run(run_id).gate), _AN_HOUR)
+        night.approve(night.run(run_id))
+        night.host.run_until(lambda: night.run(run_id).progress("create-green").touched, _AN_HOUR)
+        night.clock.sleep(60)
+        night.cloud.catch_up()
+        clock = FastClock(1, night.clock.now())
+        night.world.now = clock.now
+        app = night.services
+        services.install(simulated_services(night.simulator, app.settings, clock, app.ledger.store))
+        stopping = threading.Event()
+        with Host(clock) as host:
+            serving = threading.Thread(target=host.serve, args=(stopping,))
+            try:
+                return _timed(plane, night, serving.start)
+            finally:
+                stopping.set()
+                serving.join()
+
+
+def main() -> None:
+    print(f"Draining {NODES} nodes of {PODS // NODES} pods under a 10% budget, until all are Ready on green")
+    with tempfile.TemporaryDirectory() as folder, ControlPlane(Path(folder)) as plane:
+        ours, fewest = by_the_app(plane)
+        print(f"  {'aks-cutover':34}{ours:6.1f} s, never fewer than {fewest} pods Ready")
+        for name, parallel, target in [("one node after another", False, 3), ("all in parallel", True, 1)]:
+            took, fewest = by_kubectl(plane, parallel=parallel)
+            verdict = f"aks-cutover is {took / ours:.1f} x faster (target: {target} x)"
+            print(f"  {f'kubectl, {name}':34}{took:6.1f} s, never fewer than {fewest} pods Ready; {verdict}")
+
+
+if __name__ == "__main__":
+    main()
