@@ -54,8 +54,9 @@ def restoring(scene: Scene, gateway_id: str) -> Change | Wait | Failed | None:
     sent = scene.last_operation if scene.progress.change == _RESTORE else None
     # Azure may fill in defaults, so a restore that it has carried out counts even if the bodies differ.
     carried_out = sent is not None and sent.ended_at is not None and sent.failure is None
-    failed = same(gateway.provisioning_state, "Failed")
-    if carried_out or (_substance(wanted) == _substance(gateway.body) and not failed):
+    # Where AGIC has left no trace, any difference from the backup is somebody else's work.
+    intact = not footprint.is_written(gateway) or _substance(wanted) == _substance(gateway.body)
+    if carried_out or (intact and not same(gateway.provisioning_state, "Failed")):
         return None
     if lost := [name for name in keyless_certificates(before) if name not in gateway.names(_CERTIFICATES)]:
         return needs_person(

@@ -35,6 +35,11 @@ def erased(gateway: Gateway) -> dict[str, list[str]]:
     return {noun: found for noun, found in names.items() if found}
 
 
+def is_written(gateway: Gateway) -> bool:
+    """Either sign will do, since a tool that owns the gateway may strip the tag."""
+    return gateway.tag(MARK) is not None or "defaultaddresspool" in gateway.names("backendAddressPools")
+
+
 def goes_with_the_addon(gateway: Gateway, cluster: Cluster) -> bool:
     """AKS deletes such a gateway when the add-on is disabled."""
     return same(gateway.tag("created-by"), "ingress-appgw") and within(gateway.id, cluster.node_group_id)

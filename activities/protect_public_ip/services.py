@@ -1,6 +1,7 @@
 """A Service, as the cloud provider reads it."""
 
 from dataclasses import dataclass
+from functools import lru_cache
 from ipaddress import ip_address
 
 from shared.arm.public_ip import PublicIp
@@ -101,6 +102,7 @@ def family_of(address: str) -> str:
     return "IPv6" if ":" in address else "IPv4"
 
 
+@lru_cache(maxsize=8192)
 def plain(address: str) -> str:
     """An IPv6 address has many spellings."""
     try:

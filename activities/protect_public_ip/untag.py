@@ -25,16 +25,16 @@ class Untag(Step, frozen=True):
             address = PublicIp.of(scene.arm.get(address_id))
             if (wanted := ownership.disowned(address.tags)) != address.tags:
                 removed = {key: value for key, value in address.tags.items() if (key, value) not in wanted.items()}
-                return _tagging(scene, f"Untag {address}", address, wanted, {address_id: removed})
+                change = {"removed": removed, "added": sorted(wanted.keys() - address.tags.keys())}
+                return _tagging(scene, f"Untag {address}", address, wanted, {address_id: change})
         return Done("The provider's tags are gone, and all others are kept")
 
     def undo(self, scene: Scene) -> Verdict:
         left = []
-        for address_id, removed in scene.progress.memo.items():
+        for address_id, change in scene.progress.memo.items():
             address = PublicIp.of(scene.arm.get(address_id))
-            # The empty tag that hides the user's own `service` is this run's too.
-            hiding = (ownership.OWNERS, "")
-            wanted = {key: value for key, value in address.tags.items() if (key, value) != hiding} | removed
+            wanted = {key: value for key, value in address.tags.items() if key not in change["added"]}
+            wanted |= change["removed"]
             if wanted == address.tags:
                 continue
             if self._is_in_use(scene, address):

@@ -69,6 +69,7 @@ CASES = [
     case("gateway-unusable", "blocker", lambda shop: shop.config.update(operationalState="Stopped")),
     case("gateway-unusable", "blocker", lambda shop: shop.config.update(provisioningState="Failed")),
     case("gateway-unusable", None, lambda shop: shop.config.update(sku={"tier": "WAF_v2"}), gateway_id=GATEWAY.upper()),
+    # Reported: AGIC erased the rules that a gateway had.
     case("gateway-config-overwritten", "blocker", lambda shop: shop.serving()),
     case("gateway-config-overwritten", "blocker", lambda shop: shop.serving("appGatewayBackendPool")),
     case("gateway-config-overwritten", "blocker", named_like_agic),
@@ -86,16 +87,19 @@ CASES = [
     case("addon-on-another-gateway", None, lambda shop: shop.enabled(gateway=GATEWAY.lower())),
     case("gateway-deleted-with-addon", "blocker", made_by_agic(INSIDE), gateway_id=INSIDE),
     case("gateway-deleted-with-addon", None, made_by_agic(GATEWAY)),
+    # Reported: AGIC looked for the route table in the gateway's subscription.
     case("gateway-in-another-subscription", "blocker", lambda shop: shop.gateway.update(id=ABROAD), gateway_id=ABROAD),
     case(
         "gateway-in-another-subscription", "warning", lambda s: s.overlay().gateway.update(id=ABROAD), gateway_id=ABROAD
     ),
     case("gateway-in-another-subscription", None),
+    # Reported: the gateway's subnet had a table of its own, without the routes to the pods.
     case("gateway-route-table-conflict", "blocker", lambda shop: shop.other_table()),
     case("gateway-route-table-conflict", None, lambda shop: shop.overlay().other_table()),
     case(
         "gateway-route-table-conflict", None, lambda shop: shop.gateway_subnet.update(routeTable={"id": TABLE.lower()})
     ),
+    # Reported: Azure refused the table because of its route to a firewall.
     case("default-route-to-firewall", "blocker", default_route("VirtualAppliance")),
     case("default-route-to-firewall", "blocker", lambda shop: shop.network.update(outboundType="userDefinedRouting")),
     case("default-route-to-firewall", None, default_route("Internet")),
@@ -107,6 +111,7 @@ CASES = [
     case("pod-range-too-small", "blocker", growing(14, "10.244.0.0/20")),
     case("pod-range-too-small", "warning", growing(13, "10.244.0.0/20")),
     case("pod-range-too-small", None, growing(11, "10.244.0.0/20")),
+    # Reported: a move to Overlay failed while the table was on the gateway's subnet.
     case(
         "route-table-shared", "warning", lambda shop: shop.table["properties"].update(subnets=[{"id": GATEWAY_SUBNET}])
     ),
@@ -120,6 +125,7 @@ CASES = [
     case("vnets-not-peered", "blocker", lambda shop: shop.in_hub(back=None)),
     case("vnets-not-peered", "blocker", lambda shop: shop.in_hub(there="Disconnected")),
     case("vnets-not-peered", None, lambda shop: shop.in_hub()),
+    # Reported: a pod range that overlapped the VNet forced a rebuild.
     case("ranges-overlap", "blocker", lambda shop: shop.network.update(podCidr="10.20.0.0/16")),
     case("ranges-overlap", "blocker", lambda shop: shop.network.update(serviceCidr="10.244.8.0/24")),
     case("ranges-overlap", "blocker", lambda shop: shop.network.update(serviceCidr="172.30.0.0/24")),
@@ -140,6 +146,7 @@ CASES = [
     case("resource-lock", "blocker", lambda shop: shop.lock(VNET, "ReadOnly")),
     case("resource-lock", "warning", lambda shop: shop.lock(EDGE)),
     case("resource-lock", None, lambda shop: shop.lock(GROUP)),
+    # Reported: the role on the VNet was never granted, and the route table never attached.
     case("missing-permission", "blocker", may_not_grant_in_the_vnet),
     case("missing-permission", "blocker", without("*/subnets/write")),
     case("missing-permission", "blocker", lambda shop: without("*/assign/action")(shop.with_vault_identity())),

@@ -1,11 +1,14 @@
+import json
 import threading
 from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import pytest
 
+from activities.enable_agic.profile import addon_of
 from activities.steps.grants import CONTRIBUTOR, MANAGED_IDENTITY_OPERATOR, NETWORK_CONTRIBUTOR, READER
 from aks_cutover.simulator.events import report
 from aks_cutover.simulator.faults import Faults
+from shared.arm.cluster import Cluster
 from shared.models.failure import BadInput
 from tests.support.frontages import (
     ADDON_PRINCIPAL,
@@ -181,6 +184,16 @@ def test_a_certificate_that_no_backup_can_hold_is_named_before_and_asked_for_aft
     assert names(night, "sslCertificates") == ["cert-old", "cert-vault"]
 
 
+def test_an_abort_leaves_a_gateway_alone_that_agic_never_wrote(night):
+    night = night()
+    night.approved(**ENABLE)
+    night.until_step("enable-addon")
+    night.world.get(GATEWAY)["properties"]["httpListeners"].append(part("added-since"))
+    night.command("abort")
+    assert night.finish().state == "rolled_back"
+    assert "added-since" in names(night, "httpListeners")
+
+
 def test_an_abort_never_lets_aks_delete_the_gateway(night, shop):
     inside = shop.gateway["id"] = GATEWAY.replace(EDGE, NODE_GROUP)
     night = night()
@@ -190,6 +203,16 @@ def test_an_abort_never_lets_aks_delete_the_gateway(night, shop):
     night.command("abort")
     assert night.finish().attention.code == "GatewayWouldBeDeleted"
     assert addon(night)["enabled"]
+
+
+def test_recorded_clusters_are_understood(recorded):
+    def read(name):
+        return addon_of(Cluster.of(json.loads((recorded / f"{name}.json").read_text())))
+
+    for name, gateway in [("mc_agic", "applicationgateway"), ("mc_agic_byo_vnet", "appgw")]:
+        assert read(name).gateway_id.endswith(f"/applicationGateways/{gateway}")
+        assert read(name).enabled and read(name).identity.object_id
+    assert not read("mc_system_kubenet").enabled
 
 
 def test_two_open_runs_cannot_take_one_gateway(night, shop):

@@ -28,6 +28,7 @@ def another_node_group(shop):
 
 
 CASES = [
+    # Reported: a rebuild took the node group's addresses with it, and old providers tagged users' own addresses.
     case("ip-at-risk", "warning"),
     case("ip-at-risk", "warning", lambda shop: shop.kept_outside().ip.update(tags={"service": "shop/web"})),
     case("ip-at-risk", "warning", lambda shop: shop.kept_outside().ip.update(tags={"service": "Checkout"})),
@@ -37,6 +38,7 @@ CASES = [
     case(
         "service-unusable", "blocker", lambda shop: shop.annotations.update({f"{AZURE}load-balancer-internal": "true"})
     ),
+    # Reported: the provider tried to make an address for the family that nobody had pinned.
     case("service-unusable", "blocker", lambda shop: shop.web["spec"]["ipFamilies"].append("IPv6")),
     case("service-unusable", "blocker", lambda shop: shop.web["metadata"].update(deletionTimestamp="2030-01-01")),
     case("service-unusable", None, lambda shop: shop.dual_stack()),
@@ -44,6 +46,7 @@ CASES = [
     case("pin-disagrees", "blocker", lambda shop: shop.web["spec"].update(loadBalancerIP="203.0.113.9")),
     case("pin-disagrees", None, lambda shop: shop.annotations.update({PIP_NAME: NAME.upper()})),
     case("pin-disagrees", None, lambda shop: shop.web["spec"].update(loadBalancerIP=IP)),
+    # Reported: a Helm upgrade changed the address.
     *(
         case("service-deployed-by-tool", severity, lambda shop, given=metadata: shop.web["metadata"].update(given))
         for severity, metadata in [
@@ -53,6 +56,7 @@ CASES = [
             (None, {"managedFields": [{"manager": "kubectl-client-side-apply"}]}),
         ]
     ),
+    # Reported: a DNS label that no annotation named was wiped.
     case("dns-label-at-risk", "warning", lambda shop: shop.annotations.clear()),
     case("dns-label-at-risk", "blocker", lambda shop: shop.annotations.update({LABEL: ""})),
     case("dns-label-at-risk", None),
@@ -65,10 +69,12 @@ CASES = [
     case("managed-outbound-ip", "blocker", outbound),
     case("managed-outbound-ip", "blocker", lambda shop: shop.tags.update({"aks-managed-type": "aks-slb-managed"})),
     case("managed-outbound-ip", None, lambda shop: shop.tags.update({"aks-managed-cluster-name": "shop-prod"})),
+    # Reported: a tag of the user's own was read as the legacy ownership tag.
     case("tag-collision", "warning", lambda shop: shop.tags.update(service="checkout")),
     case("tag-collision", None, lambda shop: shop.tags.update(service="shop/web, mail/smtp")),
     case("support-caveat", "warning"),
     case("support-caveat", None, lambda shop: shop.kept_outside()),
+    # Reported: the address was in a subscription where the provider never looks.
     case("another-subscription", "blocker", target_resource_group=ABROAD),
     case("another-subscription", "blocker", lambda shop: shop.ip.update(id=address_id(ABROAD))),
     case("another-subscription", None, target_resource_group=KEEP.upper()),
@@ -85,6 +91,7 @@ CASES = [
     case("node-group-lockdown", "blocker", lockdown("ReadOnly")),
     case("node-group-lockdown", None, lockdown("Unrestricted")),
     case("node-group-lockdown", None, lambda shop: lockdown("ReadOnly")(shop.kept_outside())),
+    # Reported: locks on an address, on a neighbour and on the group hung deletions, scaling and a stop.
     case("resource-lock", "blocker", lambda shop: shop.lock(address_id())),
     case("resource-lock", "blocker", lambda shop: shop.lock(address_id(name="outbound"))),
     case("resource-lock", "blocker", lambda shop: shop.lock(NODE_GROUP)),

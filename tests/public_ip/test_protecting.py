@@ -159,6 +159,27 @@ def test_the_proof_fails_when_the_address_is_not_as_it_should_be(night, shop, st
     assert said in run.attention.message
 
 
+@pytest.mark.parametrize("current", [{}, {"k8s-azure-service": ""}, {"k8s-azure-service": "shop/web"}])
+def test_undo_puts_back_exactly_the_tags_that_were_there(night, shop, current):
+    shop.ip["tags"] = {"service": "Checkout", "k8s-azure-cluster-name": "kubernetes"} | current
+    night = night()
+    night.approved(**PIN)
+    night.until(lambda run: run.progress("untag").touched)
+    night.command("abort")
+    assert night.finish().state == "rolled_back"
+    assert Operator(night).address()["tags"] == shop.ip["tags"]
+
+
+def test_undo_leaves_an_address_untagged_once_its_service_has_gone(night):
+    night = night()
+    night.approved(**MOVE)
+    night.until_step("settle-grants")
+    Operator(night).delete_service()
+    night.command("abort")
+    assert night.finish().state == "rolled_back"
+    assert Operator(night).address()["tags"] == {"team": "checkout"}
+
+
 def test_undo_keeps_the_pin_of_a_service_that_was_recreated_meanwhile(night):
     night = night()
     night.approved(**MOVE)
