@@ -91,7 +91,7 @@ class GrantAddon(GrantRole, frozen=True):
 
     @property
     def holder(self) -> str:
-        return "the add-on"
+        return "AGIC"
 
     def principal(self, scene: Scene) -> str:
         principal = addon_of(scene.cluster()).identity.object_id

@@ -8,7 +8,7 @@ from pydantic import BaseModel
 from activities.engine.step import Scene, Step
 from activities.engine.verdicts import Done, Verdict, Wait, needs_person
 from activities.protect_public_ip import ownership
-from activities.protect_public_ip.services import find_service, plain
+from activities.protect_public_ip.services import SERVICES, Service, plain
 from shared.arm.public_ip import PublicIp
 from shared.kube.client import Kube
 from shared.kube.events import read_events
@@ -56,8 +56,12 @@ def _wrong_in_azure(scene: Scene, expected: Expectation) -> Iterator[str]:
 
 def _wrong_in_kubernetes(kube: Kube, expected: Expectation) -> Iterator[str]:
     kept = {plain(address.ip) for address in expected.addresses}
+    services = {service.name: service for service in map(Service, kube.list(SERVICES))}
+    for name in services.keys() - expected.annotations.keys():
+        if kept & set(services[name].addresses.values()):
+            yield f"Service {name} has come to share the address, and is not in the plan"
     for name, annotations in expected.annotations.items():
-        service = find_service(kube, name)
+        service = services.get(name)
         if service is None:
             yield f"Service {name} is gone"
             continue

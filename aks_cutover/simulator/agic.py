@@ -70,8 +70,12 @@ class Agic:
             identities = f"{groups.node_group(cluster)}/providers/Microsoft.ManagedIdentity/userAssignedIdentities"
             resource_id = f"{identities}/ingressapplicationgateway-{cluster['name']}"
             addon["identity"] = {"resourceId": resource_id, "clientId": guid(), "objectId": guid()}
+        objects = self._world.objects(cluster["id"])
+        # A world that lists one of these says itself what state it is in.
+        listed = {(found["kind"], found["metadata"]["name"]) for found in objects.everything()}
         for manifest in _manifests(cluster):
-            self._world.objects(cluster["id"]).put(manifest)
+            if (manifest["kind"], manifest["metadata"]["name"]) not in listed:
+                objects.put(manifest)
         self._installed[cluster["id"]] = gateway["id"]
 
     def _uninstall(self, cluster: Json) -> None:

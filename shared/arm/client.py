@@ -2,6 +2,7 @@
 
 import base64
 import json
+import re
 import threading
 import time
 from collections.abc import Callable, Iterator
@@ -42,6 +43,8 @@ _API_VERSIONS = {
     "microsoft.network": "2026-05-01",
     "": "2022-12-01",
 }
+# A move, say. Unlike a provider's operation, it has no status document.
+_ARMS_OWN_OPERATION = re.compile(r"/subscriptions/[^/]+/operationresults/", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -142,7 +145,7 @@ class Arm:
         return None if answer.status_code == 202 else errors.parse(answer.content) or {}
 
     def poll(self, operation_url: str) -> OperationStatus:
-        if "/operationresults/" in urlsplit(operation_url).path.lower():
+        if _ARMS_OWN_OPERATION.match(urlsplit(operation_url).path):
             return self._poll_location(operation_url)
         body, retry_after = self._fetch(operation_url)
         # Only `status` counts: healthy operations carry errors too, and unfinished ones report free text.

@@ -135,6 +135,20 @@ def test_verification_names_everything_that_is_wrong(night):
     assert all(said in note for said in ("IngressClass", "not Ready", "FailedCNI", "no route table", "shop-prod-2"))
 
 
+def test_on_overlay_the_extension_has_to_succeed(night, shop):
+    name = "kube-system/agic-overlay-extension-config"
+    shop.overlay().manifest("acn.azure.com/v1alpha1", "OverlayExtensionConfig", name, status={"state": "Failed"})
+    assert "OverlayExtensionConfig" in night().migrate(**ENABLE).attention.message
+
+
+@pytest.mark.parametrize(("owner", "said"), [("terraform", "Terraform disable"), ("appbox", "Crossplane would")])
+def test_the_plan_says_what_the_owner_would_revert(night, shop, owner, said):
+    shop.cluster["tags"].clear()
+    plan = night().plan(**ENABLE, managed_by=owner)
+    assert said in plan.notes[0]
+    assert (GATEWAY in plan.attachments.get("enable-agic.tf", "")) == (owner == "terraform")
+
+
 def test_a_waived_route_table_conflict_is_caught_by_the_backends_health(night, shop):
     night = night(shop.other_table())
     run = night.migrate(**ENABLE, waivers={"gateway-route-table-conflict": "it has the routes"})

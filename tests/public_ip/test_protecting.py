@@ -140,6 +140,15 @@ def test_a_pin_that_is_dropped_while_the_grant_settles_stops_the_move(night):
     assert Operator(night).served_on() == [IP]
 
 
+def test_a_service_that_comes_to_share_the_address_stops_the_move(night, shop):
+    night = night()
+    night.approved(**MOVE)
+    night.until_step("settle-grants")
+    night.world.objects(CLUSTER).put(shop.shared().objects[-1])
+    assert "mail/smtp has come to share" in night.finish().attention.message
+    assert Operator(night).address()["id"] == address_id()
+
+
 @pytest.mark.parametrize(
     ("step", "part", "change", "said"),
     [
