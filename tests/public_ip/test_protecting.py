@@ -140,6 +140,15 @@ def test_a_pin_that_is_dropped_while_the_grant_settles_stops_the_move(night):
     assert Operator(night).served_on() == [IP]
 
 
+def test_a_service_that_comes_to_share_the_address_stops_the_move(night, shop):
+    night = night()
+    night.approved(**MOVE)
+    night.until_step("settle-grants")
+    night.world.objects(CLUSTER).put(shop.shared().objects[-1])
+    assert "mail/smtp has come to share" in night.finish().attention.message
+    assert Operator(night).address()["id"] == address_id()
+
+
 @pytest.mark.parametrize(
     ("step", "part", "change", "said"),
     [
@@ -157,6 +166,27 @@ def test_the_proof_fails_when_the_address_is_not_as_it_should_be(night, shop, st
     run = night.finish()
     assert (run.progress(step).status, run.attention.code) == ("failed", "VerificationFailed")
     assert said in run.attention.message
+
+
+@pytest.mark.parametrize("current", [{}, {"k8s-azure-service": ""}, {"k8s-azure-service": "shop/web"}])
+def test_undo_puts_back_exactly_the_tags_that_were_there(night, shop, current):
+    shop.ip["tags"] = {"service": "Checkout", "k8s-azure-cluster-name": "kubernetes"} | current
+    night = night()
+    night.approved(**PIN)
+    night.until(lambda run: run.progress("untag").touched)
+    night.command("abort")
+    assert night.finish().state == "rolled_back"
+    assert Operator(night).address()["tags"] == shop.ip["tags"]
+
+
+def test_undo_leaves_an_address_untagged_once_its_service_has_gone(night):
+    night = night()
+    night.approved(**MOVE)
+    night.until_step("settle-grants")
+    Operator(night).delete_service()
+    night.command("abort")
+    assert night.finish().state == "rolled_back"
+    assert Operator(night).address()["tags"] == {"team": "checkout"}
 
 
 def test_undo_keeps_the_pin_of_a_service_that_was_recreated_meanwhile(night):
