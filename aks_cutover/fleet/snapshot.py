@@ -5,13 +5,17 @@ from collections.abc import Callable, Iterator
 from contextlib import suppress
 from typing import Any
 
+from activities.enable_agic.profile import addon_of
 from activities.engine.runbook import Sources
+from activities.protect_public_ip.services import Service, plain
 from activities.vnet_integration.identity_choice import default_identity_id, held_by
 from aks_cutover.fleet.manifests import read_manifests
 from shared.arm import quota
 from shared.arm.client import Json
 from shared.arm.cluster import PREVIEW_API, Cluster
 from shared.arm.estate import Estate
+from shared.arm.gateway import GATEWAYS
+from shared.arm.public_ip import PUBLIC_IPS
 from shared.arm.views import Identity
 from shared.kube.inventory import expecting_valid_objects
 from shared.models.documents import dig
@@ -32,7 +36,8 @@ def take_snapshot(sources: Sources, reference: str, warn: Callable[[str], None],
     estate = sources.estate
     cluster = estate.cluster(reference)
     bodies = [estate.body(cluster.id, PREVIEW_API), *_children(estate, cluster), *_grants(sources, cluster)]
-    bodies += _identities(estate, cluster)
+    manifests = _manifests(sources, cluster) if kubernetes and not cluster.stopped else []
+    bodies += [*_identities(estate, cluster), *_ways_in(estate, cluster, manifests)]
     bodies += _referred_to(estate, bodies, warn)
     bodies += [*_neighbours(estate, cluster), *_locks(estate, cluster)]
     world = {
@@ -43,7 +48,7 @@ def take_snapshot(sources: Sources, reference: str, warn: Callable[[str], None],
     if kubernetes and cluster.stopped:
         warn(f"{cluster.name} is stopped, so the world has none of its Kubernetes objects.")
     elif kubernetes:
-        world["kubernetes"] = {cluster.id: _manifests(sources, cluster)}
+        world["kubernetes"] = {cluster.id: manifests}
     return world
 
 
@@ -55,6 +60,18 @@ def _manifests(sources: Sources, cluster: Cluster) -> list[Json]:
     except CutoverError as error:
         message = f"{error.failure.message.rstrip('.')}. For a world of Azure's side alone, add --no-kubernetes."
         raise CutoverError(error.failure.model_copy(update={"message": message})) from None
+
+
+def _ways_in(estate: Estate, cluster: Cluster, manifests: list[Json]) -> Iterator[Json]:
+    """The Services' addresses, the network that AKS made, and the gateways that could front the cluster."""
+    providers = f"/subscriptions/{cluster.ref.subscription}/providers"
+    served = {ip for found in manifests if found["kind"] == "Service" for ip in Service(found).addresses.values()}
+    for body in estate.bodies(f"{providers}/{PUBLIC_IPS}") if served else []:
+        if plain(dig(body, "properties", "ipAddress") or "") in served:
+            yield body
+    for kind in (VNETS, "Microsoft.Network/routeTables"):
+        yield from estate.bodies(f"{cluster.node_group_id}/providers/{kind}")
+    yield from estate.bodies(f"{providers}/{GATEWAYS}")
 
 
 def _children(estate: Estate, cluster: Cluster) -> Iterator[Json]:
@@ -74,7 +91,8 @@ def _identities(estate: Estate, cluster: Cluster) -> Iterator[Json]:
 
 def _grants(sources: Sources, cluster: Cluster) -> Iterator[Json]:
     prepared = sources.estate.find(Identity, default_identity_id(cluster))
-    for principal in (cluster.identity.principal, prepared.principal_id if prepared else ""):
+    addon = addon_of(cluster).identity.object_id
+    for principal in (cluster.identity.principal, prepared.principal_id if prepared else "", addon):
         for held in held_by(sources, principal, cluster, []):
             properties = {
                 "principalId": held.principal_id,
@@ -105,7 +123,7 @@ def _referred_to(estate: Estate, bodies: list[Json], warn: Callable[[str], None]
                 warn(f"{resource.text} is referred to, but is left out: {error.failure.code}.")
                 found[key] = {}
             pending += [(further, False) for further in _ids_in(found[key])]
-        elif direct and not kind.startswith((CLUSTERS.lower(), "microsoft.authorization/")):
+        elif direct and not kind.startswith((CLUSTERS.lower(), GATEWAYS.lower(), "microsoft.authorization/")):
             found[key] = {"id": resource.text}
     return list(filter(None, found.values()))
 
