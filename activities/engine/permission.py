@@ -3,7 +3,7 @@
 from datetime import datetime, timedelta
 
 from activities.engine.step import Scene, Step
-from activities.engine.verdicts import Back, Failed, Verdict, Wait
+from activities.engine.verdicts import Back, Change, Failed, Verdict, Wait
 from shared.models.failure import Failure
 from shared.store.edit import Edit
 
@@ -13,7 +13,7 @@ _CHECKS_HOLD_FOR = timedelta(minutes=30)
 _LOCK_POLL = timedelta(seconds=30)
 
 
-def objection(scene: Scene, step: Step) -> Verdict | None:
+def objection(scene: Scene, step: Step, change: Change) -> Verdict | None:
     """Why the write may not be made now. With no objection, the edit holds the cluster's lock."""
     run, now = scene.run, scene.now
     if run.ending is None:
@@ -24,11 +24,12 @@ def objection(scene: Scene, step: Step) -> Verdict | None:
         # What is owed is not held up by paperwork.
         if run.debt() is None:
             if approval.valid_until <= now:
-                return Back(APPROVAL, "The approval has lapsed.")
+                return Back(APPROVAL, "The approval has lapsed.", check_again=not change.mends)
             guarded = step.in_window and step.follows_the_checks(scene)
             if guarded and not run.fits_window(now):
-                return Back(WINDOW, "Too little of the window is left.")
-            if guarded and (run.checked_at is None or now - run.checked_at > _CHECKS_HOLD_FOR):
+                return Back(WINDOW, "Too little of the window is left.", check_again=not change.mends)
+            stale = run.checked_at is None or now - run.checked_at > _CHECKS_HOLD_FOR
+            if guarded and stale and not change.mends:
                 return Back(WINDOW, "The checks are no longer fresh.")
     return wait_for_lock(scene.edit, now)
 

@@ -98,7 +98,7 @@ class _StepTurn:
             case Failed(failure):
                 return self._fail(failure)
             case Change():
-                objection = self._doubt(verdict) or permission.objection(self.scene, self.step)
+                objection = self._doubt(verdict) or permission.objection(self.scene, self.step, verdict)
                 return self._act(objection) if objection else self._write(verdict)
             case Pause(reason):
                 self.progress.note = reason
@@ -106,8 +106,8 @@ class _StepTurn:
                 return self._sleep(self.now + _IDLE)
             case End(state, reason):
                 self.edit.turn_back(state, reason)
-            case Back(to, reason):
-                self._rewind(to, reason)
+            case Back(to, reason, check_again):
+                self._rewind(to, reason, check_again=check_again)
             case TooLate(reason):
                 self._face_forward(reason)
         self.edit.commit()
@@ -196,9 +196,9 @@ class _StepTurn:
         self.edit.enter("needs_attention", f"Step {self.progress.id}: {failure}")
         return self._sleep(self.now + (_WATCH_INTERVAL if self.step.watched else _IDLE))
 
-    def _rewind(self, to: str, reason: str) -> None:
+    def _rewind(self, to: str, reason: str, *, check_again: bool) -> None:
         """Reopens `to`, and the gates and looks from there up to here. What was changed stays done."""
-        passed_again = self.step.follows_the_checks(self.scene)
+        passed_again = check_again and self.step.follows_the_checks(self.scene)
         itinerary = self.run.itinerary()
         ids = [step.id for step, _ in itinerary]
         for step, progress in itinerary[ids.index(to) : ids.index(self.planned.id) + 1]:

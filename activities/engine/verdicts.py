@@ -23,6 +23,8 @@ class Change:
     apply: Callable[[], Accepted | None]
     remember: Mapping[str, Any] = field(default_factory=dict)
     look_again_after: timedelta = timedelta(seconds=5)
+    # It repeats this step's own write, whose failure the checks would now take for a blocker.
+    mends: bool = False
 
 
 @dataclass(frozen=True)
@@ -60,6 +62,7 @@ class Back:
 
     to: str
     reason: str
+    check_again: bool = True
 
 
 @dataclass(frozen=True)

@@ -26,7 +26,7 @@ def updating(
     if applied and cluster.healthy:
         return None
     # The same body sent again is also how AKS is asked to finish an update that failed.
-    return Change(summary, lambda: _put(scene, cluster, edit))
+    return Change(summary, lambda: _put(scene, cluster, edit), mends=scene.progress.touched and not cluster.healthy)
 
 
 def failure_of(scene: Scene, cluster: Cluster, action: str) -> Failure:

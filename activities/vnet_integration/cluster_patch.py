@@ -17,6 +17,7 @@ from shared.arm.cluster import Cluster
 from shared.models.resource_id import last_segment, same
 
 RESTART_OWED = ("start", "The conversion has begun and cannot be undone. The cluster is owed its restart.")
+_ARRIVES_WITHIN = timedelta(minutes=5)
 
 
 class SwitchIdentity(Step, frozen=True):
@@ -122,6 +123,10 @@ class Convert(Conversion, frozen=True):
             return (
                 pending if isinstance(pending, Failed) else Failed(scene.failure.model_copy(update={"kind": "person"}))
             )
+        sent = scene.progress.changed_at
+        if sent and cluster.healthy and not converted and scene.now - sent > _ARRIVES_WITHIN:
+            # The request was lost on its way. Nothing is owed, so the window and the checks apply again.
+            scene.progress.writes = 0
         return pending or converted_by(scene, cluster, "Azure has converted the cluster")
 
     def _edit(self, body: Json) -> None:

@@ -1,5 +1,8 @@
+import json
+
 import pytest
 
+from aks_cutover.simulator.wire import Response
 from aks_cutover.simulator.world import guid
 from tests.support.nights import found
 from tests.support.worlds import API_SUBNET, CLUSTER, IDENTITY, NETWORK, Shop, differences
@@ -116,6 +119,44 @@ def test_a_conversion_that_fails_without_taking_can_still_be_aborted(night):
     assert night.finish().attention.code == "UpgradeFailed"
     assert night.command("abort").status == 202
     assert (night.finish().state, night.is_running()) == ("rolled_back", True)
+
+
+@pytest.mark.parametrize("hours", [2, 24, 24 * 9])
+def test_a_failed_identity_switch_is_sent_again_in_a_window_however_late_the_resume(night, hours):
+    night = night()
+    night.approved(window="Sat 01:00-06:00 UTC")
+    night.until(lambda run: run.progress("switch-identity").touched)
+    [*_, update] = night.world.memory.operations.values()
+    update.error = {"code": "UpdateFailed", "message": "A scale set could not be updated."}
+    assert night.finish().attention.code == "UpdateFailed"
+    night.wait(hours=hours)
+    sent_at = []
+    night.cloud.before = lambda request: sent_at.append(night.clock.now()) if request.method == "PUT" else None
+
+    night.command("resume")
+
+    assert night.finish().state == "succeeded"
+    assert {(at.strftime("%a"), 1 <= at.hour < 6) for at in sent_at} == {("Sat", True)}
+
+
+def test_a_conversion_that_never_arrived_is_not_sent_again_outside_the_window(night):
+    def lose(request):
+        if request.method != "PUT" or "enableVnetIntegration" not in json.dumps(request.body):
+            return None
+        night.cloud.before = lambda request: None
+        lost = Response(503)
+        lost.lost = True
+        return lost
+
+    night = night()
+    night.cloud.before = lose
+    night.approved(window="Sat 01:00-06:00 UTC")
+    night.until(lambda run: run.progress("convert").touched)
+    night.host.backend.reset()
+    night.clock.sleep(12 * 3600)
+
+    assert night.finish().state == "succeeded"
+    assert [(at.strftime("%a"), at.hour) for at in night.times("conversion")] == [("Sat", 1)]
 
 
 def test_a_waived_budget_really_fails_the_conversion(night, shop):
