@@ -6,6 +6,7 @@ from typing import Any
 
 from shared.models.failure import Failure
 
+_DETAILS_KEPT = 3
 # Lower case, because Azure's own pages disagree on how to spell these.
 _BUSY = {
     "aksoperationpreempted",
@@ -13,6 +14,7 @@ _BUSY = {
     "etagmismatch",
     "operationnotallowed",
     "referencedresourcenotprovisioned",
+    "resourcegroupbeingmoved",
     "retryableerror",
     "retryableerrorduetoanotheroperation",
 }
@@ -46,13 +48,21 @@ def classify(status: int | None, body: Any, headers: Mapping[str, str]) -> Failu
     return Failure(
         kind="retry" if passing or code.lower() in _BUSY | _GRANT_NOT_IN_FORCE | _NO_CAPACITY else "person",
         code=code,
-        message=str(error.get("message") or "Azure gave no reason."),
+        message=_reasons(error),
         by_hand=_ADVICE.get(code.lower()),
         status=status,
         correlation_id=headers.get("x-ms-correlation-request-id"),
         retry_after=retry_after(headers),
         refused=status is not None and status < 500 and status != 408,
     )
+
+
+def _reasons(error: dict[str, Any]) -> str:
+    """A failed move or validation often says only "see details"."""
+    details = error.get("details")
+    parts = [error, *(details[:_DETAILS_KEPT] if isinstance(details, list) else [])]
+    messages = [str(part["message"]) for part in parts if isinstance(part, dict) and part.get("message")]
+    return " ".join(dict.fromkeys(messages)) or "Azure gave no reason."
 
 
 def retry_after(headers: Mapping[str, str]) -> float | None:

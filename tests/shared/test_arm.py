@@ -81,3 +81,10 @@ def test_a_throttled_run_waits_as_long_as_it_is_told_to(night):
 def test_a_bad_setting_is_named():
     with pytest.raises(BadInput, match=r"CUTOVER_AUTH.*CUTOVER_APPROVAL_WAIT_HOURS"):
         Settings.from_environment({"CUTOVER_AUTH": "nobody", "CUTOVER_APPROVAL_WAIT_HOURS": "-1"})
+
+
+def test_the_reason_behind_see_details_is_shown():
+    error = {"code": "ResourceMoveProviderValidationFailed", "message": "See details."}
+    error["details"] = [{"message": "The address is in use."}, {"message": "See details."}, "junk"]
+
+    assert classify(409, {"error": error}, {}).message == "See details. The address is in use."
