@@ -22,6 +22,7 @@ from requests.adapters import HTTPAdapter
 from shared.arm import errors
 from shared.arm.pipeline import build_policies, not_signed_in
 from shared.clock import Clock
+from shared.importing import IMPORTING
 from shared.models.failure import CutoverError, Failure, NotFound
 from shared.models.resource_id import last_segment
 
@@ -84,22 +85,26 @@ class Arm:
         self._clients: dict[tuple[type, str], Any] = {}
 
     def containers(self, subscription: str) -> "ContainerServiceClient":
-        from azure.mgmt.containerservice import ContainerServiceClient
+        with IMPORTING:
+            from azure.mgmt.containerservice import ContainerServiceClient
 
         return self._client(ContainerServiceClient, subscription)
 
     def network(self, subscription: str) -> "NetworkManagementClient":
-        from azure.mgmt.network import NetworkManagementClient
+        with IMPORTING:
+            from azure.mgmt.network import NetworkManagementClient
 
         return self._client(NetworkManagementClient, subscription)
 
     def identities(self, subscription: str) -> "ManagedServiceIdentityClient":
-        from azure.mgmt.msi import ManagedServiceIdentityClient
+        with IMPORTING:
+            from azure.mgmt.msi import ManagedServiceIdentityClient
 
         return self._client(ManagedServiceIdentityClient, subscription)
 
     def authorization(self, subscription: str) -> "AuthorizationManagementClient":
-        from azure.mgmt.authorization import AuthorizationManagementClient
+        with IMPORTING:
+            from azure.mgmt.authorization import AuthorizationManagementClient
 
         return self._client(AuthorizationManagementClient, subscription)
 

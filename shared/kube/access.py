@@ -17,6 +17,7 @@ import yaml
 
 from shared.arm.client import Arm
 from shared.arm.cluster import Cluster
+from shared.importing import IMPORTING
 from shared.kube.client import Kube
 from shared.models.failure import CutoverError, Failure
 from shared.settings import Settings
@@ -25,7 +26,6 @@ from shared.settings import Settings
 AKS_SCOPE = "6dae42f8-4368-4678-94ff-3960e28e3630/.default"
 # Less than any token that is handed out has left to live.
 _KEPT_SECONDS = 90
-_IMPORTING = threading.Lock()
 _LOADER = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
 
 
@@ -114,8 +114,7 @@ class KubeAccess:
 
 
 def _import_client() -> None:
-    # Threads that import it together deadlock in its cycles.
-    with _IMPORTING:
+    with IMPORTING:
         import_module("kubernetes")
 
 

@@ -4,9 +4,6 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Protocol
 
-# Azure Table Storage's limit for one transaction.
-MAX_WRITES = 100
-
 
 @dataclass(frozen=True)
 class Item:
