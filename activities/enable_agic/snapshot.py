@@ -5,7 +5,6 @@ from functools import cached_property
 
 from activities.checks.owner import Subject
 from activities.enable_agic.parameters import AgicParameters
-from activities.enable_agic.probe import is_allowed
 from activities.enable_agic.profile import Addon, addon_of
 from activities.enable_agic.roles import needed_roles
 from activities.steps.grants import Grant
@@ -14,6 +13,7 @@ from shared.arm.network import RouteTable, Subnet, VirtualNetwork
 from shared.arm.views import Lock
 from shared.models.failure import CutoverError, Failure
 from shared.models.resource_id import VNETS, same
+from shared.probing import is_allowed
 
 
 @dataclass(frozen=True)
@@ -106,7 +106,7 @@ class Snapshot(Subject[AgicParameters]):
     def probe_url(self) -> str | None:
         """None too if it may not be dialled."""
         url = self.parameters.probe_url
-        return url if url and is_allowed(url, self.sources.settings) else None
+        return url if url and is_allowed(url, self.sources.settings.probe_hosts) else None
 
     @property
     def locks(self) -> list[Lock]:
