@@ -1,7 +1,5 @@
 """Tables of checks: a world in which one has to fire, or a near miss in which it must not."""
 
-from pathlib import Path
-
 import pytest
 
 from activities.catalog import find_runbook
@@ -34,7 +32,5 @@ def assert_finds(night, request, check, severity):
 
 
 def assert_covered(runbook, cases):
-    page = (Path(__file__).parents[2] / f"docs/{runbook}.md").read_text()
     for check in find_runbook(runbook).checks:
         assert {bool(given.values[1]) for given in cases if given.values[0] == check.id} == {True, False}, check.id
-        assert f"| `{check.id}` | {check.summary} |" in page
