@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from typing import Any
 
+from activities.blue_green.occupants import VOLUMES
 from activities.protect_public_ip import services
 from shared.kube import inventory
 from shared.kube.client import Json, Kube
@@ -16,7 +17,21 @@ _METADATA = {
     "ownerReferences": {"kind": True, "name": True},
     "annotations": {"kubernetes.io/config.mirror": True},
 }
-_REPLICAS = {"spec": {"replicas": True}, "status": {"replicas": True, "readyReplicas": True}}
+_PLACEMENT = {
+    **dict.fromkeys(["nodeName", "nodeSelector", "affinity", "tolerations", "topologySpreadConstraints"], True),
+    "volumes": dict.fromkeys(["name", "persistentVolumeClaim", "emptyDir", "hostPath"], True),
+}
+_TEMPLATE = {"selector": True, "template": {"metadata": {"labels": True}, "spec": _PLACEMENT}}
+_CLAIM = dict.fromkeys(["accessModes", "resources", "storageClassName", "volumeName"], True)
+_VOLUME = {
+    **dict.fromkeys(["accessModes", "capacity", "storageClassName", "nodeAffinity", "local", "hostPath"], True),
+    "claimRef": {"namespace": True, "name": True},
+}
+_STORAGE_CLASS = dict.fromkeys(["provisioner", "volumeBindingMode", "allowedTopologies"], True)
+_REPLICAS = {
+    "spec": {"replicas": True, "volumeClaimTemplates": {"metadata": {"name": True}, "spec": _CLAIM}, **_TEMPLATE},
+    "status": {"replicas": True, "readyReplicas": True},
+}
 _BUDGET_STATUS = ["observedGeneration", "expectedPods", "currentHealthy", "desiredHealthy", "disruptionsAllowed"]
 _WEBHOOK = {
     **dict.fromkeys(["name", "failurePolicy", "rules", "objectSelector"], True),
@@ -38,17 +53,20 @@ _INGRESS = {
     "spec": {"ingressClassName": True},
 }
 _KINDS: list[tuple[str, str, str, Json]] = [
-    ("v1", "Node", NODES, {"status": _READY}),
-    ("v1", "Pod", PODS, {"status": {"phase": True, **_READY}}),
+    ("v1", "Node", NODES, {"spec": {"taints": True, "unschedulable": True}, "status": _READY}),
+    ("v1", "Pod", PODS, {"spec": _PLACEMENT, "status": {"phase": True, **_READY}}),
     ("apps/v1", "Deployment", "/apis/apps/v1/deployments", _REPLICAS),
     ("apps/v1", "StatefulSet", "/apis/apps/v1/statefulsets", _REPLICAS),
     (
         "apps/v1",
         "DaemonSet",
         "/apis/apps/v1/daemonsets",
-        {"status": {"desiredNumberScheduled": True, "numberReady": True}},
+        {"spec": _TEMPLATE, "status": {"desiredNumberScheduled": True, "numberReady": True}},
     ),
     ("policy/v1", "PodDisruptionBudget", BUDGETS, {"spec": True, "status": dict.fromkeys(_BUDGET_STATUS, True)}),
+    ("v1", "PersistentVolume", VOLUMES, {"spec": _VOLUME, "status": {"phase": True}}),
+    ("v1", "PersistentVolumeClaim", "/api/v1/persistentvolumeclaims", {"spec": _CLAIM, "status": {"phase": True}}),
+    ("storage.k8s.io/v1", "StorageClass", "/apis/storage.k8s.io/v1/storageclasses", _STORAGE_CLASS),
     ("v1", "Service", services.SERVICES, _SERVICE),
     ("networking.k8s.io/v1", "Ingress", "/apis/networking.k8s.io/v1/ingresses", _INGRESS),
     ("networking.k8s.io/v1", "NetworkPolicy", inventory.NETWORK_POLICIES, {"spec": True}),

@@ -76,6 +76,9 @@ def _ways_in(estate: Estate, cluster: Cluster, manifests: list[Json]) -> Iterato
 
 def _children(estate: Estate, cluster: Cluster) -> Iterator[Json]:
     yield from estate.bodies(f"{cluster.id}/maintenanceConfigurations")
+    for owner in (cluster.id, *(f"{cluster.id}/agentPools/{pool.name}" for pool in cluster.agent_pool_profiles)):
+        offers = f"{owner}/upgradeProfiles/default"
+        yield {"id": offers, "properties": estate.body(offers)["properties"]}
     if cluster.oidc_issuer_profile.enabled:
         yield from estate.bodies(f"{cluster.id}/identityBindings")
     if cluster.access.enable_private_cluster:

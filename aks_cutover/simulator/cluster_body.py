@@ -22,6 +22,7 @@ _READ_ONLY = {
     "resourceUID",
     "systemData",
 }
+_ROUTING = ("ingressProfile", "webAppRouting")
 # Documented: the stable API does not show these. A guess: a PUT through it leaves them alone.
 PREVIEW_ONLY = ("nodeDisruptionProfile",)
 
@@ -40,6 +41,8 @@ def after_put(stored: Json, sent: Json) -> Json:
     for name, addon in (new.get("addonProfiles") or {}).items():
         if identity := at(old, "addonProfiles", name, "identity"):
             addon["identity"] = identity
+    if (identity := at(old, *_ROUTING, "identity")) and (routing := at(new, *_ROUTING)):
+        routing["identity"] = identity
     for name in PREVIEW_ONLY:
         if name in old:
             new.setdefault(name, old[name])

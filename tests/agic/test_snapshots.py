@@ -2,19 +2,17 @@
 
 import pytest
 
-from aks_cutover.fleet.snapshot import take_snapshot
 from aks_cutover.simulator.world_file import parse_world
 from tests.support.frontages import ENABLE, Frontage
 from tests.support.nights import found
 from tests.support.storefronts import PIN, Storefront
-from tests.support.worlds import CLUSTER
 
 
 @pytest.mark.parametrize(("world", "asked"), [(Storefront().shared(), PIN), (Frontage().in_hub(), ENABLE)])
 def test_a_snapshot_rehearses_to_the_same_plan(night, world, asked):
     first = night(world)
     expected = first.plan(**asked).hash
-    snapshot = take_snapshot(first.sources(), CLUSTER, lambda warning: None)
+    snapshot = first.snapshot()
     run = night(parse_world(snapshot)).migrate(**asked)
     assert (run.state, run.plan.hash) == ("succeeded", expected)
 

@@ -38,8 +38,7 @@ def planned(night):
     """Plans on the built-in Kubernetes, as the `plan` command does."""
 
     def plan(settings=None, **parameters):
-        started = night(**settings or {})
-        started.cloud.on_pool_request = lambda cluster_id: None
+        started = night(**settings or {}).built_in()
         made = started.plan("blue-green", **{"pool": "apps"} | parameters)
         assert started.writes == []
         return made

@@ -1,10 +1,11 @@
-"""Each check where it has to fire and where it must not. The numbered cases are public reports."""
+"""Each check where it has to fire and where it must not."""
 
 import pytest
 
 from activities.blue_green.pools import clone, next_name
 from activities.blue_green.runbook import RUNBOOK
 from aks_cutover.simulator.pool_bodies import LATEST_IMAGE
+from aks_cutover.simulator.world_file import parse_world
 from shared.arm.cluster import Pool
 from shared.models.failure import BadInput
 from tests.support.cases import SHARED_CASES, case, without
@@ -182,6 +183,19 @@ def test_a_check(planned, shop, check, severity, edit, parameters):
     assert (found(plan).get(check), plan.verdict) == (severity, "blocked" if severity == "blocker" else "ready")
 
 
+@pytest.mark.parametrize(
+    ("check", "severity", "edit", "parameters"),
+    [given for given in CASES if given.values[1] and given.values[0] != "missing-permission"],
+)
+def test_a_snapshot_shows_what_its_original_does(night, shop, check, severity, edit, parameters):
+    shop.objects.clear()
+    edit(shop)
+
+    copied = night(parse_world(night().snapshot(kubernetes=check != "resource-lock"))).built_in()
+
+    assert found(copied.plan("blue-green", **{"pool": "apps"} | parameters)).get(check) == severity
+
+
 def test_every_check_has_a_case_and_a_near_miss():
     for check in RUNBOOK.checks:
         assert {bool(given.values[1]) for given in CASES if given.values[0] == check.id} == {True, False}, check.id
@@ -202,7 +216,6 @@ def test_a_cluster_out_of_reach_is_unknown_and_no_waiver_helps(planned):
 
 
 def test_the_clone_drops_the_image_and_what_aks_adds_itself():
-    """Report 11."""
     own = "kubernetes.azure.com/scalesetpriority"
     properties = {
         "nodeImageVersion": "old",

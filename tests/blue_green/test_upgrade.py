@@ -233,7 +233,7 @@ def test_a_node_that_a_person_had_cordoned_stays_cordoned_after_a_rollback(real)
 
 
 def test_a_stuck_drain_names_the_pod_and_the_budget_and_goes_on_once_there_is_way(real, shop):
-    """Reports 3 and 12: an operator's budget is waived by name, and a drain that failed can be resumed."""
+    """An operator's budget is waived by name, and a drain that failed can be resumed."""
     shop.web_budget["spec"]["maxUnavailable"] = 0
     night = real()
     night.approved(**UPGRADE, drain_timeout_minutes=5, waived_budgets="shop/web")
@@ -252,7 +252,6 @@ def test_a_stuck_drain_names_the_pod_and_the_budget_and_goes_on_once_there_is_wa
 
 
 def test_a_pod_that_has_come_back_under_the_same_name_is_not_evicted_again(real, shop):
-    """Report 4."""
     shop.workload("db", kind="StatefulSet")
     night = real()
     path, moved = "/api/v1/namespaces/shop/pods/db-0", []
@@ -271,7 +270,6 @@ def test_a_pod_that_has_come_back_under_the_same_name_is_not_evicted_again(real,
 
 
 def test_green_grows_until_it_has_a_node_in_the_zone_of_a_disk(real, shop):
-    """Report 7."""
     shop.blue["availabilityZones"] = ["1", "2"]
     for index, zone in enumerate("21"):
         labels = shop.node(f"aks-apps-vmss00000{index}", pool="apps")["metadata"]["labels"]
@@ -286,7 +284,6 @@ def test_green_grows_until_it_has_a_node_in_the_zone_of_a_disk(real, shop):
 
 
 def test_an_image_that_changes_after_the_checks_is_rolled_back(real):
-    """Report 13."""
     night = real()
     night.open(**UPGRADE, node_image=LATEST_IMAGE)
     reach(night, "hold-autoscaler")

@@ -20,13 +20,13 @@ QUICK = [
 
 
 def announce(night, version, schema="grid"):
-    event = {"id": version, "subject": "shop-prod", "data": {"latestSupportedKubernetesVersion": version}}
+    event = {"id": f"v{version}", "subject": "shop-prod", "data": {"latestSupportedKubernetesVersion": version}}
     event |= (
         {"topic": CLUSTER, "eventType": NEW_VERSION}
         if schema == "grid"
         else {"source": CLUSTER, "type": NEW_VERSION, "specversion": "1.0"}
     )
-    night.cloud.on_pool_request = lambda cluster_id: None
+    night.built_in()
     url = "http://127.0.0.1/runtime/webhooks/EventGrid?functionName=cluster_events"
     assert dispatch(night.host, "POST", url, {}, json.dumps([event]).encode()).status == 202
     night.wait(minutes=1)

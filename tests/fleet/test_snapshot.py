@@ -2,7 +2,6 @@ import json
 
 import pytest
 
-from aks_cutover.fleet.snapshot import take_snapshot
 from aks_cutover.simulator.wire import arm_error
 from aks_cutover.simulator.world_file import parse_world
 from shared.models.failure import CutoverError
@@ -15,7 +14,7 @@ SECRET = "hunter2"
 
 
 def copied(app, warnings=None):
-    return parse_world(take_snapshot(app.sources(), CLUSTER, ([] if warnings is None else warnings).append))
+    return parse_world(app.snapshot(([] if warnings is None else warnings).append))
 
 
 def is_about_the_cluster(case):
@@ -38,7 +37,7 @@ def test_a_snapshot_plans_as_its_original_does(night, case):
 
     # A ReadOnly lock on the cluster also refuses its kubeconfig.
     reachable = found(expected).get("nodes-not-ready") != "unknown"
-    world = take_snapshot(original.sources(), CLUSTER, lambda warning: None, kubernetes=reachable)
+    world = original.snapshot(kubernetes=reachable)
     plan = night(parse_world(world)).plan(**case.options)
 
     assert (plan.findings, plan.hash) == (expected.findings, expected.hash)
@@ -94,7 +93,7 @@ def test_an_unreachable_api_server_gives_no_world_that_would_pass(night):
 
     with pytest.raises(CutoverError, match="--no-kubernetes"):
         copied(app)
-    assert "kubernetes" not in take_snapshot(app.sources(), CLUSTER, pytest.fail, kubernetes=False)
+    assert "kubernetes" not in app.snapshot(pytest.fail, kubernetes=False)
 
 
 def test_a_stopped_cluster_is_written_down_without_its_objects(night):

@@ -8,6 +8,7 @@ import azure.durable_functions as df
 from activities.catalog import find_runbook
 from activities.engine.planning import make_plan
 from activities.engine.runbook import Sources
+from aks_cutover.fleet.snapshot import take_snapshot
 from aks_cutover.host.rehearsal import APPROVER, REQUESTER, Rehearsal
 from aks_cutover.simulator.authorization import ASSIGNMENTS
 from aks_cutover.simulator.faults import Faults
@@ -30,6 +31,14 @@ class Night(Rehearsal):
         app = self.services
         estate = Estate(app.arm, bulk=options.get("survey", False))
         return Sources(estate, app.kube, app.settings, self.clock.now(), app.ledger, **options)
+
+    def built_in(self):
+        """Keeps to the built-in Kubernetes even when pools are read, as the commands that only read do."""
+        self.cloud.on_pool_request = lambda cluster_id: None
+        return self
+
+    def snapshot(self, warn=lambda warning: None, **options):
+        return take_snapshot(self.built_in().sources(), CLUSTER, warn, **options)
 
     def plan(self, runbook="vnet-integration", cluster=CLUSTER, waivers=None, window=None, survey=False, **parameters):
         sources = self.sources(window=window, survey=survey)

@@ -69,3 +69,18 @@ def test_a_recorded_cluster_migrates_and_differs_only_in_the_intended_fields(nig
     assert after["properties"]["apiServerAccessProfile"].keys() == {"enableVnetIntegration", "subnetId"}
     assert after["identity"]["type"] == "UserAssigned"
     assert (after["identity"] == body["identity"]) == (body["identity"]["type"] == "UserAssigned")
+
+
+def test_an_update_loses_nothing_of_any_recorded_cluster(recorded):
+    from azure.mgmt.containerservice.models import ManagedCluster
+
+    for path in sorted(recorded.glob("mc_*.json")):
+        body = json.loads(path.read_text())
+        for part in (body["properties"], *body["properties"].get("agentPoolProfiles", [])):
+            part["provisioningState"] = "Succeeded"
+        with Night(parse_world({"version": 1, "arm": [body]})) as night:
+            arm, parts = night.services.arm, body["id"].split("/")
+            update = arm.containers(parts[2]).managed_clusters.begin_create_or_update
+            arm.begin(update, parts[4], parts[8], ManagedCluster(arm.get(body["id"])))
+            night.clock.sleep(600)
+            assert differences(body, arm.get(body["id"])) == ["/eTag"], path.stem

@@ -1,4 +1,4 @@
-"""Turns a world's manifests into what a real API server takes. Worlds are terse, and snapshots hold no pod specs."""
+"""Turns a world's manifests into what a real API server takes. Worlds are terse, and snapshots hold no containers."""
 
 import copy
 import re
@@ -67,14 +67,16 @@ def _workload(workload: Json, pod: Json) -> Json:
     labels = labels or {"app": workload["metadata"]["name"]}
     pod_spec = {name: value for name, value in (pod.get("spec") or {}).items() if name != "nodeName"}
     metadata = (template.get("metadata") or {}) | {"labels": labels}
-    spec["template"] = {"metadata": metadata, "spec": _pod_spec(template.get("spec") or pod_spec)}
+    spec["template"] = {"metadata": metadata, "spec": _pod_spec(template.get("spec", pod_spec))}
     spec["selector"] = spec.get("selector") or {"matchLabels": labels}
     return workload
 
 
 def _pod_spec(spec: Json | None) -> Json:
     containers = [_CONTAINERS[0] | container for container in at(spec, "containers") or _CONTAINERS]
-    return (spec or {}) | {"containers": containers}
+    # A snapshot leaves only the name of a Secret's volume, which the API server would take for an emptyDir.
+    volumes = [volume for volume in at(spec, "volumes") or [] if volume.keys() != {"name"}]
+    return (spec or {}) | {"containers": containers, "volumes": volumes}
 
 
 def _completed(manifest: Json) -> Json:
