@@ -5,6 +5,7 @@ import tempfile
 import threading
 import time
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from datetime import timedelta
 from pathlib import Path
 
@@ -24,12 +25,16 @@ NODES = 20
 PODS = 200
 ON_GREEN = [("apps2", True)] * PODS
 BLUE = "agentpool=apps"
+_GIVE_UP_SECONDS = 900
+_KUBECTL_TRIES = 5
 _AN_HOUR = timedelta(hours=1)
 
 
 def _night(plane: ControlPlane) -> Rehearsal:
     shop = Pooled(PODS)
     shop.blue |= {"count": NODES, "maxCount": NODES}
+    # The app then dials the API server directly, with the same token as kubectl.
+    shop.properties |= {"aadProfile": None, "disableLocalAccounts": False}
     shop.web_budget["spec"]["maxUnavailable"] = "10%"
     night: Rehearsal = move_onto(Night(shop), plane)
     return night
@@ -41,6 +46,8 @@ def _timed(plane: ControlPlane, night: Rehearsal, drain: Callable[[], None]) -> 
     began = time.monotonic()
     drain()
     while len(watcher.evicted) < PODS or placement(night) != ON_GREEN:
+        if time.monotonic() - began > _GIVE_UP_SECONDS:
+            raise SystemExit(f"The drain has not ended: {len(watcher.evicted)} pods were evicted")
         time.sleep(0.1)
     took = time.monotonic() - began
     watcher.stop()
@@ -50,14 +57,22 @@ def _timed(plane: ControlPlane, night: Rehearsal, drain: Callable[[], None]) -> 
 def by_kubectl(plane: ControlPlane, *, parallel: bool) -> tuple[float, int]:
     kubectl = [programs.find("kubectl"), "--kubeconfig", str(plane.kubeconfig_file), "--cache-dir="]
 
+    def drain_node(node: str) -> None:
+        """kubectl gives up when its evictions lose too many races for the budget, so it is run again at once."""
+        for _ in range(_KUBECTL_TRIES):
+            result = subprocess.run([*kubectl, "drain", node], check=False, capture_output=True, text=True)
+            if result.returncode == 0:
+                return
+            print(f"    again for {node}: {result.stderr.strip()[-100:]!r}")
+        raise SystemExit(f"kubectl drain failed: {result.stderr}")
+
     def drain() -> None:
         # With a selector, kubectl cordons all the nodes and then drains one after another.
         subprocess.run([*kubectl, "cordon" if parallel else "drain", "-l", BLUE], check=True, capture_output=True)
         nodes = [node["metadata"]["name"] for node in plane.admin.items(f"/api/v1/nodes?labelSelector={BLUE}")]
-        quiet = subprocess.DEVNULL
-        drains = [subprocess.Popen([*kubectl, "drain", node], stdout=quiet, stderr=quiet) for node in nodes if parallel]
-        if sum(process.wait() != 0 for process in drains):
-            raise SystemExit("kubectl drain failed")
+        if parallel:
+            with ThreadPoolExecutor(NODES) as threads:
+                list(threads.map(drain_node, nodes))
 
     with _night(plane) as night:
         night.world.get(CLUSTER)["properties"]["agentPoolProfiles"].append({"name": "apps2", "count": NODES})

@@ -60,7 +60,8 @@ class Drain:
             return self._stuck(left, missing, budgets)
         if going := budgets.evictable(left):
             summary = f"Evict {named([pod.name for pod in going])}"
-            return Change(summary, lambda: evict(self.kube, going), look_again_after=_QUICKEST)
+            # By the end of a round, the first pods' replacements may have made room for the next.
+            return Change(summary, lambda: evict(self.kube, going), look_again_after=timedelta(0))
         quiet = scene.now - max(scene.progress.changed_at or since, since)
         note = _holding(left[0], budgets) if left else f"Waiting for the replacements of {named(missing)}"
         return Wait(note, scene.now + min(max(quiet / 4, _QUICKEST), _SLOWEST))

@@ -1,6 +1,7 @@
 """Evictions. The API server has the last word on budgets; reading them first only spares it the refusals."""
 
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor, wait
 from dataclasses import dataclass
 
 from activities.blue_green.occupants import Pod
@@ -11,6 +12,8 @@ from shared.kube.selectors import selects
 from shared.models.failure import CutoverError
 
 _MOST_AT_ONCE = 100
+_SIDE_BY_SIDE = 8
+_HEAD_START_SECONDS = 0.1
 
 
 @dataclass(frozen=True)
@@ -49,26 +52,34 @@ class Budgets:
 
 
 def evict(kube: Kube, pods: list[Pod]) -> None:
-    """One after another: evictions under one budget that race each other make the API server back off."""
-    refusals = []
-    for pod in pods:
-        namespace, _, name = pod.name.partition("/")
-        eviction = {
-            "apiVersion": "policy/v1",
-            "kind": "Eviction",
-            "metadata": {"namespace": namespace, "name": name},
-            # A StatefulSet's pod comes back under the same name, and must not be evicted from its new node.
-            "deleteOptions": {"preconditions": {"uid": pod.uid}},
-        }
-        try:
-            kube.create(f"/api/v1/namespaces/{namespace}/pods/{name}/eviction", eviction)
-        except CutoverError as error:
-            if error.failure.status == 429:
-                refusals.append(error)
-            elif error.failure.status not in {404, 409}:
-                raise CutoverError(error.failure.model_copy(update={"refused": False})) from None
-    if len(refusals) == len(pods):
-        raise refusals[0]
+    """In turn, but not behind a slow one: the API server sleeps whenever two writers race for a budget's status."""
+    sent = []
+    with ThreadPoolExecutor(_SIDE_BY_SIDE) as threads:
+        for pod in pods:
+            sent.append(threads.submit(_evict, kube, pod))
+            wait(sent[-1:], timeout=_HEAD_START_SECONDS)
+    errors = [error for eviction in sent if (error := eviction.result())]
+    for error in errors:
+        if error.failure.status not in {404, 409, 429}:
+            raise CutoverError(error.failure.model_copy(update={"refused": False}))
+    if sum(error.failure.status == 429 for error in errors) == len(pods):
+        raise errors[0]
+
+
+def _evict(kube: Kube, pod: Pod) -> CutoverError | None:
+    namespace, _, name = pod.name.partition("/")
+    eviction = {
+        "apiVersion": "policy/v1",
+        "kind": "Eviction",
+        "metadata": {"namespace": namespace, "name": name},
+        # A StatefulSet's pod comes back under the same name, and must not be evicted from its new node.
+        "deleteOptions": {"preconditions": {"uid": pod.uid}},
+    }
+    try:
+        kube.create(f"/api/v1/namespaces/{namespace}/pods/{name}/eviction", eviction)
+    except CutoverError as error:
+        return error
+    return None
 
 
 def _lets_unready_go(budget: Json) -> bool:
