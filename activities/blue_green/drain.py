@@ -61,7 +61,7 @@ class Drain:
         if going := budgets.evictable(left):
             summary = f"Evict {named([pod.name for pod in going])}"
             # By the end of a round, the first pods' replacements may have made room for the next.
-            return Change(summary, lambda: evict(self.kube, going), look_again_after=timedelta(0))
+            return Change(summary, lambda: evict(self.kube, going), look_again_after=timedelta(seconds=0.05))
         quiet = scene.now - max(scene.progress.changed_at or since, since)
         note = _holding(left[0], budgets) if left else f"Waiting for the replacements of {named(missing)}"
         return Wait(note, scene.now + min(max(quiet / 4, _QUICKEST), _SLOWEST))

@@ -27,7 +27,7 @@ class Replay:
         url = self.links.get(urlsplit(entry["path"]).path, self.night.simulator.url + entry["path"])
         answer = requests.request(entry["method"], url, json=body or entry.get("request"), **self.options)
         where = f"{entry['date']} {entry['method']} {entry['path']}"
-        assert answer.status_code == entry["status"], where
+        assert answer.status_code == entry["status"], f"{where} {answer.text}"
         ours = {name.lower() for name in answer.headers}
         assert set(entry["headers"]) <= ours, where
         assert LINKS & ours == LINKS & set(entry["headers"]), where
@@ -48,6 +48,9 @@ def test_stop_start_and_update(night, recorded, name):
     sequence = json.loads((recorded / f"{name}.json").read_text())
     entries = [entry for entry in sequence if entry["az"] in {"aks stop", "aks start", "aks update"}]
     created = sequence[1]["request"] | {"id": urlsplit(entries[0]["path"]).path}
+    # The create left the version to Azure, and an update shows which it chose.
+    for update in (entry for entry in entries if entry["method"] == "PUT"):
+        created["properties"]["kubernetesVersion"] = update["request"]["properties"].get("kubernetesVersion")
     ends = {e["az"].split()[1]: e["response"] for e in entries if "endTime" in (e.get("response") or {})}
     world = {
         "version": 1,
