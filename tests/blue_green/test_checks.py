@@ -107,14 +107,12 @@ CASES = [
     case(
         "version-skew", None, lambda shop: shop.system.update(orchestratorVersion="1.32.0"), kubernetes_version="1.35.0"
     ),
-    # 13
     case("node-image-differs", "blocker", node_image="the-one-that-staging-had"),
     case("node-image-differs", None, node_image=LATEST_IMAGE),
-    # 10
     case("vcpu-quota", "blocker", quota("standardDDSv5Family", 35)),
     case("vcpu-quota", None, quota("standardDDSv5Family", 36)),
     case("vcpu-quota", None, lambda shop: (quota("cores", 20)(shop), blue(scaleSetPriority="Spot")(shop))),
-    # 9: 251 addresses hold eight such nodes, and green counts at the autoscaler's maximum.
+    # 251 addresses hold eight such nodes, and green counts at the autoscaler's maximum.
     case("subnet-addresses", "blocker", flat_cni("10.20.0.0/24", maxCount=6)),
     case("subnet-addresses", None, flat_cni("10.20.0.0/24", maxCount=5)),
     case("subnet-addresses", "blocker", lambda shop: shop.network.update(podCidr="10.244.0.0/22")),
@@ -131,16 +129,13 @@ CASES = [
     case("gate-host-not-allowed", None, gates=PROBE, settings={"probe_hosts": "*.example, 127.0.0.*"}),
     case("nodes-not-ready", "blocker", lambda shop: shop.node("a", "Unknown", "apps")),
     case("nodes-not-ready", None, lambda shop: (shop.node("a", "Unknown"), shop.node("b", pool="apps"))),
-    # 1, 2 and 6
     case("pdb-blocks-drain", "blocker", database(minAvailable=1)),
     case("pdb-blocks-drain", "blocker", database(3, minAvailable="80%")),
     case("pdb-blocks-drain", "blocker", database(3, unready=2, maxUnavailable=1)),
     case("pdb-blocks-drain", None, database(5, minAvailable="80%")),
     case("pdb-blocks-drain", None, database(node="aks-system-vmss000000", minAvailable=1)),
-    # 3
     case("pdb-blocks-drain", "warning", database(minAvailable=1), waived_budgets="shop/db"),
     case("pdb-blocks-drain", "blocker", database(minAvailable=1), waived_budgets="shop/web"),
-    # 5
     case("pod-under-two-pdbs", "blocker", two_budgets("aks-apps-vmss000000")),
     case("pod-under-two-pdbs", None, two_budgets("aks-system-vmss000000")),
     case("standalone-pods", "blocker", lambda shop: shop.resident("bare", owner=None)),
@@ -166,7 +161,6 @@ CASES = [
         None,
         lambda shop: shop.workload("x", nodeSelector={"workload": "apps", "kubernetes.io/os": "linux"}),
     ),
-    # 7 and 8
     case("pinned-to-zone", "blocker", disk_in(3, ["1", "2"])),
     case("pinned-to-zone", "blocker", disk_in(1, None)),
     case("pinned-to-zone", None, disk_in(2, ["1", "2"])),
