@@ -164,7 +164,7 @@ def test_check(night, shop, check, severity, edit, parameters):
     assert_finds(night(probe_hosts="127.0.0.1"), ENABLE | parameters, check, severity)
 
 
-def test_every_check_has_a_case_a_near_miss_and_a_row_in_the_docs():
+def test_every_check_has_a_case_and_a_near_miss():
     assert_covered("enable-agic", CASES)
 
 
