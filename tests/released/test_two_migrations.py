@@ -1,6 +1,6 @@
 """Records that an earlier release stored open whole, and its runs are finished by this one.
 
-format_1.json.gz is a store and its simulated world as release 0.1.0 left them: one migration done, and another with its
+two_migrations.json.gz is a store and its simulated world as release 0.1.0 left them: one migration done, and another with its
 cluster stopped. It is never regenerated.
 """
 
@@ -18,7 +18,7 @@ from shared.store import records
 from shared.store.interface import Write
 from shared.store.sqlite import SqliteStore
 
-KEPT = json.loads(gzip.decompress(Path(__file__).with_name("format_1.json.gz").read_bytes()))
+KEPT = json.loads(gzip.decompress(Path(__file__).with_name("two_migrations.json.gz").read_bytes()))
 
 
 @pytest.fixture
