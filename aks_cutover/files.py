@@ -64,15 +64,22 @@ def parse_document(path: Path, text: str) -> Any:
     return document
 
 
-def field_lines(text: str) -> dict[str, int]:
-    """The line of each field of a document that has been parsed, by its path, such as `waves.0.name`."""
+def line_of(text: str, field: str) -> int | None:
+    """The line of a field such as `waves.0.name` or, if that is missing, of the mapping that lacks it."""
     lines: dict[str, int] = {}
-    for path, line in _fields(text):
+    for path, line, _ in _fields(text):
         lines.setdefault(path, line)
-    return lines
+    while field and field not in lines:
+        field = field.rpartition(".")[0]
+    return lines.get(field)
 
 
-def _fields(text: str) -> Iterator[tuple[str, int]]:
+def blank_fields(text: str) -> list[str]:
+    """Those with nothing after the colon, which YAML reads as null."""
+    return [path for path, _, node in _fields(text) if node.tag.endswith(":null") and node.value == ""]
+
+
+def _fields(text: str) -> Iterator[tuple[str, int, yaml.Node]]:
     """JSON is read as YAML here, since only that parser keeps positions."""
     try:
         pending = [("", yaml.compose(text.replace("\t", " "), _Loader))]
@@ -85,13 +92,13 @@ def _fields(text: str) -> Iterator[tuple[str, int]]:
             key, child = entry if isinstance(entry, tuple) else (None, entry)
             merged = key is not None and key.value == "<<"
             path = f"{prefix}{position if key is None else key.value}"
-            yield path, (key or child).start_mark.line + 1
+            yield path, (key or child).start_mark.line + 1, child
             pending.append((prefix if merged else f"{path}.", child))
 
 
 def _line_of_repeat(text: str) -> str:
     seen = set()
-    for path, line in _fields(text) if len(text) <= _LONGEST_LOCATED else ():
+    for path, line, _ in _fields(text) if len(text) <= _LONGEST_LOCATED else ():
         if path in seen:
             return f", line {line}"
         seen.add(path)

@@ -8,10 +8,10 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from aks_cutover.cli import options
-from aks_cutover.cli.exits import for_rollout, for_verdicts
+from aks_cutover.cli.exits import Exit, for_rollout, for_verdicts
 from aks_cutover.cli.plan_view import heading
 from aks_cutover.cli.rollout_view import show_rollout, show_rollout_entry, show_rollout_plan
-from aks_cutover.cli.terminal import console, print_json, say_simulated, text
+from aks_cutover.cli.terminal import console, print_json, say, say_simulated, text
 
 if TYPE_CHECKING:
     from aks_cutover.host.rehearsal import Rehearsal
@@ -68,7 +68,10 @@ def rehearse(
             document = player.document()
             unusual = [item for item in document["clusters"] if item["state"] != "succeeded"]
             show_rollout(document | {"clusters": unusual})
-        raise typer.Exit(for_rollout(player.rollout.public()))
+        lacks_an_apply = player.lacks_an_apply(player.rollout)
+        if lacks_an_apply and not as_json:
+            say("Nobody applies the HCL in a rehearsal, unless you add --apply.")
+        raise typer.Exit(Exit.NOT_SUCCEEDED if lacks_an_apply else for_rollout(player.rollout.public()))
 
 
 def schema() -> None:

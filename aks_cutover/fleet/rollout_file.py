@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any, Self
 
 from activities.rollout.roster import check_request
-from aks_cutover.files import BadFile, field_lines, parse_document, read_text
+from aks_cutover.files import BadFile, line_of, parse_document, read_text
 from shared.models.failure import BadInput
 from shared.models.rollout_request import RolloutRequest
 
@@ -39,10 +39,7 @@ class RolloutFile:
         try:
             yield
         except BadInput as error:
-            lines, field = field_lines(self.text), str(error).partition(": ")[0]
-            # A field that is missing has no line, so the mapping that lacks it is named.
-            while field and field not in lines:
-                field = field.rpartition(".")[0]
-            if not (field or always):
+            line = line_of(self.text, str(error).partition(": ")[0])
+            if not (line or always):
                 raise
-            raise BadFile(f"{self.path}, line {lines.get(field, 1)}: {error}") from None
+            raise BadFile(f"{self.path}, line {line or 1}: {error}") from None

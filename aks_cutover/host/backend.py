@@ -1,7 +1,8 @@
 """Microsoft's in-memory backend, on our clock and without its known defects.
 
 The stock one runs a thread for each timer, lets timers outlive `continue_as_new`, forgets a child that takes
-over 30 seconds, takes an activity's error without a message for success, and hangs at its history limit.
+over 30 seconds, tells no child of its parent, takes an activity's error without a message for success, and hangs at its
+history limit.
 """
 
 import heapq
@@ -56,6 +57,8 @@ class Backend(InMemoryOrchestrationBackend):
                 for event in (*request.newEvents, *self._instances[request.instanceId].dispatched_events):
                     if event.HasField("orchestratorStarted"):
                         event.timestamp.FromDatetime(self._now())
+                    if event.HasField("executionStarted") and (parent := self._parents.get(request.instanceId)):
+                        event.executionStarted.parentInstance.orchestrationInstance.instanceId = parent[0]
             return item
 
     def name_of(self, instance_id: str) -> str:

@@ -20,6 +20,7 @@ from durabletask.internal.orchestrator_service_pb2_grpc import add_TaskHubSideca
 from aks_cutover.host.backend import Backend
 from aks_cutover.host.clocks import JumpingClock
 from aks_cutover.host.functions import Function, discover
+from aks_cutover.host.outages import Outages
 from shared.clock import Clock
 
 log = logging.getLogger(__name__)
@@ -28,8 +29,11 @@ _WORKERS = 16
 
 
 class Host:
-    def __init__(self, clock: Clock, functions: Mapping[str, Function] | None = None) -> None:
+    def __init__(
+        self, clock: Clock, functions: Mapping[str, Function] | None = None, outages: Outages | None = None
+    ) -> None:
         self.clock = clock
+        self._outages = outages or Outages(clock)
         self.functions = dict(functions or discover())
         self.backend = Backend(clock.now)
         # Delivers an activity. Tests replace it to deliver one twice.
@@ -38,7 +42,7 @@ class Host:
         self.before_jump: Callable[[], None] = lambda: None
         self.activities_run = 0
         self._runner = asyncio.Runner()
-        self._grpc = grpc.server(ThreadPoolExecutor(4))
+        self._grpc = grpc.server(ThreadPoolExecutor(4), interceptors=[_Unavailable(self._outages)])
         add_TaskHubSidecarServiceServicer_to_server(self.backend, self._grpc)
         # The backend's own start() would listen on every interface.
         port = self._grpc.add_insecure_port("127.0.0.1:0")
@@ -60,14 +64,16 @@ class Host:
     def invoke(self, function: Function, trigger: Datum) -> Any:
         return function.invoke(trigger, self.client_binding)
 
-    def run_until(self, finished: Callable[[], bool], limit: timedelta) -> bool:
+    def run_until(self, finished: Callable[[], bool], limit: timedelta, *, after_each_activity: bool = False) -> bool:
         """On a jumping clock: does all that can be done now, then jumps to whatever is due next."""
         assert isinstance(self.clock, JumpingClock)
         deadline = self.clock.now() + limit
         while True:
             self._fire_timer_functions()
+            seen = self.activities_run
             while self.work():
-                pass
+                if after_each_activity and seen != (seen := self.activities_run) and finished():
+                    return True
             if finished():
                 return True
             due = min(self._next_due() or deadline, deadline)
@@ -97,7 +103,7 @@ class Host:
 
     def work(self, submit: Callable[[Callable[[], None]], None] = lambda activity: activity()) -> bool:
         """Does one piece of work, if there is any."""
-        item = self.backend.take()
+        item = None if self._outages.is_down("engine") else self.backend.take()
         if item is None:
             return False
         if item.HasField("orchestratorRequest"):
@@ -141,7 +147,23 @@ class Host:
         return bool(due)
 
     def _next_due(self) -> datetime | None:
-        return min(filter(None, [self.backend.next_timer(), *self._schedule.values()]), default=None)
+        timer = None if self._outages.is_down("engine") else self.backend.next_timer()
+        return min(filter(None, [timer, self._outages.next_end(), *self._schedule.values()]), default=None)
+
+
+class _Unavailable(grpc.ServerInterceptor):
+    """While the engine is out, its clients are refused as by a backend that cannot reach its storage."""
+
+    def __init__(self, outages: Outages) -> None:
+        self._outages = outages
+
+    def intercept_service(self, continuation: Any, handler_call_details: grpc.HandlerCallDetails) -> Any:
+        def refuse(request: bytes, context: grpc.ServicerContext) -> None:
+            context.abort(grpc.StatusCode.INTERNAL, "Simulated: the Durable backend is down.")
+
+        if self._outages.is_down("engine"):
+            return grpc.unary_unary_rpc_method_handler(refuse)
+        return continuation(handler_call_details)
 
 
 def _period(function: Function) -> timedelta:

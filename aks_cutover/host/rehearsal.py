@@ -3,19 +3,24 @@
 import json
 from collections.abc import Callable, Mapping
 from contextlib import ExitStack, closing
-from datetime import datetime, timedelta
+from datetime import datetime
+from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any, Self
 
 from aks_cutover.host.clocks import JumpingClock
 from aks_cutover.host.host import Host
+from aks_cutover.host.outages import InterruptibleStore, Outages
+from aks_cutover.host.player import Player
 from aks_cutover.host.routes import Answer, dispatch
+from aks_cutover.host.scenario import NOTHING_HAPPENS, Scenario
 from aks_cutover.host.simulated import simulated_services
 from aks_cutover.simulator.control_plane.on_demand import RealClusters
 from aks_cutover.simulator.faults import Faults
 from aks_cutover.simulator.owners import terraform_apply
 from aks_cutover.simulator.server import Simulator
+from aks_cutover.simulator.tokens import SimulatedCredential
 from aks_cutover.simulator.wire import Refusal
 from aks_cutover.simulator.world import World
 from aks_cutover.simulator.world_file import WorldFile
@@ -28,7 +33,6 @@ from triggers.callers import USER_HEADER
 
 REQUESTER = "stand-in requester"
 APPROVER = "stand-in approver"
-_LONGEST = timedelta(days=400)
 
 
 class Rehearsal:
@@ -49,11 +53,17 @@ class Rehearsal:
         folder = Path(self._stack.enter_context(TemporaryDirectory(prefix="aks-cutover-")))
         self.real_clusters = self._stack.enter_context(closing(RealClusters(self.cloud, folder)))
         local = (settings or Settings()).model_copy(update={"auth": "local"})
-        self.services = simulated_services(self.simulator, local, self.clock, store)
+        self.outages, self.credential = Outages(self.clock), SimulatedCredential()
+        self.credential.is_down = partial(self.outages.is_down, "token")
+        self.cloud.is_kubernetes_down = partial(self.outages.is_down, "kubernetes")
+        store = store or InterruptibleStore(self.outages)
+        self.services = simulated_services(self.simulator, local, self.clock, store, self.credential)
         services.install(self.services)
         self._stack.callback(services.install, None)
-        self.host = self._stack.enter_context(Host(self.clock))
+        self.host = self._stack.enter_context(Host(self.clock, outages=self.outages))
         self.host.before_jump = self.real_clusters.await_quiet
+        # Those of a scenario that have taken place.
+        self.events: list[dict[str, Any]] = []
 
     def __enter__(self) -> Self:
         return self
@@ -81,24 +91,16 @@ class Rehearsal:
         decision = {"decision": "approve", "plan_hash": run.plan.hash if run.plan else ""}
         return self.call("POST", f"runs/{run.id}/approval", decision, APPROVER)
 
-    def play(self, run_id: str, watch: Callable[[Run], None] = lambda run: None, *, apply: bool = False) -> Run:
-        """To a final state or `needs_attention`, approving when asked and, with `apply`, playing Terraform."""
-
-        def at_rest() -> bool:
-            run = self.run(run_id)
-            watch(run)
-            return run.is_final or run.state == "needs_attention" or bool(run.gate) or (apply and wants_apply(run))
-
-        while self.host.run_until(at_rest, _LONGEST):
-            run = self.run(run_id)
-            if run.gate:
-                self.approve(run)
-            elif apply and wants_apply(run):
-                apply = False
-                self.terraform_apply(run)
-            else:
-                break
-        return self.run(run_id)
+    def play(
+        self,
+        run_id: str,
+        watch: Callable[[Run], None] = lambda run: None,
+        *,
+        apply: bool = False,
+        scenario: Scenario = NOTHING_HAPPENS,
+    ) -> Run:
+        """Until the run ends or waits for a person, approving when asked and, with `apply`, playing Terraform."""
+        return Player(self, run_id, scenario, watch, apply=apply).play()
 
     def terraform_apply(self, run: Run) -> None:
         assert run.plan is not None
@@ -106,12 +108,13 @@ class Rehearsal:
         ranges = run.plan.step("verify").change["authorized_ranges"]
         try:
             with self.cloud.lock:
+                self.cloud.catch_up()
                 terraform_apply(self.world, self.cloud.faults, run.cluster, given[0], given[1], given[2], ranges)
         except Refusal as refusal:
             raise CutoverError(Failure(code="ApplyRefused", message=str(refusal))) from None
 
     def document(self, run: Run) -> dict[str, Any]:
-        return {"simulated": True, "run": run.public()} | self.aftermath()
+        return {"simulated": True, "run": run.public(), "events": self.events} | self.aftermath()
 
     def aftermath(self) -> dict[str, Any]:
         self.cloud.catch_up()
@@ -124,7 +127,3 @@ class Rehearsal:
             if call.is_arm
         ]
         return {"world": self.world.document(), "calls": calls}
-
-
-def wants_apply(run: Run) -> bool:
-    return any(step.kind == "await_apply" and progress.status == "running" for step, progress in run.itinerary())

@@ -1,14 +1,12 @@
 """Plays a rollout in a rehearsal, with a stand-in who approves whatever is asked."""
 
 from collections.abc import Callable
-from datetime import timedelta
 from typing import Any
 
-from aks_cutover.host.rehearsal import APPROVER, Rehearsal, wants_apply
+from aks_cutover.host.player import LONGEST, missed_its_apply, wants_apply
+from aks_cutover.host.rehearsal import APPROVER, Rehearsal
 from shared.models.rollout import Rollout
 from shared.models.run import Run
-
-_LONGEST = timedelta(days=400)
 
 
 class RolloutPlayer:
@@ -27,9 +25,10 @@ class RolloutPlayer:
         def needs_us() -> bool:
             rollout = self.rollout
             watch(rollout)
-            return self._is_at_rest(rollout) or bool(rollout.gate or self._gated(rollout) or self._due(rollout, apply))
+            is_over = self._is_at_rest(rollout) or (not apply and self.lacks_an_apply(rollout))
+            return is_over or bool(rollout.gate or self._gated(rollout) or self._due(rollout, apply))
 
-        while self.rehearsal.host.run_until(needs_us, _LONGEST):
+        while self.rehearsal.host.run_until(needs_us, LONGEST):
             rollout = self.rollout
             if rollout.gate:
                 decision = {"decision": "approve", "plan_hash": rollout.gate.hash}
@@ -47,6 +46,12 @@ class RolloutPlayer:
         """The rollout with every cluster, where the API gives a page."""
         edit = self.rehearsal.services.rollouts.edit(self.id)
         return edit.rollout.public() | {"clusters": [member.public(edit.rollout.waves) for member in edit.members()]}
+
+    def lacks_an_apply(self, rollout: Rollout) -> bool:
+        """Every run that is under way has gone back to its window for want of one."""
+        return bool(rollout.slots) and all(
+            missed_its_apply(self.rehearsal.run(slot.run)) for slot in rollout.slots.values()
+        )
 
     def _is_at_rest(self, rollout: Rollout) -> bool:
         if rollout.state != "needs_attention":

@@ -18,7 +18,13 @@ from shared.store.sqlite import SqliteStore
 _LOOPBACK = ("127.0.0.1", "localhost")
 
 
-def simulated_services(simulator: Simulator, settings: Settings, clock: Clock, store: Store | None = None) -> Services:
+def simulated_services(
+    simulator: Simulator,
+    settings: Settings,
+    clock: Clock,
+    store: Store | None = None,
+    credential: SimulatedCredential | None = None,
+) -> Services:
     # A snapshot has real clusters' names, so every way out to the real ones is closed.
     closed = {"arm_endpoint": simulator.url, "kubeconfig": None, "kube_proxy": None, "event_topic_key": None}
     closed["probe_hosts"] = ",".join(host for host in _LOOPBACK if is_allowed(f"http://{host}", settings.probe_hosts))
@@ -32,7 +38,7 @@ def simulated_services(simulator: Simulator, settings: Settings, clock: Clock, s
     return Services(
         settings.model_copy(update=closed | topic | helm),
         clock,
-        SimulatedCredential(),
+        credential or SimulatedCredential(),
         store or SqliteStore(),
         simulator.ca_file,
     )

@@ -15,7 +15,7 @@ _SPOT_TAINT = f"{_AKS_OWN}scalesetpriority=spot:NoSchedule"
 
 
 def _put(context: Context, request: Request) -> Response:
-    world, (cluster, stored) = context.world, _writable(context.world, request)
+    world, (cluster, stored) = context.world, _writable(context, request)
     sent = {name: value for name, value in request.body["properties"].items() if name != "provisioningState"}
     pool: Json = {"name": request.path.rsplit("/", 1)[1], **sent}
     _check(cluster, pool)
@@ -35,7 +35,7 @@ def _put(context: Context, request: Request) -> Response:
 
 
 def _delete(context: Context, request: Request) -> Response:
-    world, (cluster, pool) = context.world, _writable(context.world, request)
+    world, (cluster, pool) = context.world, _writable(context, request)
     if pool is None:
         return Response(204)
     if pool.get("mode") == "System" and sum(other.get("mode") == "System" for other in pools(cluster)) == 1:
@@ -45,9 +45,9 @@ def _delete(context: Context, request: Request) -> Response:
     return operations.accepted(operation, context.origin, cluster)
 
 
-def _finish(world: World, operation: Operation) -> None:
+def _finish(context: Context, operation: Operation) -> None:
     cluster_id, _, name = operation.resource.rsplit("/", 2)
-    cluster = world.get(cluster_id)
+    cluster = context.world.get(cluster_id)
     pool = find_pool(cluster, name) or {}
     if pool["provisioningState"] == "Deleting":
         pools(cluster).remove(pool)
@@ -55,12 +55,13 @@ def _finish(world: World, operation: Operation) -> None:
     pool |= {"provisioningState": "Failed" if operation.error else "Succeeded", "eTag": guid()}
 
 
-def _writable(world: World, request: Request) -> tuple[Json, Json | None]:
+def _writable(context: Context, request: Request) -> tuple[Json, Json | None]:
     cluster_id, _, name = request.path.rsplit("/", 2)
-    cluster = world.get(cluster_id)
+    cluster = context.world.get(cluster_id)
     cluster_rules.check_idle(cluster, stopped=False, pool=name)
     pool = find_pool(cluster, name)
-    if not request.matches(at(pool, "eTag")) or (pool and request.headers.get("if-none-match") == "*"):
+    unchanged = request.matches(at(pool, "eTag"), bare=context.faults.bare_etag)
+    if not unchanged or (pool and request.headers.get("if-none-match") == "*"):
         raise aks_error(412, "PreconditionFailed", "The pool is not as the request expects.")
     return cluster, pool
 

@@ -8,6 +8,7 @@ world is left alone.
 from datetime import datetime, timedelta
 
 from aks_cutover.simulator import agic_config, authorization, events, gateways, groups, pod_routes, subnets
+from aks_cutover.simulator.faults import Faults
 from aks_cutover.simulator.gateways import addon_of, gateway_id_of
 from aks_cutover.simulator.provider import Provider
 from aks_cutover.simulator.wire import Json, Refusal, at, under
@@ -19,8 +20,10 @@ _POD = {"kind": "Pod", "metadata": {"namespace": "kube-system", "name": "ingress
 
 
 class Agic:
-    def __init__(self, world: World) -> None:
+    def __init__(self, world: World, faults: Faults) -> None:
         self._world = world
+        self._delay = timedelta(seconds=faults.addon_seconds)
+        self._enabled_at: dict[str, datetime] = {}
         self._next_pass = world.now()
         # By cluster id: the gateway that its add-on is installed for.
         self._installed: dict[str, str] = {}
@@ -59,6 +62,8 @@ class Agic:
         if key in self._installed and key in self._written and key in self._routed:
             return False
         if key not in self._installed:
+            if not addon_of(cluster).get("identity") and now < self._enabled_at.setdefault(key, now) + self._delay:
+                return False
             self._install(cluster, gateway)
         self._run_pod(cluster, gateway, now)
         return True
@@ -169,4 +174,4 @@ def _manifests(cluster: Json) -> list[Json]:
     return [deployment, ingress_class, *([extension] if overlay else [])]
 
 
-PROVIDER = Provider(controllers=lambda world, faults: [Agic(world)])
+PROVIDER = Provider(controllers=lambda world, faults: [Agic(world, faults)])

@@ -2,11 +2,10 @@
 
 import re
 from datetime import datetime, timedelta
-from typing import Any
 
 from aks_cutover.simulator.objects import BUILT_IN, ObjectStore, plural_of, uid_of
 from aks_cutover.simulator.pool_bodies import node_of, pools, size_of
-from aks_cutover.simulator.wire import Json, Request, Response, at
+from aks_cutover.simulator.wire import Json, Request, Response, at, merged
 from aks_cutover.simulator.world import World
 
 _PATH = re.compile(
@@ -30,7 +29,7 @@ def answer(world: World, cluster: Json, request: Request, path: str) -> Response
     if manifest is None:
         return status(404, "NotFound", f'{plural} "{name}" not found')
     if request.method == "PATCH":
-        manifest = _merged(manifest, request.body)
+        manifest = merged(manifest, request.body)
         objects.put(manifest)
     elif request.method == "DELETE":
         if at(request.body, "preconditions", "uid") not in {None, uid_of(manifest)}:
@@ -49,14 +48,13 @@ def status(code: int, reason: str, message: str) -> Response:
 
 def _items(world: World, cluster: Json, group: str, plural: str) -> list[Json]:
     items = world.objects(cluster["id"]).all(group, plural)
-    since = world.life(cluster["id"]).nodes_since
+    life = world.life(cluster["id"])
+    since = life.nodes_since
     if plural == "nodes":
         listed = [_restarted(node, since) for node in items] if since else items
         return listed or _nodes_of_pools(cluster, since or world.began - timedelta(days=30))
-    # A guess: workloads take a moment to come back after a start.
-    recovering = since and world.now() < since + timedelta(seconds=world.simulation.seconds.workloads)
-    if recovering and plural in _WORKLOAD_COUNTS:
-        return [_merged(item, {"status": {_WORKLOAD_COUNTS[plural]: 0}}) for item in items]
+    if life.workloads_back_at and world.now() < life.workloads_back_at and plural in _WORKLOAD_COUNTS:
+        return [merged(item, {"status": {_WORKLOAD_COUNTS[plural]: 0}}) for item in items]
     return items
 
 
@@ -66,7 +64,7 @@ def _nodes_of_pools(cluster: Json, since: datetime) -> list[Json]:
 
 def _restarted(node: Json, since: datetime) -> Json:
     conditions = [entry | {"lastTransitionTime": f"{since:%FT%TZ}"} for entry in at(node, "status", "conditions") or []]
-    restarted: Json = _merged(node, {"status": {"conditions": conditions}})
+    restarted: Json = merged(node, {"status": {"conditions": conditions}})
     return restarted
 
 
@@ -75,15 +73,6 @@ def _page(request: Request, items: list[Json]) -> Response:
     end = start + (int(request.query.get("limit") or 0) or len(items))
     metadata = {"continue": str(end)} if end < len(items) else {}
     return Response(200, {"kind": "List", "apiVersion": "v1", "metadata": metadata, "items": items[start:end]})
-
-
-def _merged(target: Any, patch: Any) -> Any:
-    """RFC 7386."""
-    if not isinstance(patch, dict):
-        return patch
-    base = target if isinstance(target, dict) else {}
-    merged = base | {name: _merged(base.get(name), value) for name, value in patch.items()}
-    return {name: value for name, value in merged.items() if not (name in patch and value is None)}
 
 
 def _discovery(objects: ObjectStore, path: str) -> Json | None:

@@ -40,7 +40,10 @@ def _read(context: Context, request: Request) -> Response:
     if kind == groups.GROUPS:
         return Response(200, groups.get(context.world, request.path))
     body = context.world.get(request.path)
-    return Response(200, shown(body, request.query["api-version"]) if kind == CLUSTERS else body)
+    if kind != CLUSTERS:
+        return Response(200, body)
+    until, stale = context.world.life(body["id"]).stale or (context.world.now(), body)
+    return Response(200, shown(stale if context.world.now() < until else body, request.query["api-version"]))
 
 
 def _list(world: World, request: Request) -> list[Json]:

@@ -8,12 +8,12 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from datetime import timedelta
 
-from aks_cutover.simulator import api_server, arm, data_actions, tokens
+from aks_cutover.simulator import api_server, arm, cluster_rules, data_actions, tokens
 from aks_cutover.simulator.faults import Faults
 from aks_cutover.simulator.provider import Context
 from aks_cutover.simulator.providers import ENDINGS, PROVIDERS
 from aks_cutover.simulator.throttles import Throttles
-from aks_cutover.simulator.wire import Json, Refusal, Request, Response, arm_error, at
+from aks_cutover.simulator.wire import Json, Refusal, Request, Response, arm_error, at, cannot_work_with
 from aks_cutover.simulator.world import World, guid
 
 KUBERNETES = "/kubernetes"
@@ -52,8 +52,11 @@ class Cloud:
         self.controllers = [found for provider in PROVIDERS for found in provider.controllers(world, faults)]
         # Sees every request before it is answered, and may answer or raise a Refusal instead.
         self.before: Callable[[Request], Response | None] = lambda request: None
+        # The same for a scenario, and only for ARM's requests.
+        self.scripted: Callable[[Request], Response | None] = lambda request: None
         # Sees every answer before it is sent, and may change or lose it.
         self.after: Callable[[Request, Response], None] = lambda request, response: None
+        self.is_kubernetes_down: Callable[[], bool] = lambda: False
         self.changed: Callable[[], None] = lambda: None
         self._ca_pem = ca_pem
         self._context = Context(world, faults, origin, self._kubeconfig)
@@ -84,6 +87,19 @@ class Cloud:
                 self.changed()
             return response
 
+    def answer_outsider(self, request: Request) -> Response:
+        """Somebody else's ARM request. It has every right, meets no throttle and loses no answer, and is no call."""
+        with self.lock:
+            self.catch_up()
+            simulation = self.world.simulation
+            self.world.simulation = simulation.model_copy(update={"rights": None})
+            try:
+                return self._arm(request)
+            finally:
+                self.world.simulation = simulation
+                self.catch_up()
+                self.changed()
+
     def catch_up(self) -> None:
         """Time passes only between requests, so this is where operations end."""
         with self.lock:
@@ -93,7 +109,7 @@ class Cloud:
                 operation.finished = True
                 del self.world.under_way[operation.id]
                 if self.world.find(operation.resource):
-                    ENDINGS[operation.kind](self.world, operation)
+                    ENDINGS[operation.kind](self._context, operation)
             reconciled = [controller.tick(now) for controller in self.controllers]
             if due or any(reconciled):
                 self.changed()
@@ -108,18 +124,29 @@ class Cloud:
             return Response(200)
         if tokens.holder(request.bearer, self.origin) is None:
             raise arm_error(401, "InvalidAuthenticationToken", "The token is missing, or for another audience.")
-        cluster_id, about_a_pool, _ = request.path.lower().partition("/agentpools/")
-        if about_a_pool:
-            self.on_pool_request(cluster_id)
+        if scripted := self.scripted(request):
+            return scripted
         if self.faults.throttle:
             self._throttles.force(request, self.world.now())
         left = self._throttles.take(request, self.world.now())
+        response = self._arm(request)
+        bucket = {"GET": "reads", "DELETE": "deletes"}.get(request.method, "writes")
+        response.headers[f"x-ms-ratelimit-remaining-subscription-{bucket}"] = str(left)
+        return response
+
+    def _arm(self, request: Request) -> Response:
+        cluster_id, about_a_pool, _ = request.path.lower().partition("/agentpools/")
         try:
+            if about_a_pool:
+                self.on_pool_request(cluster_id)
             response = arm.answer(self._context, request)
         except Refusal as refusal:
             response = refusal.response
-        bucket = {"GET": "reads", "DELETE": "deletes"}.get(request.method, "writes")
-        response.headers[f"x-ms-ratelimit-remaining-subscription-{bucket}"] = str(left)
+        except (AttributeError, LookupError, TypeError, ValueError) as error:
+            response = cannot_work_with(error)
+        error_body = at(response.body, "error") or response.body
+        if self.faults.other_error_codes and at(error_body, "code") in cluster_rules.GUESSED_CODES:
+            error_body["code"] = "UnheardOfCode"
         return response
 
     def _kubernetes(self, request: Request) -> Response:
@@ -130,6 +157,7 @@ class Cloud:
             cluster is None
             or stopped
             or self.faults.kubernetes_unreachable
+            or self.is_kubernetes_down()
             or self.world.life(cluster["id"]).api_server_down
         ):
             return Response(503, lost=True)

@@ -3,6 +3,7 @@
 from typing import Any
 
 from aks_cutover.simulator.wire import Json, at
+from aks_cutover.simulator.world import guid
 
 # Read-only in the API's specification, wherever in the body they stand.
 _READ_ONLY = {
@@ -27,7 +28,13 @@ _ROUTING = ("ingressProfile", "webAppRouting")
 PREVIEW_ONLY = ("nodeDisruptionProfile",)
 
 
-def after_put(stored: Json, sent: Json) -> Json:
+def created(cluster_id: str, sent: Json) -> Json:
+    body: Json = _with_read_only({"properties": {}}, sent)
+    body["properties"] |= {"resourceUID": guid(), "provisioningState": "Creating", "powerState": {"code": "Running"}}
+    return body | {"id": cluster_id}
+
+
+def after_put(stored: Json, sent: Json, *, keep_preview: bool) -> Json:
     body: Json = _with_read_only(stored, sent)
     old, new = stored["properties"], body["properties"]
     body |= {name: stored[name] for name in ("id", "name", "type") if name in stored}
@@ -44,7 +51,7 @@ def after_put(stored: Json, sent: Json) -> Json:
     if (identity := at(old, *_ROUTING, "identity")) and (routing := at(new, *_ROUTING)):
         routing["identity"] = identity
     for name in PREVIEW_ONLY:
-        if name in old:
+        if name in old and keep_preview:
             new.setdefault(name, old[name])
     return body
 

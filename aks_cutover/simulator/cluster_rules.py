@@ -7,6 +7,14 @@ from aks_cutover.simulator.pool_bodies import pools, version_of
 from aks_cutover.simulator.wire import Json, aks_error, at, scope_of, under
 from aks_cutover.simulator.world import World
 
+GUESSED_CODES = {
+    "AllocationFailed",
+    "InsufficientSubnetSize",
+    "InvalidAPIServerSubnet",
+    "OperationBlockedByNodeDisruptionPolicy",
+    "ResourceMissingPermissionError",
+    "UpgradeFailed",
+}
 _RESOURCES_NEEDED_FOR_A_STOP = {
     "apiservices",
     "certificatesigningrequests",
@@ -24,8 +32,8 @@ def is_integrated(cluster: Json) -> bool:
     return bool(at(cluster, "properties", "apiServerAccessProfile", "enableVnetIntegration"))
 
 
-def check_idle(cluster: Json, *, stopped: bool, pool: str | None = None) -> None:
-    """Documented: one code serves for a running operation and for the wrong power state."""
+def check_idle(cluster: Json, *, stopped: bool | None, pool: str | None = None) -> None:
+    """Documented: one code serves for a running operation and for the wrong power state. With None, either will do."""
     state = cluster["properties"]["provisioningState"]
     if state not in {"Succeeded", "Failed", "Canceled"}:
         raise aks_error(409, "OperationNotAllowed", f"The cluster is {state}.")
@@ -33,14 +41,16 @@ def check_idle(cluster: Json, *, stopped: bool, pool: str | None = None) -> None
         if pool in {None, other["name"]} and other.get("provisioningState") in {"Creating", "Updating", "Deleting"}:
             raise aks_error(409, "OperationNotAllowed", f"Pool {other['name']} is {other['provisioningState']}.")
     power = cluster["properties"]["powerState"].get("code")
-    # A guess: a cluster whose start failed, and which reads Running, may be started again.
-    if (power == "Stopped") != stopped and not (stopped and state == "Failed"):
+    if stopped is not None and (power == "Stopped") != stopped:
         raise aks_error(409, "OperationNotAllowed", f"The cluster's power state is {power}.")
 
 
 def check_update(stored: Json, wanted: Json) -> None:
     if {pool["name"] for pool in pools(wanted)} != {pool["name"] for pool in pools(stored)}:
         raise aks_error(400, "BadRequest", "Pools are added and removed through the agent pool API.")
+    if any(pool.get("mode") == "System" and pool.get("count") == 0 for pool in pools(wanted)):
+        # Reported, code included.
+        raise aks_error(400, "InvalidParameter", "A system pool needs at least one node.")
     if is_integrated(stored) and not is_integrated(wanted):
         raise aks_error(400, "BadRequest", "API Server VNet Integration cannot be turned off.")
     was, now = (at(body, "properties", "apiServerAccessProfile") or {} for body in (stored, wanted))

@@ -1,25 +1,28 @@
-"""Updating, stopping and starting a managed cluster."""
+"""Creating, updating, stopping and starting a managed cluster."""
+
+import copy
+from datetime import timedelta
 
 from aks_cutover.simulator import cluster_rules as rules
 from aks_cutover.simulator import operations
-from aks_cutover.simulator.cluster_body import after_put, shown
+from aks_cutover.simulator.cluster_body import after_put, created, shown
 from aks_cutover.simulator.faults import Faults
 from aks_cutover.simulator.pool_bodies import pools
 from aks_cutover.simulator.provider import Context, Provider
 from aks_cutover.simulator.wire import Json, Request, Response, aks_error, arm_error, at
-from aks_cutover.simulator.world import TENANT, Operation, World, guid
+from aks_cutover.simulator.world import TENANT, ClusterLife, Operation, World, guid
 from aks_cutover.simulator.world_file import CLUSTERS
 
 # From a public report: a conversion stuck on a budget failed after an hour.
 _DRAIN_GIVES_UP_AFTER = 3600
 _NO_CAPACITY_AFTER = 60
+_LAG = timedelta(seconds=20)
+_ACCESS = "apiServerAccessProfile"
 
 
 def update(world: World, faults: Faults, stored: Json, sent: Json) -> Operation:
     rules.check_idle(stored, stopped=False)
-    if not isinstance(at(sent, "properties"), dict):
-        raise arm_error(400, "InvalidRequestContent", "The body has no properties.")
-    wanted = after_put(stored, sent)
+    wanted = after_put(stored, _with_properties(sent), keep_preview=not faults.put_resets_preview)
     rules.check_update(stored, wanted)
     version = wanted["properties"].get("kubernetesVersion")
     upgrades = version and version != stored["properties"].get("kubernetesVersion")
@@ -30,18 +33,36 @@ def update(world: World, faults: Faults, stored: Json, sent: Json) -> Operation:
     if converts:
         rules.check_conversion(world, wanted, principal)
         world.happened(stored["id"], "conversion")
-    latest = world.latest_on.get(stored["id"])
-    reimages = converts or (latest is not None and latest.kind == "convert" and latest.error is not None)
-    # A guess: the new settings show at once, and stay if the operation fails.
+    latest, life = world.latest_on.get(stored["id"]), world.life(stored["id"])
+    failed_to_convert = latest is not None and latest.kind == "convert" and latest.error is not None
     wanted["properties"]["provisioningState"] = "Updating"
     world.put(wanted)
-    seconds = world.simulation.seconds
-    if not reimages:
-        return operations.begin(world, "upgrade" if upgrades else "update", stored["id"], seconds.update)
-    error = rules.reimage_failure(world, wanted)
-    if world.count(f"conversions {stored['id']}") <= faults.failing_conversions:
+    if life.api_server_down:
+        # Reported: an update brings up a cluster whose start has failed, with the pool sizes that it names.
+        life.sizes = {}
+        world.happened(stored["id"], "reconcile")
+        return _starting(world, faults, wanted)
+    if not (converts or (failed_to_convert and rules.is_integrated(wanted))):
+        return operations.begin(
+            world, "upgrade" if upgrades else "update", stored["id"], world.simulation.seconds.update
+        )
+    if converts:
+        # A guess: the new settings show at once, and stay if the operation fails.
+        before = stored["properties"].get(_ACCESS) or {}
+        life.access_after = wanted["properties"][_ACCESS]
+        life.access_before = before if faults.failed_conversion_reverts else None
+        if faults.conversion_shows_late:
+            wanted["properties"][_ACCESS] = before
+    return _reimaging(world, faults, wanted)
+
+
+def _reimaging(world: World, faults: Faults, cluster: Json) -> Operation:
+    world.happened(cluster["id"], "reimage")
+    error = rules.reimage_failure(world, cluster)
+    if world.count(f"conversions {cluster['id']}") <= faults.failing_conversions:
         error = {"code": "UpgradeFailed", "message": "Simulated: a node could not be drained."}
-    return operations.begin(world, "convert", stored["id"], _DRAIN_GIVES_UP_AFTER if error else seconds.convert, error)
+    seconds = _DRAIN_GIVES_UP_AFTER if error else world.simulation.seconds.convert * faults.conversion_factor
+    return operations.begin(world, "convert", cluster["id"], seconds, error)
 
 
 def stop(world: World, cluster: Json) -> Operation:
@@ -54,36 +75,75 @@ def stop(world: World, cluster: Json) -> Operation:
 
 
 def start(world: World, faults: Faults, cluster: Json) -> Operation:
-    rules.check_idle(cluster, stopped=True)
+    # A guess: a cluster whose start failed, and which reads Running, may be started again.
+    again = cluster["properties"]["provisioningState"] == "Failed" and not faults.start_needs_reconcile
+    rules.check_idle(cluster, stopped=None if again else True)
     # Documented: the power state reads Running from here on, even if the start fails.
     _set_state(cluster, "Starting", "Running")
     world.life(cluster["id"]).api_server_down = True
     world.happened(cluster["id"], "start")
-    if world.count(f"starts {cluster['id']}") <= faults.failing_starts:
+    return _starting(world, faults, cluster)
+
+
+def _starting(world: World, faults: Faults, cluster: Json) -> Operation:
+    if world.count(f"starts {cluster['id']}") <= max(faults.failing_starts, faults.start_needs_reconcile):
         error = {"code": "AllocationFailed", "message": "Simulated: the region has no capacity for this size."}
         return operations.begin(world, "start", cluster["id"], _NO_CAPACITY_AFTER, error)
     return operations.begin(world, "start", cluster["id"], world.simulation.seconds.start)
 
 
-def finish(world: World, operation: Operation) -> None:
-    cluster = world.get(operation.resource)
+def _create(world: World, cluster_id: str, sent: Json) -> Operation:
+    """Only as far as a scenario needs, to put another cluster in a deleted one's place."""
+    cluster = created(cluster_id, _with_properties(sent))
+    _resolve_identity(world, {}, cluster)
+    world.put(cluster)
+    world.memory.lives[cluster_id.lower()] = ClusterLife(api_server_down=True)
+    world.happened(cluster_id, "creation")
+    return operations.begin(world, "create", cluster_id, world.simulation.seconds.start)
+
+
+def finish(context: Context, operation: Operation) -> None:
+    world, faults = context.world, context.faults
+    cluster, life = world.get(operation.resource), world.life(operation.resource)
     # Recorded: the eTag changes when the operation ends, and not in the answer to the PUT.
     cluster["eTag"] = guid()
+    if operation.kind == "convert" and life.access_after:
+        reverts = operation.error and life.access_before is not None
+        cluster["properties"][_ACCESS] = life.access_before if reverts else life.access_after
+        life.access_after = life.access_before = None
     if operation.error:
         cluster["properties"]["provisioningState"] = "Failed"
         return
     _set_state(cluster, "Succeeded", "Stopped" if operation.kind == "stop" else "Running")
     world.happened(cluster["id"], f"{operation.kind} ended", operation.ends)
-    life, objects = world.life(cluster["id"]), world.objects(cluster["id"])
-    if operation.kind == "upgrade":
-        cluster["properties"]["currentKubernetesVersion"] = cluster["properties"]["kubernetesVersion"]
-    if operation.kind == "stop":
-        for pod in objects.all("", "pods"):
-            if not pod["metadata"].get("ownerReferences"):
-                objects.delete(pod)
-    if operation.kind == "start":
-        life.api_server_down = False
-        life.nodes_since = operation.ends
+    objects = world.objects(cluster["id"])
+    match operation.kind:
+        case "upgrade":
+            cluster["properties"]["currentKubernetesVersion"] = cluster["properties"]["kubernetesVersion"]
+        case "convert":
+            life.nodes_since = operation.ends
+            agent = objects.find("apps", "deployments", "konnectivity-agent", "kube-system")
+            if agent and faults.tunnel_agent_removed:
+                objects.delete(agent)
+        case "stop":
+            for pod in objects.all("", "pods"):
+                if not pod["metadata"].get("ownerReferences"):
+                    objects.delete(pod)
+            for pool in pools(cluster) if faults.stopped_pools_read_zero else []:
+                life.sizes[pool["name"]], pool["count"] = pool.get("count") or 0, 0
+        case "start" | "create":
+            for pool in pools(cluster):
+                pool |= {"count": life.sizes.pop(pool["name"])} if pool["name"] in life.sizes else {}
+            life.api_server_down, life.nodes_since = False, operation.ends
+            # A guess: workloads take a moment to come back.
+            seconds = faults.workload_seconds or world.simulation.seconds.workloads
+            life.workloads_back_at = operation.ends + timedelta(seconds=seconds)
+
+
+def _with_properties(sent: Json) -> Json:
+    if not isinstance(at(sent, "properties"), dict):
+        raise arm_error(400, "InvalidRequestContent", "The body has no properties.")
+    return sent
 
 
 def _set_state(cluster: Json, provisioning: str, power: str) -> None:
@@ -115,12 +175,18 @@ def _resolve_identity(world: World, stored: Json, wanted: Json) -> str:
 
 
 def _put(context: Context, request: Request) -> Response:
-    world, sent = context.world, request.body
-    stored = world.get(request.path)
-    if not request.matches(stored["eTag"]):
+    world, stored = context.world, context.world.find(request.path)
+    if not request.matches(at(stored, "eTag"), bare=context.faults.bare_etag):
         raise aks_error(412, "PreconditionFailed", "The cluster has changed since it was read.")
-    link = operations.link(update(world, context.faults, stored, sent), context.origin, stored)
-    return Response(200, shown(world.get(request.path), request.query["api-version"]), {"Azure-AsyncOperation": link})
+    if stored:
+        before = copy.deepcopy(stored)
+        operation = update(world, context.faults, stored, request.body)
+        _lag(context, before)
+    else:
+        operation = _create(world, request.path, request.body)
+    cluster = world.get(request.path)
+    link = {"Azure-AsyncOperation": operations.link(operation, context.origin, cluster)}
+    return Response(200 if stored else 201, shown(cluster, request.query["api-version"]), link)
 
 
 def _post(context: Context, request: Request) -> Response:
@@ -128,8 +194,16 @@ def _post(context: Context, request: Request) -> Response:
     world, cluster = context.world, context.world.get(cluster_id)
     if action == "listclusterusercredential":
         return Response(200, {"kubeconfigs": [{"name": "clusterUser", "value": context.kubeconfig(cluster)}]})
+    before = copy.deepcopy(cluster)
     operation = stop(world, cluster) if action == "stop" else start(world, context.faults, cluster)
+    _lag(context, before)
     return operations.accepted(operation, context.origin, cluster)
+
+
+def _lag(context: Context, before: Json) -> None:
+    """A guess: a read shows a write at once."""
+    if context.faults.reads_lag:
+        context.world.life(before["id"]).stale = (context.world.now() + _LAG, before)
 
 
 PROVIDER = Provider(
@@ -137,5 +211,5 @@ PROVIDER = Provider(
         ("PUT", CLUSTERS): _put,
         **{("POST", f"{CLUSTERS}/{action}"): _post for action in ("stop", "start", "listclusterusercredential")},
     },
-    endings=dict.fromkeys(["update", "upgrade", "convert", "stop", "start"], finish),
+    endings=dict.fromkeys(["create", "update", "upgrade", "convert", "stop", "start"], finish),
 )

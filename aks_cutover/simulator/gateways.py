@@ -57,9 +57,9 @@ def _put(context: Context, request: Request) -> Response:
     return Response(200, world.get(request.path), {"Azure-AsyncOperation": link})
 
 
-def _finish(world: World, operation: Operation) -> None:
+def _finish(context: Context, operation: Operation) -> None:
     if operation.kind == "gateway":
-        world.get(operation.resource)["properties"]["provisioningState"] = "Succeeded"
+        context.world.get(operation.resource)["properties"]["provisioningState"] = "Succeeded"
 
 
 def _ask_for_health(context: Context, request: Request) -> Response:

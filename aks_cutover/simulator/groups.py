@@ -29,7 +29,7 @@ def get(world: World, group: str) -> Json:
     if not (listed or manager or _contents(world, group)):
         raise arm_error(404, "ResourceGroupNotFound", f"Resource group '{name}' could not be found.")
     # A guess, from memory of the portal: the name of the state.
-    state = "MovingResources" if _is_moving(world, group) else "Succeeded"
+    state = "MovingResources" if any(not move.unannounced for move in _moves(world, group)) else "Succeeded"
     body = {"id": group, "name": name} | (listed or {}) | {"properties": {"provisioningState": state}}
     return body | ({"managedBy": manager["id"]} if manager else {})
 
@@ -39,17 +39,18 @@ def check_open(world: World, resource: str) -> None:
     group = group_of(resource)
     if group.count("/") < 4:
         return
-    if _is_moving(world, group):
+    if _moves(world, group):
         raise arm_error(409, "ResourceGroupBeingMoved", f"Resources are being moved from or to '{group}'.")
     if at(_manager(world, group), "properties", "nodeResourceGroupProfile", "restrictionLevel") == "ReadOnly":
         raise arm_error(403, "DenyAssignmentAuthorizationFailed", f"A deny assignment covers '{group}'.")
 
 
-def _is_moving(world: World, group: str) -> bool:
-    return any(
-        operation.kind in {LEAVING, ARRIVING} and not operation.finished and under(operation.resource, group)
+def _moves(world: World, group: str) -> list[Operation]:
+    return [
+        operation
         for operation in world.under_way.values()
-    )
+        if operation.kind in {LEAVING, ARRIVING} and not operation.finished and under(operation.resource, group)
+    ]
 
 
 def _manager(world: World, group: str) -> Json | None:
@@ -76,12 +77,17 @@ def _delete_cluster(context: Context, request: Request) -> Response:
     locks = [lock["id"] for lock in world.all(LOCKS) if under(lock["id"], nodes) or under(nodes, scope_of(lock["id"]))]
     error = {"code": "ScopeLocked", "message": f"The node group is locked by '{locks[0]}'."} if locks else None
     cluster["properties"]["provisioningState"] = "Deleting"
+    for running in [found for found in world.under_way.values() if under(found.resource, cluster["id"])]:
+        # Documented, code included.
+        running.error = {"code": "AKSOperationPreemptedByDelete", "message": "The cluster is being deleted."}
+        running.finished, running.ends = True, world.now()
+        del world.under_way[running.id]
     operation = operations.begin(world, "delete-cluster", cluster["id"], world.simulation.seconds.update, error)
     return operations.accepted(operation, context.origin, cluster)
 
 
-def _finish_deleting(world: World, operation: Operation) -> None:
-    cluster = world.get(operation.resource)
+def _finish_deleting(context: Context, operation: Operation) -> None:
+    world, cluster = context.world, context.world.get(operation.resource)
     if operation.error:
         cluster["properties"]["provisioningState"] = "Failed"
         return

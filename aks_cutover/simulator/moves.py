@@ -1,7 +1,7 @@
 """Moving resources between groups. Documented: both calls answer 202, and their `Location` ends in 204 or 409.
 
-Guesses: an address that a load balancer uses can move (the fault `move-refused` says otherwise), it shows in its new
-group only when the move ends, and its locks do not follow it.
+Guesses: an address that a load balancer uses can move, it shows in its new group only when the move ends,
+and its locks do not follow it.
 """
 
 from aks_cutover.simulator import authorization, groups, operations
@@ -27,8 +27,11 @@ def _move(context: Context, request: Request) -> Response:
         error = {"code": "ResourceMoveFailed", "message": "Simulated: the provider could not finish the move."}
     for body in resources:
         leaving = operations.begin(world, groups.LEAVING, body["id"], world.simulation.seconds.move, error)
+        leaving.unannounced = context.faults.move_unannounced
         arrival = {"id": f"{leaving.id}-in", "kind": groups.ARRIVING, "resource": _moved(body, target)}
         world.record(leaving.model_copy(update=arrival))
+        if context.faults.move_shows_early:
+            _finish(context, leaving)
     return _accepted(context, leaving)
 
 
@@ -70,7 +73,8 @@ def _accepted(context: Context, operation: Operation) -> Response:
     return Response(202, None, {"Location": operations.signed(context.origin, path)})
 
 
-def _finish(world: World, operation: Operation) -> None:
+def _finish(context: Context, operation: Operation) -> None:
+    world = context.world
     if operation.kind != groups.LEAVING or operation.error:
         return
     body = world.get(operation.resource)

@@ -32,5 +32,5 @@ class Provider:
     writes: Mapping[tuple[str, str], Callable[[Context, Request], Response]] = field(default_factory=dict)
     lists: Mapping[str, Callable[[World, Request], list[Json]]] = field(default_factory=dict)
     # By the kind of the operation that has ended.
-    endings: Mapping[str, Callable[[World, Operation], None]] = field(default_factory=dict)
+    endings: Mapping[str, Callable[[Context, Operation], None]] = field(default_factory=dict)
     controllers: Callable[[World, Faults], Iterable[Controller]] = lambda world, faults: ()

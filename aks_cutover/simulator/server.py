@@ -18,7 +18,7 @@ from aiohttp import web
 from aks_cutover.listener import Listener
 from aks_cutover.simulator.cloud import Cloud
 from aks_cutover.simulator.faults import Faults
-from aks_cutover.simulator.wire import Request, Response, arm_error
+from aks_cutover.simulator.wire import Request, Response, cannot_work_with
 from aks_cutover.simulator.world import World
 
 log = logging.getLogger(__name__)
@@ -64,8 +64,7 @@ class Simulator:
                 response = self.cloud.answer(request)
             except (AttributeError, LookupError, TypeError, ValueError) as error:
                 log.debug("The simulator failed", exc_info=True)
-                message = f"The simulator cannot work with a body in its world or in this request: {error!r}"
-                response = arm_error(400, "SimulatorFailed", message).response
+                response = cannot_work_with(error)
             body = None if response.body is None else json.dumps(response.body).encode()
         if response.lost and incoming.transport:
             incoming.transport.abort()

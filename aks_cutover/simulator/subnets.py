@@ -92,7 +92,8 @@ def delete(context: Context, request: Request) -> Response:
     return operations.accepted(operation, context.origin, vnet)
 
 
-def finish(world: World, operation: Operation) -> None:
+def finish(context: Context, operation: Operation) -> None:
+    world = context.world
     properties = world.get(operation.resource)["properties"]
     if properties["provisioningState"] == "Deleting":
         world.delete(operation.resource)

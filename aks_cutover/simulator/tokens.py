@@ -3,9 +3,11 @@
 import base64
 import json
 import time
+from collections.abc import Callable
 from typing import Any
 
 from azure.core.credentials import AccessToken
+from azure.core.exceptions import ClientAuthenticationError
 
 from aks_cutover.simulator.wire import Request, Response
 from aks_cutover.simulator.world import TENANT
@@ -17,8 +19,15 @@ _LIFETIME = 3600
 
 
 class SimulatedCredential:
+    def __init__(self) -> None:
+        self.is_down: Callable[[], bool] = lambda: False
+        # In real seconds, as the SDKs count it.
+        self.lifetime = _LIFETIME
+
     def get_token(self, *scopes: str, **options: Any) -> AccessToken:
-        return AccessToken(issue(scopes[0], APP_OBJECT_ID), int(time.time()) + _LIFETIME)
+        if self.is_down():
+            raise ClientAuthenticationError("Simulated: the identity endpoint does not answer.")
+        return AccessToken(issue(scopes[0], APP_OBJECT_ID), int(time.time()) + self.lifetime)
 
 
 def issue(scope: str, object_id: str) -> str:

@@ -27,9 +27,11 @@ class Request:
         only_asks = self.path.lower().endswith(("/listclusterusercredential", "/selfsubjectaccessreviews"))
         return self.method != "GET" and not only_asks and "dryRun" not in self.query
 
-    def matches(self, etag: str | None) -> bool:
-        """Clients send If-Match with quotes or without."""
+    def matches(self, etag: str | None, *, bare: bool = False) -> bool:
+        """A guess: If-Match may come with quotes or without."""
         wanted = self.headers.get("if-match", "*")
+        if bare and wanted.startswith('"'):
+            return False
         return wanted == "*" or wanted.replace('"', "") == (etag or "").replace('"', "")
 
 
@@ -59,10 +61,24 @@ def aks_error(status: int, code: str, message: str, headers: dict[str, str] | No
     return Refusal(Response(status, {"code": code, "details": None, "message": message, "subcode": ""}, headers or {}))
 
 
+def cannot_work_with(error: Exception) -> Response:
+    message = f"The simulator cannot work with a body in its world or in this request: {error!r}"
+    return arm_error(400, "SimulatorFailed", message).response
+
+
 def at(document: Any, *path: str) -> Any:
     for name in path:
         document = document.get(name) if isinstance(document, dict) else None
     return document
+
+
+def merged(target: Any, patch: Any) -> Any:
+    """A JSON merge patch, RFC 7386."""
+    if not isinstance(patch, dict):
+        return patch
+    base = target if isinstance(target, dict) else {}
+    result = base | {name: merged(base.get(name), value) for name, value in patch.items()}
+    return {name: value for name, value in result.items() if not (name in patch and value is None)}
 
 
 def under(resource: str, scope: str) -> bool:

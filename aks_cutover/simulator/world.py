@@ -24,6 +24,8 @@ class Operation(BaseModel):
     ends: datetime
     error: Json | None = None
     finished: bool = False
+    # No resource shows that it is under way.
+    unannounced: bool = False
 
 
 class Happening(BaseModel):
@@ -37,6 +39,14 @@ class Happening(BaseModel):
 class ClusterLife(BaseModel):
     nodes_since: datetime | None = None
     api_server_down: bool = False
+    workloads_back_at: datetime | None = None
+    # The settings of a conversion that do not show yet, and those that a failure puts back.
+    access_after: Json | None = None
+    access_before: Json | None = None
+    # The sizes of the pools of a stopped cluster, by name, while they read zero.
+    sizes: dict[str, int] = {}
+    # What reads go on showing for a moment after a write, and until when.
+    stale: tuple[datetime, Json] | None = None
 
 
 class Memory(BaseModel):

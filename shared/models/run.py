@@ -17,6 +17,7 @@ OpenState = Literal[
 ]
 State = OpenState | FinalState
 FINAL_STATES = frozenset(get_args(FinalState))
+StepStatus = Literal["pending", "running", "done", "failed", "undoing", "undone", "skipped"]
 EntryKind = Literal["state", "step", "change", "decision", "command", "alert", "progress", "engine"]
 # What the API shows, and so what its OpenAPI document lists.
 _OF_THE_ENGINE = {"epoch", "turn", "sleep", "journal_length", "host", "request_key", "holds_lock", "shared_lock"}
@@ -66,7 +67,7 @@ class Operation(BaseModel):
 
 class Progress(BaseModel):
     id: str
-    status: Literal["pending", "running", "done", "failed", "undoing", "undone", "skipped"] = "pending"
+    status: StepStatus = "pending"
     note: str = ""
     started_at: datetime | None = None
     ended_at: datetime | None = None

@@ -10,6 +10,7 @@ from activities.engine.planning import make_plan
 from activities.engine.runbook import Sources
 from aks_cutover.fleet.snapshot import take_snapshot
 from aks_cutover.host.rehearsal import APPROVER, REQUESTER, Rehearsal
+from aks_cutover.host.scenario import Scenario
 from aks_cutover.simulator.authorization import ASSIGNMENTS
 from aks_cutover.simulator.faults import Faults
 from shared.arm.estate import Estate
@@ -58,6 +59,29 @@ class Night(Rehearsal):
     def migrate(self, *arguments, **options):
         self.open(*arguments, **options)
         return self.finish()
+
+    def through(self, *events, linger=180, apply=True, **request):
+        """Plays a scenario around a new run. Every event has to take place."""
+        self.open(**request)
+        return self.then(*events, linger=linger, apply=apply)
+
+    def then(self, *events, linger=180, apply=True):
+        self.events.clear()
+        run = self.play(self.id, apply=apply, scenario=Scenario(linger_minutes=linger, events=events))
+        assert len(self.events) == len(events), (self.events, run.state, run.reason)
+        return run
+
+    @property
+    def statuses(self):
+        """How the scenario's requests and commands were answered."""
+        return [event["status"] for event in self.events if event["status"]]
+
+    def sent(self, ending, method=None):
+        """The app's writes to a path that ends so."""
+        return [call for call in self.writes if call.path.endswith(ending) and method in {None, call.method}]
+
+    def alerts(self):
+        return [alert.code for alert in self.now.alerts]
 
     def finish(self):
         return self.play(self.id, apply=True)

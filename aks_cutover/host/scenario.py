@@ -1,0 +1,160 @@
+"""The scenario file: what Azure, other people and operators do around a rehearsed run."""
+
+import re
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import AfterValidator, BaseModel, BeforeValidator, Field, StrictBool, ValidationError, model_validator
+
+from aks_cutover.files import BadFile, line_of, parse_document, read_text
+from shared.models.run import State, StepStatus
+
+MAX_BYTES = 1_000_000
+MAX_EVENTS = 200
+MAX_MINUTES = 30 * 24 * 60
+# Stands for the id of the run's cluster in a path.
+CLUSTER_ID = "CLUSTER_ID"
+
+
+def _expression(text: str) -> str:
+    try:
+        re.compile(text)
+    except (re.error, OverflowError, RecursionError) as error:
+        raise ValueError(f"is not a regular expression: {error}") from None
+    return text
+
+
+def _arm_path(text: str) -> str:
+    if not text.lower().startswith(("/subscriptions/", CLUSTER_ID.lower())):
+        raise ValueError(f"must start with /subscriptions/ or with {CLUSTER_ID}")
+    return text
+
+
+def _not_a_switch(given: Any) -> Any:
+    if isinstance(given, bool):
+        raise ValueError("must be a number")
+    return given
+
+
+Minutes = Annotated[float, Field(ge=0, le=MAX_MINUTES), BeforeValidator(_not_a_switch)]
+Method = Annotated[
+    Literal["GET", "PUT", "PATCH", "POST", "DELETE"],
+    BeforeValidator(lambda given: given.strip().upper() if isinstance(given, str) else given),
+]
+_HeaderName = Annotated[str, Field(pattern=r"^[A-Za-z0-9-]+$")]
+_HeaderValue = Annotated[str, Field(pattern=r"^[ -~]*$", coerce_numbers_to_str=True)]
+
+
+class _Part(BaseModel, extra="forbid", str_strip_whitespace=True):
+    @model_validator(mode="before")
+    @classmethod
+    def _known_fields(cls, given: Any) -> Any:
+        if not isinstance(given, dict | cls):
+            raise ValueError(f"must be a mapping, with some of: {', '.join(cls.model_fields)}")
+        return given
+
+
+class When(_Part):
+    step: str | None = None
+    status: StepStatus | None = None
+    state: State | None = None
+
+    @model_validator(mode="after")
+    def _names_a_moment(self) -> Self:
+        if not (self.step or self.state) or (self.status and not self.step):
+            raise ValueError("needs a step, with or without a status, or a state")
+        return self
+
+
+class Answer(_Part):
+    method: Method | None = None
+    path: Annotated[str, Field(max_length=1000), AfterValidator(_expression)] = ""
+    status: Annotated[int, Field(ge=200, le=599)]
+    body: Any = None
+    headers: dict[_HeaderName, _HeaderValue] = {}
+    # The connection is cut instead.
+    lost: StrictBool = False
+    minutes: Minutes | None = None
+
+
+class OutsideRequest(_Part):
+    method: Method
+    path: Annotated[str, Field(max_length=2000), AfterValidator(_arm_path)]
+    body: Any = None
+    merge: dict[str, Any] | None = None
+
+    @model_validator(mode="after")
+    def _has_one_body(self) -> Self:
+        if self.body is not None and self.merge is not None:
+            raise ValueError("takes a body or a merge, not both")
+        if self.method in {"PUT", "PATCH"} and self.body is None and self.merge is None:
+            raise ValueError(f"a {self.method} needs a body or a merge. To send it back unchanged: merge: {{}}")
+        return self
+
+
+class Outage(_Part):
+    of: Literal["token", "store", "engine", "kubernetes"]
+    minutes: Minutes
+
+
+class Event(_Part):
+    when: When | None = None
+    after_minutes: Minutes = 0
+    answer: Answer | None = None
+    request: OutsideRequest | None = None
+    command: Literal["abort", "pause", "resume", "done-by-hand"] | None = None
+    outage: Outage | None = None
+
+    @model_validator(mode="after")
+    def _does_one_thing(self) -> Self:
+        if sum(action is not None for action in (self.answer, self.request, self.command, self.outage)) != 1:
+            raise ValueError("needs exactly one of answer, request, command and outage")
+        if self.when is None and "when" in self.model_fields_set:
+            raise ValueError("its `when` is empty. Name a step or a state, or leave it out")
+        return self
+
+
+class Scenario(_Part):
+    linger_minutes: Minutes = 180
+    events: Annotated[list[Event], Field(max_length=MAX_EVENTS)]
+
+
+NOTHING_HAPPENS = Scenario(linger_minutes=0, events=[])
+_PARTS: dict[str, type[_Part]] = {"when": When, "answer": Answer, "request": OutsideRequest, "outage": Outage}
+
+
+@dataclass(frozen=True)
+class ScenarioFile:
+    path: Path
+    text: str
+    scenario: Scenario
+
+    @classmethod
+    def read(cls, path: Path) -> Self:
+        text = read_text(path, MAX_BYTES)
+        try:
+            return cls(path, text, Scenario.model_validate(parse_document(path, text)))
+        except ValidationError as error:
+            raise _bad_field(path, text, *_first_mistake(error)) from None
+
+    def require_steps(self, step_ids: list[str]) -> None:
+        """Only the plan knows them. An event that waited for a misspelt step would pass for a good night."""
+        for index, event in enumerate(self.scenario.events):
+            if event.when and event.when.step and event.when.step not in step_ids:
+                cause = f"the plan has no step {event.when.step[:100]!r}. It has: {', '.join(step_ids)}."
+                raise _bad_field(self.path, self.text, f"events.{index}.when.step", cause)
+
+
+def _first_mistake(error: ValidationError) -> tuple[str, str]:
+    # A misspelt name also leaves the right one missing, and the misspelling is what has to be found.
+    mistake = min(error.errors(include_url=False), key=lambda item: item["type"] != "extra_forbidden")
+    path = [str(part)[:100] for part in mistake["loc"]]
+    if mistake["type"] != "extra_forbidden":
+        return ".".join(path), mistake["msg"].removeprefix("Value error, ")[:300]
+    owner = _PARTS.get(path[-2], Event) if len(path) > 1 else Scenario
+    return ".".join(path), f"there is no such field. There are: {', '.join(owner.model_fields)}."
+
+
+def _bad_field(path: Path, text: str, field: str, cause: str) -> BadFile:
+    return BadFile(f"{path}, line {line_of(text, field) or 1}: {field or 'the scenario'}: {cause}")
