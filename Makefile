@@ -1,7 +1,9 @@
 PYTHON ?= python3
+# The tests start many Pythons, and each would compile every module anew.
+unexport PYTHONDONTWRITEBYTECODE
 BIN := .venv/bin
 
-.PHONY: demo test lint bench package setup setup-tests
+.PHONY: demo test lint nights bench package setup setup-tests
 
 demo: setup
 	@$(BIN)/aks-cutover demo
@@ -15,6 +17,9 @@ lint: setup-tests
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+nights: setup-tests
+	$(BIN)/python -m tests.nights
 
 bench: setup-tests
 	$(BIN)/python -m benchmarks

@@ -1,9 +1,10 @@
 import azure.durable_functions as df
 
+from activities.blueprint import STEP_ACTIVITIES
 from activities.blueprint import blueprint as activities
 from orchestrators.rollout import blueprint as rollout
 from orchestrators.run import blueprint as run
-from orchestrators.step import blueprint as step
+from orchestrators.step import blueprint_for
 from triggers.cluster_events import blueprint as cluster_events
 from triggers.console.home import blueprint as console_home
 from triggers.console.rollouts import blueprint as console_rollouts
@@ -15,6 +16,7 @@ from triggers.runs_api import blueprint as runs_api
 from triggers.watchdog import blueprint as watchdog
 
 app = df.DFApp()
+step = blueprint_for(STEP_ACTIVITIES)
 for blueprint in (runs_api, rollouts_api, cluster_events, watchdog, rollout, run, step, activities):
     app.register_functions(blueprint)
 for blueprint in (openapi, console_home, console_runs, console_rollouts, console_sign_in):

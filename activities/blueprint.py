@@ -12,7 +12,7 @@ from activities.engine.bugs import describe_bug
 from activities.engine.turn import take_turn
 from activities.orchestrations import launch, wake
 from activities.rollout.turn import take_rollout_turn
-from shared import logs, services
+from shared import deadline, logs, services
 from shared.models.turns import Lease, Outcome, Route, Turn
 from shared.store.interface import Conflict, StoreUnavailable
 
@@ -20,11 +20,14 @@ log = logging.getLogger(__name__)
 blueprint = df.Blueprint()
 
 _ATTEMPTS = 5
+# host.json allows ten minutes.
+_TURN_SECONDS = 8 * 60
+STEP_ACTIVITIES = frozenset({route.PLAN_RUN, route.UNKNOWN_STEP, *STEP_KINDS})
 
 
 def _attempted[I: Lease, O](work: Callable[[services.Services, I], O], given: I, otherwise: O) -> O:
     """Looks again after losing a race. No exception leaves an activity: its text would enter the history."""
-    with logs.about_run(given["run"]):
+    with logs.about_run(given["run"]), deadline.within(_TURN_SECONDS):
         try:
             for _ in range(_ATTEMPTS):
                 with suppress(Conflict):
@@ -59,5 +62,5 @@ def _register(name: str, work: Callable[[services.Services, Turn], Outcome]) -> 
 
 
 _register(route.PLAN_RUN, route.plan_run)
-for kind in STEP_KINDS:
+for kind in (*STEP_KINDS, route.UNKNOWN_STEP):
     _register(kind, take_turn)

@@ -159,7 +159,8 @@ def _check_size(document: Any, budget: int) -> None:
     pending = [(document, 0)]
     while pending:
         value, depth = pending.pop()
-        budget -= 1
+        text = value.value if isinstance(value, yaml.ScalarNode) else value
+        budget -= 1 + (len(text) if isinstance(text, str) else 0)
         if depth > MAX_DEPTH:
             raise RecursionError
         if budget < 0:
@@ -169,7 +170,7 @@ def _check_size(document: Any, budget: int) -> None:
 
 def _children(value: Any) -> Any:
     if isinstance(value, yaml.MappingNode):
-        return [child for _, child in value.value]
+        return [child for pair in value.value for child in pair]
     if isinstance(value, yaml.SequenceNode):
         return value.value
     if isinstance(value, dict | list):

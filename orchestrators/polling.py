@@ -6,13 +6,14 @@ from typing import Any
 
 from durabletask import task
 
-from shared.models.turns import Assignment, Outcome
+from shared.models.turns import Assignment, Outcome, own_keys
 
 # Every turn replays all before it, so the cost of a history grows with its square.
 _TURNS_PER_HISTORY = 12
 
 
 def poll(context: task.OrchestrationContext, assignment: Assignment) -> Generator[task.Task[Any], Any, Any]:
+    assignment = own_keys(Assignment, assignment)
     first = assignment["turn"]
     for turn in range(first, first + _TURNS_PER_HISTORY):
         # The event only cuts the sleep short. What it was about is read from the record.

@@ -7,7 +7,7 @@ from typing import Any
 import azure.durable_functions as df
 from durabletask import task
 
-from shared.models.turns import Lease, Outcome, Route
+from shared.models.turns import Lease, Outcome, Route, own_keys
 
 blueprint = df.Blueprint()
 
@@ -17,6 +17,7 @@ _STEPS_PER_LEG = 40
 
 @blueprint.orchestration_trigger(context_name="context")
 def run(context: task.OrchestrationContext, lease: Lease) -> Generator[task.Task[Any], Any]:
+    lease = own_keys(Lease, lease)
     route: Route = yield context.call_activity("next_leg", input=lease)
     if route.get("ask_again"):
         yield context.create_timer(timedelta(seconds=30))

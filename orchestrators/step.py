@@ -1,6 +1,6 @@
 """The orchestrator of one step."""
 
-from collections.abc import Generator
+from collections.abc import Collection, Generator
 from typing import Any
 
 import azure.durable_functions as df
@@ -9,9 +9,15 @@ from durabletask import task
 from orchestrators.polling import poll
 from shared.models.turns import Assignment
 
-blueprint = df.Blueprint()
 
+def blueprint_for(activities: Collection[str]) -> df.Blueprint:
+    """Whoever can start an orchestration chooses its input, and the SDK has activities of its own that dial out."""
+    blueprint = df.Blueprint()
 
-@blueprint.orchestration_trigger(context_name="context")
-def step(context: task.OrchestrationContext, assignment: Assignment) -> Generator[task.Task[Any], Any, Any]:
-    return (yield from poll(context, assignment))
+    def step(context: task.OrchestrationContext, assignment: Assignment) -> Generator[task.Task[Any], Any, Any]:
+        if context.parent_instance_id is None or assignment["activity"] not in activities:
+            raise PermissionError("Only a run starts a step, and only with one of the app's own activities.")
+        return (yield from poll(context, assignment))
+
+    blueprint.orchestration_trigger(context_name="context")(step)
+    return blueprint

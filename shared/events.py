@@ -9,7 +9,7 @@ from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 from azure.core.credentials import AzureKeyCredential, TokenCredential
-from azure.core.exceptions import AzureError
+from azure.core.exceptions import AzureError, HttpResponseError
 from azure.core.messaging import CloudEvent
 
 from shared.models.failure import redact
@@ -40,14 +40,26 @@ class Outbox:
         """Sends what is waiting for one run or rollout, or for all. A topic that is down never holds up a run."""
         try:
             while items := self._store.scan(records.OUTBOX + run_id, limit=_BATCH):
-                events = [self._event(item) for item in items]
-                # The client drops constructor options for basic topics, so they go with each call.
-                options: dict[str, Any] = {"retry_total": 0, "connection_timeout": 3, "read_timeout": 5}
-                self._client.send(events, connection_verify=self._verify, **options)
+                if not self._send(items):
+                    for item in items:
+                        if not self._send([item]):
+                            log.error("The topic will not take the event %s. It stays in the journal.", item.key)
                 with suppress(Conflict):
                     self._store.commit([Write(item.key, None, item.version) for item in items])
         except (AzureError, StoreUnavailable) as error:
             log.warning("Events wait for the watchdog: %s", redact(str(error)))
+
+    def _send(self, items: list[Item]) -> bool:
+        """False if the topic refuses the events themselves, which no later try would change."""
+        # The client drops constructor options for basic topics, so they go with each call.
+        options: dict[str, Any] = {"retry_total": 0, "connection_timeout": 3, "read_timeout": 5}
+        try:
+            self._client.send([self._event(item) for item in items], connection_verify=self._verify, **options)
+        except HttpResponseError as error:
+            if error.status_code not in {400, 413}:
+                raise
+            return False
+        return True
 
     @cached_property
     def _client(self) -> "EventGridPublisherClient":

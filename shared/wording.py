@@ -42,12 +42,15 @@ def ways_back(steps: Sequence[Document]) -> dict[int, str]:
     """By the number of each step that is a point of no return, what an abort undoes up to there."""
     found, ids = {}, [step["id"] for step in steps]
     way_back: str | None = "everything"
+    since = 0
     for number, step in enumerate(steps, 1):
         if step["effect"] == "permanent" and way_back:
             # No abort is taken while something is owed, and a debt may begin before the permanent step.
             owing = [at for at, earlier in enumerate(steps[: number - 1], 1) if earlier["owes"] in ids[number - 1 :]]
+            if left := [earlier["undo_leaves"] for earlier in steps[since : number - 1] if earlier.get("undo_leaves")]:
+                way_back += f", except that {', and '.join(left)}"
             found[number] = f"{way_back}, but is refused once step {owing[0]} has begun" if owing else way_back
-            way_back = None
+            way_back, since = None, number
         elif step["effect"] == "undoable":
             way_back = way_back or f"steps {number} onwards"
     return found

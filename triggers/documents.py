@@ -9,7 +9,15 @@ from activities.catalog import RUNBOOKS
 from shared.models.plan import Effect
 from shared.models.requests import Remark, RunRequest
 from shared.models.rollout import Flag, Member, MemberState, Rollout, Wave
-from shared.models.run import HIDDEN_OF_A_RUN, SHOWN_OF_A_STEP, JournalEntry, Operation, Progress, Run
+from shared.models.run import (
+    HIDDEN_OF_A_RUN,
+    HIDDEN_OF_AN_OPERATION,
+    SHOWN_OF_A_STEP,
+    JournalEntry,
+    Operation,
+    Progress,
+    Run,
+)
 from shared.models.wave_rules import WaveRules
 from shared.models.window import Window
 from triggers.report.evidence import Evidence
@@ -65,7 +73,7 @@ STEP = cut(
     "Step",
     Progress,
     all_but(Progress, *SHOWN_OF_A_STEP),
-    operations=list_of(cut("Operation", Operation, {"url"})),
+    operations=list_of(cut("Operation", Operation, HIDDEN_OF_AN_OPERATION)),
     summary=str,
     effect=Effect,
 )

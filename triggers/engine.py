@@ -56,10 +56,9 @@ def tend(services: Services, client: TaskHubGrpcClient, run: Driven) -> None:
     if services.presence.is_anothers(run.host):
         return
     state = client.get_orchestration_state(run.instance_id, fetch_payloads=False)
-    due = max(run.updated_at, run.sleep.until) if run.sleep and not run.sleep.wanted else run.updated_at
     if state is None or state.runtime_status not in _ALIVE:
         _adopt(services, client, run, "lost")
-    elif services.clock.now() > due + _OVERDUE:
+    elif services.clock.now() > run.due_at + _OVERDUE:
         _adopt(services, client, run, "stuck")
     elif run.sleep and run.sleep.wanted:
         wake(client, run)
@@ -72,6 +71,7 @@ def _adopt(services: Services, client: TaskHubGrpcClient, seen: Driven, why: str
         record = edit.run if isinstance(edit, Edit) else edit.rollout
         if record.epoch == seen.epoch and not record.is_final:
             record.start_epoch(host)
+            record.stalled_since = record.stalled_since or services.clock.now()
             edit.note("engine", f"The orchestration was {why}. Adopted from the record.")
 
     adopted = (services.ledger if isinstance(seen, Run) else services.rollouts).change(seen.id, next_epoch)

@@ -30,6 +30,12 @@ class Drain:
         """The batch under way, if there is one."""
         return list(self.scene.progress.memo.get("batch", {}).get("nodes", []))
 
+    @property
+    def was_interrupted(self) -> bool:
+        progress = self.scene.progress
+        began = datetime.fromisoformat(progress.memo["batch"]["since"]) if self.nodes else None
+        return bool(began and progress.resumed_at and progress.resumed_at > began)
+
     def on(self, nodes: list[str]) -> list[Pod]:
         return [pod for pod in self.pods if pod.movable and pod.node in nodes]
 

@@ -3,15 +3,13 @@
 import copy
 import re
 from collections.abc import Callable, Collection
-from typing import Any
-
-from azure.core import MatchConditions
 
 from activities.engine.step import Scene
 from activities.engine.verdicts import Change, Failed, Wait
+from activities.steps.cluster_update import if_match
 from shared.arm.client import Accepted, Json
 from shared.arm.cluster import Pool
-from shared.models.failure import Failure
+from shared.models.failure import CutoverError, Failure
 from shared.models.resource_id import same
 
 # What Azure works out itself, and what would tie green to blue's image. All else is cloned, known or not.
@@ -25,6 +23,7 @@ _NOT_CLONED = {
     "status",
     "virtualMachineNodesStatus",
 }
+_TELLING = ("vmSize", "mode", "count", "tags", "orchestratorVersion", "vnetSubnetID", "maxPods")
 _AKS_OWN = "kubernetes.azure.com/"
 
 
@@ -72,7 +71,14 @@ class LivePool:
         self.name = name
         self._scene = scene
         path = f"{scene.run.cluster}/agentPools/{name}"
-        self.body = (scene.arm.get(path) if required else scene.arm.find(path)) or {}
+        scene.confirm_cluster()
+        self.body = scene.arm.find(path) or {}
+        if not self.body and name in [pool.name for pool in scene.cluster().agent_pool_profiles]:
+            message = f"Azure lists the pool {name}, and cannot find it."
+            raise CutoverError(Failure(kind="retry", code="PoolNotFound", message=message))
+        if not self.body and required:
+            message = f"Somebody has deleted the pool {name}."
+            raise CutoverError(Failure(code="PoolGone", message=message, by_hand="Abort the run."))
         self.view = Pool.of({"name": name} | self.body)
 
     @property
@@ -87,6 +93,7 @@ class LivePool:
         if (
             not same(state, "Succeeded")
             and scene.progress.tries
+            and scene.progress.failure is None
             and f"pool {self.name}" in (scene.progress.change or "")
         ):
             failure = scene.failure or Failure(code=f"Pool{state}", message=f"Pool {self.name} is {state}.")
@@ -106,22 +113,29 @@ class LivePool:
         return Change(summary, lambda: self._put(body, self._unchanged()))
 
     def creating(self, body: Json) -> Change:
-        only_if_new = {"match_condition": MatchConditions.IfMissing}
-        return Change(f"Create pool {self.name}", lambda: self._put(body, only_if_new))
+        sent = {name: body["properties"][name] for name in _TELLING if body["properties"].get(name)}
+        return Change(f"Create pool {self.name}", lambda: self._put(body, {"If-None-Match": "*"}), {"sent": sent})
+
+    def is_the_runs(self) -> bool:
+        """Azure has accepted the step's write, or its answer was lost and this is exactly what was sent."""
+        progress, properties = self._scene.progress, self.body["properties"]
+        if progress.operations or not progress.touched or progress.disowned:
+            return bool(progress.operations)
+        sent = progress.memo.get("sent")
+        return sent is None or sent == {name: properties[name] for name in _TELLING if properties.get(name)}
 
     def deleting(self) -> Change:
         arm, target = self._scene.arm, self._scene.target
         delete = arm.containers(target.subscription).agent_pools.begin_delete
         where = (target.group, target.name, self.name)
-        return Change(f"Delete pool {self.name}", lambda: arm.begin(delete, *where, **self._unchanged()))
+        return Change(f"Delete pool {self.name}", lambda: arm.begin(delete, *where, headers=self._unchanged()))
 
-    def _unchanged(self) -> dict[str, Any]:
-        etag = self.body["properties"].get("eTag")
-        return {"etag": etag, "match_condition": MatchConditions.IfNotModified} if etag else {}
+    def _unchanged(self) -> dict[str, str]:
+        return if_match(self.body["properties"].get("eTag"))
 
-    def _put(self, body: Json, condition: dict[str, Any]) -> Accepted:
+    def _put(self, body: Json, condition: dict[str, str]) -> Accepted:
         from azure.mgmt.containerservice.models import AgentPool
 
         arm, target = self._scene.arm, self._scene.target
         put = arm.containers(target.subscription).agent_pools.begin_create_or_update
-        return arm.begin(put, target.group, target.name, self.name, AgentPool(body), **condition)
+        return arm.begin(put, target.group, target.name, self.name, AgentPool(body), headers=condition)

@@ -46,7 +46,12 @@ class Pools(Subject[BlueGreenParameters]):
     @property
     def has_work(self) -> bool:
         offers = self._pool_offers
-        if offers.failure or not is_at(self.blue_version, self.version):
+        # A pool whose upgrade has failed shows its new version all the same.
+        if (
+            offers.failure
+            or not same(self.blue.provisioning_state, "Succeeded")
+            or not is_at(self.blue_version, self.version)
+        ):
             return True
         return not same(
             self.blue.node_image_version, self.parameters.node_image or offers.value.latest_node_image_version

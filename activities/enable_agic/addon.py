@@ -6,9 +6,10 @@ from functools import partial
 from activities.enable_agic import footprint
 from activities.enable_agic.backup import restoring
 from activities.enable_agic.profile import addon_of, set_addon
+from activities.enable_agic.users import ENABLE_ADDON, others_addon
 from activities.enable_agic.verification import DEPLOYMENT
 from activities.engine.step import Scene, Step
-from activities.engine.verdicts import Done, Verdict, Wait, needs_person
+from activities.engine.verdicts import Done, Verdict, Wait, left, needs_person
 from activities.steps.cluster_update import updating
 from activities.steps.grants import GrantRole
 from shared.arm.cluster import Cluster
@@ -18,7 +19,7 @@ from shared.models.resource_id import last_segment
 
 
 class EnableAddon(Step, frozen=True):
-    kind = "enable_addon"
+    kind = ENABLE_ADDON
     effect = "undoable"
     in_window = True
 
@@ -40,10 +41,16 @@ class EnableAddon(Step, frozen=True):
         return pending or Done("The add-on is enabled")
 
     def undo(self, scene: Scene) -> Verdict:
-        cluster = scene.cluster()
+        cluster = scene.cluster_if_there()
+        if theirs := others_addon(scene, cluster):
+            return left(f"The gateway is left to {theirs}, which may be somebody else's doing")
+        if cluster is None:
+            return restoring(scene, self.gateway_id) or Done(
+                "The cluster has been deleted, and the gateway is as it was"
+            )
         addon = addon_of(cluster)
         if addon.enabled and not addon.serves(self.gateway_id):
-            return restoring(scene, self.gateway_id) or Done("The add-on is somebody else's now, and stays")
+            return restoring(scene, self.gateway_id) or left("The add-on is somebody else's now, and stays")
         body = scene.arm.find(self.gateway_id)
         if addon.enabled and body and footprint.goes_with_the_addon(Gateway.of(body), cluster):
             message = "The gateway is tagged created-by=ingress-appgw, so disabling the add-on would delete it."
@@ -92,6 +99,9 @@ class GrantAddon(GrantRole, frozen=True):
     @property
     def holder(self) -> str:
         return "AGIC"
+
+    def users(self, scene: Scene, cluster: Cluster | None) -> str:
+        return others_addon(scene, cluster) if cluster else ""
 
     def principal(self, scene: Scene) -> str:
         principal = addon_of(scene.cluster()).identity.object_id

@@ -2,8 +2,9 @@
 
 import copy
 
+from activities.enable_agic.users import others_addon
 from activities.engine.step import Scene, Step
-from activities.engine.verdicts import Change, Done, Verdict, Wait, needs_person
+from activities.engine.verdicts import Change, Done, Verdict, Wait, left, needs_person
 from shared.arm.client import Accepted
 from shared.arm.network import Subnet
 from shared.models.resource_id import ResourceId, last_segment, same
@@ -40,6 +41,10 @@ class AttachRouteTable(Step, frozen=True):
     def undo(self, scene: Scene) -> Verdict:
         subnet = Subnet.of(scene.arm.get(self.subnet_id))
         if same(subnet.route_table.id, self.route_table_id):
+            if scene.progress.disowned:
+                return left(f"Subnet {subnet.name} keeps the cluster's routes, which may be somebody else's doing")
+            if theirs := others_addon(scene, scene.cluster_if_there()):
+                return left(f"Subnet {subnet.name} keeps the cluster's routes, for {theirs}")
             return _setting(scene, "Detach the route table", subnet, None)
         return _waiting(subnet) or Done(f"Subnet {subnet.name} no longer has the cluster's routes")
 

@@ -116,7 +116,7 @@ class Snapshot(Subject[AgicParameters]):
 
     @property
     def has_work(self) -> bool:
-        if self.enables or self.sources.approved or not self.has_gateway:
+        if self.enables or self.sources.approved or not self.has_gateway or self.cluster.failed:
             return True
         return self.attaches or self.has_other_table or bool(self.missing_grants)
 

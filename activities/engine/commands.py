@@ -3,9 +3,9 @@
 from datetime import datetime, timedelta
 
 from activities.catalog import STEP_KINDS
-from activities.engine.step import CLUSTER_GONE
+from activities.engine.step import Step
 from shared.models.requests import Command, DecisionRequest, ResumeRequest
-from shared.models.run import Caller, Decision, OpenState, Run
+from shared.models.run import Caller, Decision, Run
 from shared.settings import Settings
 from shared.store.edit import Edit
 
@@ -28,6 +28,8 @@ def decide(edit: Edit, caller: Caller, request: DecisionRequest, settings: Setti
         raise Refused(f"No decision is being asked for: the run is {run.state}.")
     if run.gate.expires_at <= now:
         raise Refused(f"The request for approval expired at {run.gate.expires_at:%Y-%m-%d %H:%M} UTC.")
+    if request.gate not in {None, run.gate.id}:
+        raise Refused(f"That answers another question. The run is now asking at {run.gate.id}: read it, and decide.")
     if request.plan_hash != run.plan.hash:
         raise Refused("That is the hash of another plan. Read this run's plan, and decide on that.")
     run.decisions.append(Decision.on(run.gate.id, request, caller, now, timedelta(hours=settings.approval_valid_hours)))
@@ -50,7 +52,7 @@ def pause(edit: Edit, caller: Caller, request: Command) -> None:
 def why_not_pause(run: Run) -> str | None:
     if run.is_final or run.state in {"planning", "paused", "needs_attention"}:
         return f"A run that is {run.state} cannot be paused."
-    current = [STEP_KINDS[step.kind] for step in run.remaining()[:1]]
+    current = [STEP_KINDS.get(step.kind, Step) for step in run.remaining()[:1]]
     why = run.debt() or next((kind.cannot_pause for kind in current), None)
     return why and f"The run cannot pause now. {why}"
 
@@ -63,28 +65,30 @@ def halt(edit: Edit, reason: str) -> None:
 
 def resume(edit: Edit, caller: Caller, request: ResumeRequest, now: datetime) -> None:
     run = edit.run
-    if run.state not in {"paused", "needs_attention"}:
+    if not run.is_resting:
         raise Refused(f"Only a paused or parked run can be resumed. This one is {run.state}.")
     edit.note("command", with_comment("Resume", request), by=caller.name)
     for step in run.remaining()[:1]:
         progress = run.progress(step.id)
         if run.attention:
             progress.start_afresh()
+            progress.forget_urls()
         progress.waiting_since = None
         progress.resumed_at = now
         progress.resumed_from = run.attention.code if run.attention else None
         if request.done_by_hand:
-            if run.attention is None or not (run.ending or STEP_KINDS[step.kind].can_be_done_by_hand):
+            if run.attention is None or not (run.ending or STEP_KINDS.get(step.kind, Step).can_be_done_by_hand):
                 raise Refused(f"Step {step.id} cannot be vouched for. Resume plainly, and it looks for itself.")
             progress.status = "undone" if run.ending else "done"
             progress.note = f"Not checked by the run: {caller.name} vouched for it."
             progress.ended_at = now
+            if run.ending:
+                progress.leftover = f"The undo of step {step.id} was not checked: {caller.name} vouched for it"
             edit.note("step", progress.note, step=step.id, by=caller.name)
     run.attention = None
     # Anything may have happened to the cluster while the run stood still.
     run.checked_at = None
-    going: OpenState = "awaiting_approval" if run.queued else "running"
-    edit.enter("rolling_back" if run.ending else going, f"Resumed by {caller.name}.")
+    edit.enter("awaiting_approval" if run.queued else run.going, f"Resumed by {caller.name}.")
 
 
 def abort(edit: Edit, caller: Caller, request: Command) -> None:
@@ -93,7 +97,7 @@ def abort(edit: Edit, caller: Caller, request: Command) -> None:
         raise Refused(f"The run has ended: it is {run.state}.")
     if run.ending:
         raise Refused("The run is already on its way back.")
-    if (debt := run.debt()) and not _cluster_is_gone(run):
+    if debt := run.debt() or _permanent_write_in_flight(run):
         raise Refused(f"The run cannot be aborted now. {debt}")
     only_looking = all(step.effect == "none" for step in run.remaining())
     if run.permanent_changes() and only_looking and not run.undoable() and run.attention is None:
@@ -106,9 +110,12 @@ def abort(edit: Edit, caller: Caller, request: Command) -> None:
         edit.turn_back("rolled_back", f"Aborted by {caller.name}.")
 
 
-def _cluster_is_gone(run: Run) -> bool:
-    """Nothing is owed to a cluster that has been deleted."""
-    return run.attention is not None and run.attention.code == CLUSTER_GONE
+def _permanent_write_in_flight(run: Run) -> str | None:
+    """A parked run takes the abort, and waits on its way back for the cluster to come to rest."""
+    for step, progress in run.itinerary():
+        if step.effect == "permanent" and progress.operation_in_flight and run.attention is None:
+            return f"Step {step.id} cannot be undone, and Azure is still carrying it out."
+    return None
 
 
 def with_comment(action: str, request: Command) -> str:

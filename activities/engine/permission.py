@@ -3,37 +3,76 @@
 from datetime import datetime, timedelta
 
 from activities.engine.step import Scene, Step
-from activities.engine.verdicts import Back, Change, Failed, Verdict, Wait
-from shared.models.failure import Failure
+from activities.engine.verdicts import Back, Change, Failed, Verdict, Wait, needs_person
+from shared.models.failure import CutoverError, Failure
 from shared.models.resource_id import last_segment
+from shared.models.run import START
 from shared.store.edit import Edit
 
 APPROVAL = "approval"
 WINDOW = "window"
+RECHECK = "recheck"
 _CHECKS_HOLD_FOR = timedelta(minutes=30)
+_WINDOW_CLOSED = "WindowClosed"
+_CONSENT_HOLDS_FOR = timedelta(minutes=30)
 _LOCK_POLL = timedelta(seconds=30)
 _SHARED_LOCK_POLL = timedelta(seconds=10)
 
 
-def objection(scene: Scene, step: Step, change: Change) -> Verdict | None:
-    """Why the write may not be made now. With no objection, the edit holds the cluster's lock."""
+def why_not_write(scene: Scene, step: Step, change: Change) -> Verdict | None:
+    """Why the write may not be made now. With no such reason, the edit holds the cluster's lock.
+
+    Only bringing a cluster back waits for nothing.
+    """
+    if step.kind == START and scene.run.may_start_cluster:
+        return None
+    if scene.run.ending is None and (reason := _why_not_go_on(scene, step, change)):
+        return reason
+    return wait_for_lock(scene.edit, scene.now) or _wait_for_shared(scene.edit, step.shares(), scene.now)
+
+
+def _why_not_go_on(scene: Scene, step: Step, change: Change) -> Verdict | None:
     run, now = scene.run, scene.now
-    if run.ending is None:
-        approval = run.approval
-        if approval is None:
-            message = f"Step {step.id} would write, but no stored decision approves this exact plan."
-            return Failed(Failure(kind="bug", code="NotApproved", message=message, by_hand="Abort the run."))
-        # What is owed is not held up by paperwork.
-        if run.debt() is None:
-            if approval.valid_until <= now:
-                return Back(APPROVAL, "The approval has lapsed.", check_again=not change.mends)
-            guarded = step.in_window and step.follows_the_checks(scene)
-            if guarded and not run.fits_window(now):
-                return Back(WINDOW, "Too little of the window is left.", check_again=not change.mends)
-            stale = run.checked_at is None or now - run.checked_at > _CHECKS_HOLD_FOR
-            if guarded and stale and not change.mends:
-                return Back(WINDOW, "The checks are no longer fresh.")
-    return wait_for_lock(scene.edit, now) or _wait_for_shared(scene.edit, step.shares(), now)
+    approval = run.approval
+    if approval is None:
+        message = f"Step {step.id} would write, but no stored decision approves this exact plan."
+        return Failed(Failure(kind="bug", code="NotApproved", message=message, by_hand="Abort the run."))
+    guarded = step.in_window and step.follows_the_checks(scene)
+    if run.owing():
+        # What is owed is not held up by paperwork. But a step that owes is a disruption, and no repayment.
+        if guarded and step.owes and not run.fits_window(now) and not _may_go_late(scene):
+            return _wait_for_window(scene, step)
+    elif approval.valid_until <= now:
+        return Back(APPROVAL, "The approval has lapsed.", check_again=not change.mends)
+    elif guarded and not run.fits_window(now):
+        return Back(WINDOW, "Too little of the window is left.", check_again=not change.mends)
+    elif guarded and not change.mends and (run.checked_at is None or now - run.checked_at > _CHECKS_HOLD_FOR):
+        return Back(WINDOW, "The checks are no longer fresh.")
+    try:
+        if not (step.ends_an_outage and run.owing()):
+            scene.confirm_cluster()
+    except CutoverError as error:
+        return Failed(error.failure)
+    return None
+
+
+def _wait_for_window(scene: Scene, step: Step) -> Verdict:
+    run = scene.run
+    span = run.window.next_span(scene.now, run.window_needed()) if run.window else None
+    # Whether an outage that is owed can wait for another window is a person's decision.
+    if span and not step.downtime:
+        return Wait(f"The window opens at {span.opens:%Y-%m-%d %H:%M} UTC", span.opens, "awaiting_window")
+    return needs_person(
+        _WINDOW_CLOSED,
+        f"Step {step.id} no longer fits in the window, and waits. {run.debt()}",
+        f"Decide whether it may happen now. Resuming does this at once, window or not: {step.summary()}.",
+    )
+
+
+def _may_go_late(scene: Scene) -> bool:
+    progress = scene.progress
+    recently = progress.resumed_at is not None and scene.now - progress.resumed_at < _CONSENT_HOLDS_FOR
+    return recently and progress.resumed_from == _WINDOW_CLOSED
 
 
 def wait_for_lock(edit: Edit, now: datetime) -> Wait | None:

@@ -1,13 +1,15 @@
 """Makes a plan. Read-only, and the same code for a laptop, a survey and a run."""
 
+from collections import Counter
 from collections.abc import Mapping
 from datetime import timedelta
 from typing import Any
 
 from activities.engine.check import attempt, blocker, unread
+from activities.engine.permission import APPROVAL, RECHECK, WINDOW
 from activities.engine.runbook import Draft, Runbook, Sources
 from shared.models.failure import CutoverError, Failure
-from shared.models.plan import Finding, Plan, PlanVerdict
+from shared.models.plan import Finding, Plan, PlannedStep, PlanVerdict
 
 UNREADABLE = "unreadable"
 WINDOW_TOO_SHORT = "window-too-short"
@@ -23,10 +25,10 @@ def make_plan(
     given = runbook.parse(parameters, waivers)
     sources.estate.limit.insist_on([cluster, given.model_dump(mode="json")])
     findings: list[Finding] = []
-    draft = Draft()
+    draft, cluster_uid = Draft(), None
     try:
         found = sources.estate.cluster(cluster)
-        cluster = found.id
+        cluster, cluster_uid = found.id, found.resource_uid
         snapshot = runbook.read(sources, found, given)
     except CutoverError as error:
         findings.append(unreadable(cluster, error.failure))
@@ -42,10 +44,13 @@ def make_plan(
     window_seconds = sum(step.expected_seconds for step in steps if step.in_window)
     if steps and sources.approved is None:
         findings += _window_too_short(sources, window_seconds)
+        if not sources.survey:
+            _require_runnable(steps)
     plan = Plan(
         runbook=runbook.name,
         runbook_version=runbook.version,
         cluster=cluster,
+        cluster_uid=cluster_uid,
         verdict=_verdict(findings, draft),
         parameters=given.model_dump(mode="json") | dict(draft.resolved),
         waivers=dict(waivers),
@@ -63,6 +68,10 @@ def make_plan(
 
 def drift(approved: Plan, fresh: Plan, finished: set[str]) -> str | None:
     """How a fresh plan differs from the approved one, apart from the steps that the run has finished."""
+    if fresh.runbook_version != approved.runbook_version:
+        return f"the app now has version {fresh.runbook_version} of the runbook, not {approved.runbook_version}"
+    if approved.cluster_uid and fresh.cluster_uid and fresh.cluster_uid != approved.cluster_uid:
+        return "the cluster has been deleted and made anew"
     fresh_steps = {step.id: step for step in fresh.steps}
     for step in approved.steps:
         if step.id in finished and step.effect != "none" and step.id in fresh_steps:
@@ -76,6 +85,20 @@ def drift(approved: Plan, fresh: Plan, finished: set[str]) -> str | None:
         return None
     changed = [step for step in merged if step.intent() != approved.step(step.id).intent()]
     return f"step {changed[0].id} would now be: {changed[0].summary}" if changed else "its parameters have changed"
+
+
+def _require_runnable(steps: list[PlannedStep]) -> None:
+    """A runbook's mistake. The engine would go round in circles on such a list, or write without a gate."""
+    ids = [step.id for step in steps]
+    for repeated, count in Counter(ids).most_common(1):
+        if count > 1:
+            raise ValueError(f"two steps are called {repeated}")
+    for position, step in enumerate(steps):
+        gates = [] if step.effect == "none" else [APPROVAL, WINDOW, RECHECK] if step.in_window else [APPROVAL]
+        if [earlier for earlier in ids[:position] if earlier in gates] != gates:
+            raise ValueError(f"step {step.id} writes, so it has to come after {', '.join(gates)}, in that order")
+        if step.owes and step.owes not in ids[position:]:
+            raise ValueError(f"step {step.id} owes {step.owes}, which does not follow it")
 
 
 def _window_too_short(sources: Sources, seconds: int) -> list[Finding]:

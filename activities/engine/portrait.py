@@ -32,15 +32,14 @@ def portrait_of(cluster: Cluster, now: datetime) -> Portrait:
     return Portrait(at=now, facts=facts | {f"Pool {pool.name}": _pool(pool) for pool in cluster.agent_pool_profiles})
 
 
-def take_closing_portrait(services: Services, run: Run) -> None:
-    """A run ends all the same if the cluster cannot be read. The report then says so."""
+def take_closing_portrait(services: Services, run: Run, cluster: Cluster) -> None:
+    """A run ends all the same if the API server cannot be read."""
     if run.before is None:
         return
     baseline = services.ledger.read(Health, records.backup_key(run.id, BASELINE))
     if baseline:
         run.before.facts |= _health(baseline)
     try:
-        cluster = Cluster.of(services.arm.get(run.cluster))
         run.after = portrait_of(cluster, services.clock.now())
         if baseline and cluster.healthy:
             run.after.facts |= _health(read_health(services.kube.kept_open(run.cluster, lambda: cluster)))

@@ -2,14 +2,16 @@
 
 from datetime import timedelta
 
-from activities.catalog import find_runbook
+from activities.catalog import STEP_KINDS, find_runbook
 from activities.engine.bugs import describe_bug
+from activities.engine.closing_words import closing_words
+from activities.engine.observing import read_cluster
 from activities.engine.planning import make_plan
 from activities.engine.portrait import take_closing_portrait
 from activities.engine.runbook import Sources
 from activities.engine.sleeping import is_stale, sleep_until
 from shared.arm.estate import Estate
-from shared.models.failure import BadInput
+from shared.models.failure import BadInput, CutoverError, Failure
 from shared.models.plan import Plan
 from shared.models.run import Progress, Run
 from shared.models.turns import Errand, Lease, Outcome, Route, Turn
@@ -20,9 +22,12 @@ from shared.store.interface import StoreUnavailable
 from shared.store.records import RunReference
 
 PLAN_RUN = "plan_run"
+# The activity for a kind of step that only another release has. Its turn parks the run.
+UNKNOWN_STEP = "unknown_step"
 # A read that fails now may work in a moment. A run that ends `blocked` has to be asked for again.
 _PLANNING_PATIENCE = timedelta(seconds=45)
 _PLANNING_PAUSE = timedelta(seconds=30)
+_CLOSING_PATIENCE = timedelta(minutes=15)
 
 
 def plan_for(services: Services, run: Run, estate: Estate | None = None) -> Plan:
@@ -74,13 +79,34 @@ def next_leg(services: Services, lease: Lease) -> Route:
         return {"errands": []}
     if run.plan is None and run.ending is None:
         return {"errands": [Errand(activity=PLAN_RUN, step="plan", undo=False)]}
-    undo = run.ending is not None
-    errands = [Errand(activity=step.kind, step=step.id, undo=undo) for step in run.remaining()]
+    is_closing = not run.next_steps()
+    unread = _last_look(services, edit) if is_closing else None
+    if unread and services.clock.now() - run.updated_at < _CLOSING_PATIENCE:
+        return {"errands": [], "ask_again": True}
+    errands = [
+        Errand(activity=step.kind if step.kind in STEP_KINDS else UNKNOWN_STEP, step=step.id, undo=bool(run.ending))
+        for step in run.next_steps()
+    ]
     if not errands:
-        take_closing_portrait(services, run)
-        edit.enter(run.ending or "succeeded", _closing_words(run))
+        unseen = f" The cluster could not be read at the end ({unread.code})." if unread else ""
+        edit.enter(run.ending or "succeeded", closing_words(run) + unseen)
+    if is_closing:
         edit.commit()
     return {"errands": errands}
+
+
+def _last_look(services: Services, edit: Edit) -> Failure | None:
+    """No run that may start its cluster ends while that is down. Returns why the cluster could not be read."""
+    run = edit.run
+    if run.before is None and not run.may_start_cluster:
+        return None
+    try:
+        cluster = read_cluster(services, edit)
+    except CutoverError as error:
+        return error.failure if run.may_start_cluster and not run.cluster_is_gone else None
+    if run.recovery is None:
+        take_closing_portrait(services, run, cluster)
+    return None
 
 
 def adopt_plan(edit: Edit, plan: Plan, *, despite_obstacles: bool = False) -> None:
@@ -96,12 +122,3 @@ def adopt_plan(edit: Edit, plan: Plan, *, despite_obstacles: bool = False) -> No
     else:
         for claim in plan.claims:
             edit.create(records.claim_key(claim), RunReference(run=run.id, detail=claim.name))
-
-
-def _closing_words(run: Run) -> str:
-    if run.ending is None:
-        return "Every step is done."
-    if kept := run.permanent_changes():
-        return f"{run.ending_reason} These permanent steps stay: {', '.join(step.id for step in kept)}."
-    undone = any(progress.status == "undone" for progress in run.steps)
-    return f"{run.ending_reason} {'Its changes are undone.' if undone else 'Nothing was changed.'}"

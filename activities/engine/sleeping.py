@@ -14,6 +14,7 @@ def is_stale(run: Driven, turn: Turn) -> bool:
 
 def record_sleep(run: Driven, turn: Turn, until: datetime) -> None:
     run.sleep = Sleep(instance=turn["instance"], event=turn["wake_event"], until=until)
+    run.stalled_since = None
 
 
 def sleep_until(edit: Edit, turn: Turn, now: datetime, until: datetime) -> Outcome:

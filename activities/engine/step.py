@@ -7,11 +7,12 @@ from typing import Any, ClassVar
 
 from pydantic import BaseModel
 
-from activities.engine.verdicts import Verdict
+from activities.engine.observing import ClusterGone, read_cluster
+from activities.engine.verdicts import Change, Done, Failed, Verdict, Wait
 from shared.arm.client import Arm
 from shared.arm.cluster import Cluster
 from shared.kube.client import Kube
-from shared.models.failure import CutoverError, Failure, NotFound
+from shared.models.failure import CutoverError, Failure
 from shared.models.plan import Effect, Plan, PlannedStep
 from shared.models.resource_id import ResourceId
 from shared.models.run import Operation, Progress, Run
@@ -19,7 +20,9 @@ from shared.services import Services
 from shared.store import records
 from shared.store.edit import Edit
 
-CLUSTER_GONE = "ClusterGone"
+# By when a read shows a write that has arrived.
+SHOWS_WITHIN = timedelta(minutes=2)
+_READ_HOLDS_FOR = timedelta(seconds=30)
 _REPORT_EVERY = timedelta(minutes=5)
 # Every step class that has been imported, by its kind. The catalog imports them all.
 KINDS: dict[str, type["Step"]] = {}
@@ -59,12 +62,33 @@ class Scene:
     def failure(self) -> Failure | None:
         return self.last_operation.failure if self.last_operation else None
 
+    @property
+    def operation_ended_at(self) -> datetime | None:
+        """Azure's own time for the end of a write that succeeded, unless the step has seen it unfinished since."""
+        operation, unfinished_at = self.last_operation, self.progress.unfinished_at
+        ended_at = operation.ended_at if operation and not operation.failure else None
+        return ended_at if ended_at and (unfinished_at is None or ended_at > unfinished_at) else None
+
     def cluster(self) -> Cluster:
+        return read_cluster(self.services, self.edit)
+
+    def cluster_if_there(self) -> Cluster | None:
+        """For an undo of something that outlives the cluster."""
         try:
-            return Cluster.of(self.arm.get(self.run.cluster))
-        except NotFound as error:
-            gone = {"code": CLUSTER_GONE, "by_hand": "If the cluster was deleted on purpose, abort the run."}
-            raise CutoverError(error.failure.model_copy(update=gone)) from None
+            return self.cluster()
+        except ClusterGone:
+            return None
+
+    def confirm_cluster(self) -> None:
+        """Makes sure that it is still the approved one. No cluster is deleted and made anew in half a minute."""
+        run = self.run
+        if run.cluster_is_gone or run.cluster_read_at is None or abs(self.now - run.cluster_read_at) > _READ_HOLDS_FOR:
+            self.cluster()
+
+    def nothing_was_written(self) -> None:
+        """The step sees no trace of its writes, so nothing is owed for them, unless one may still be on its way."""
+        if self.failure or self.now - (self.progress.changed_at or self.now) >= SHOWS_WITHIN:
+            self.progress.writes = 0
 
     def kube(self) -> Kube:
         return self.services.kube.kept_open(self.run.cluster, self.cluster)
@@ -114,10 +138,8 @@ class Step(BaseModel, frozen=True):
     can_be_done_by_hand: ClassVar[bool] = False
     # Why the run must not pause here, for a step during which something else changes the cluster.
     cannot_pause: ClassVar[str | None] = None
-    # Looked at even while the run is parked, because a cluster may be down.
-    watched: ClassVar[bool] = False
-    # Makes its change again after any failure, parked or not.
-    relentless: ClassVar[bool] = False
+    # Something is down until the step is done. Its tries follow each other quickly, and its timeout covers them all.
+    ends_an_outage: ClassVar[bool] = False
 
     def __init_subclass__(cls, **options: Any) -> None:
         super().__init_subclass__(**options)
@@ -135,7 +157,24 @@ class Step(BaseModel, frozen=True):
         raise NotImplementedError
 
     def undo(self, scene: Scene) -> Verdict:
-        raise NotImplementedError(f"{self.kind} cannot be undone")
+        """A permanent step has nothing to undo, and only sees to its end what it has begun."""
+        if self.effect != "permanent":
+            raise NotImplementedError(f"{self.kind} cannot be undone")
+        if scene.progress.touched and (cluster := scene.cluster()).busy:
+            return Wait(f"This cannot be undone, and {cluster.name} is still {cluster.provisioning_state}")
+        return Done("Nothing of it is under way")
+
+    def undo_leaves(self) -> str | None:
+        """What even a full undo does not put back, as a clause."""
+        return None
+
+    def on_failure(self, scene: Scene, failure: Failure) -> Verdict:
+        """What becomes of a failure that waiting has not cured. Unless the step knows better, the run parks."""
+        return Failed(failure)
+
+    def while_parked(self, scene: Scene) -> Change | None:
+        """For a step that ends an outage: a write that does not wait for a person."""
+        return None
 
     def expected_seconds(self) -> int:
         return 0
@@ -165,4 +204,5 @@ class Step(BaseModel, frozen=True):
             downtime=self.downtime,
             owes=owes,
             debt=debt,
+            undo_leaves=self.undo_leaves(),
         )

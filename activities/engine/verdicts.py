@@ -13,6 +13,8 @@ from shared.models.run import FinalState, OpenState
 @dataclass(frozen=True)
 class Done:
     note: str
+    # From an undo: the note names something that stays, and goes into the run's closing words.
+    leftover: bool = False
 
 
 @dataclass(frozen=True)
@@ -25,6 +27,8 @@ class Change:
     look_again_after: timedelta = timedelta(seconds=5)
     # It repeats this step's own write, whose failure the checks would now take for a blocker.
     mends: bool = False
+    # The step has a backoff of its own, and tries again after any failure.
+    paced: bool = False
 
 
 @dataclass(frozen=True)
@@ -70,9 +74,15 @@ class TooLate:
     """From an undo: someone else has taken the cluster past the point of no return, so the run goes on."""
 
     reason: str
+    # What to tell a person, if the run is not to go on before they resume it.
+    by_hand: str | None = None
 
 
 Verdict = Done | Change | Wait | Failed | Pause | End | Back | TooLate
+
+
+def left(note: str) -> Done:
+    return Done(note, leftover=True)
 
 
 def needs_person(code: str, message: str, by_hand: str | None = None) -> Failed:

@@ -1,89 +1,100 @@
-"""Makes one write so that it survives being interrupted anywhere, and follows its operation."""
+"""Makes one write so that it survives being interrupted anywhere."""
 
+from collections.abc import Callable
 from contextlib import suppress
-from datetime import datetime
+from datetime import datetime, timedelta
 
-from activities.engine.verdicts import Change, Wait
-from shared.arm.client import Arm
+from activities.engine.bugs import describe_bug
+from activities.engine.retries import backoff_after
+from activities.engine.step import Scene, Step
+from activities.engine.verdicts import Change
+from shared.arm.client import Accepted, NotSent
 from shared.models.failure import CutoverError, Failure
-from shared.models.run import Operation, Progress
-from shared.services import Services
+from shared.models.run import RECOVERY, Operation, Progress
 from shared.store.edit import Edit
 from shared.store.interface import StoreUnavailable
 
 _MAX_OPERATIONS = 50
+_AT_ONCE = timedelta(0)
 
 
-def write(services: Services, edit: Edit, progress: Progress, change: Change) -> Failure | None:
-    """Intent first, then the call, then its answer. A Conflict on the intent means that no call was made."""
-    now = services.clock.now()
+def write(scene: Scene, step: Step, change: Change) -> timedelta:
+    """Intent first, then the call, then its answer. Returns when to look again, whatever the answer was.
+
+    A Conflict on the intent means that no call was made.
+    """
+    progress, now = scene.progress, scene.now
     before = progress.model_copy(deep=True)
     progress.writes += 1
     progress.tries = progress.tries + 1 if progress.change == change.summary else 1
     progress.change = progress.note = change.summary
-    progress.changed_at = now
+    progress.changed_at = progress.unfinished_at = now
+    progress.failure, progress.disowned = None, progress.disowned and scene.run.ending is not None
     progress.memo |= change.remember
-    edit.note("change", change.summary, step=progress.id)
-    edit.commit()
-    try:
-        accepted = change.apply()
-    except CutoverError as error:
-        failure = error.failure
-        services.ledger.change(edit.run.id, lambda later: _record_failure(later, before, now, failure))
-        return failure
-    operation = None
-    if accepted:
-        operation = Operation(
-            change=change.summary,
-            at=now,
-            id=accepted.operation_id,
-            correlation_id=accepted.correlation_id,
-            url=accepted.operation_url,
-        )
+    scene.edit.note("change", change.summary, step=progress.id)
+    scene.edit.commit()
+    answer = _apply(change, scene.run.id)
+    if isinstance(answer, Failure):
+        pause = backoff_after(answer, now - (before.failing_since or now), step) if answer.kind == "retry" else _AT_ONCE
+        _record(scene, lambda edit: _record_failure(edit, before, now, answer, scene.now + pause))
+        return pause
     # Without this record the step finds out from live state, as it does when an answer is lost.
     with suppress(StoreUnavailable):
-        services.ledger.change(edit.run.id, lambda later: _record_operation(later, progress.id, operation))
-    return None
+        _record(scene, lambda edit: _record_success(edit.run.progress(before.id), before, now, change, answer))
+    return change.look_again_after
 
 
-def follow(arm: Arm, progress: Progress, now: datetime) -> Wait | None:
-    """Polls the operation in flight, if there is one. None once there is none."""
-    operation = progress.operation_in_flight
-    if operation is None or operation.url is None:
-        return None
+def _record(scene: Scene, note: Callable[[Edit], None]) -> None:
+    """The record has moved on since the intent: a person may have paused, or a second delivery ended a recovery."""
+
+    def if_still_there(edit: Edit) -> None:
+        if scene.progress.id != RECOVERY or edit.run.recovery:
+            note(edit)
+
+    scene.services.ledger.change(scene.run.id, if_still_there)
+
+
+def _apply(change: Change, run_id: str) -> Accepted | Failure | None:
     try:
-        status = arm.poll(operation.url)
+        return change.apply()
     except CutoverError as error:
-        if error.failure.kind == "retry":
-            raise
-        # The URL lies outside the resource group, and it expires. The resource itself still tells.
-        operation.url = None
-        return None
-    if not status.finished:
-        return Wait(f"{operation.change}: in progress")
-    operation.url = None
-    operation.ended_at = min(status.ended_at or now, now)
-    if status.failure:
-        operation.failure = status.failure.model_copy(update={"correlation_id": operation.correlation_id})
-    return None
+        return error.failure
+    except StoreUnavailable:
+        raise
+    except NotSent as error:
+        return describe_bug(error.args[0], run_id).model_copy(update={"refused": True})
+    except Exception as error:
+        return describe_bug(error, run_id)
 
 
-def _record_operation(edit: Edit, step: str, operation: Operation | None) -> None:
-    progress = edit.run.progress(step)
-    if operation:
-        progress.operations = [*progress.operations, operation][-_MAX_OPERATIONS:]
+def _record_success(
+    progress: Progress, before: Progress, at: datetime, change: Change, answer: Accepted | None
+) -> None:
+    if answer:
+        progress.forget_urls()
+        said = {"id": answer.operation_id, "correlation_id": answer.correlation_id, "url": answer.operation_url}
+        progress.operations = [*progress.operations, Operation(change=change.summary, at=at, **said)][-_MAX_OPERATIONS:]
+    if before.failure:
+        # Tries that failed say nothing about whether the write has an effect.
+        progress.tries = min(progress.tries, 1)
     progress.failing_since = None
 
 
-def _record_failure(edit: Edit, before: Progress, at: datetime, failure: Failure) -> None:
+def _record_failure(edit: Edit, before: Progress, at: datetime, failure: Failure, again_at: datetime) -> None:
     progress = edit.run.progress(before.id)
     edit.note("change", f"{'Refused' if failure.refused else 'Outcome unknown'}. {failure}", step=progress.id)
-    if not failure.refused:
-        return
-    progress.writes -= 1
+    progress.writes = max(0, progress.writes - failure.refused)
     # A second delivery of this activity may have made a try of its own meanwhile.
-    if progress.changed_at == at:
-        progress.tries = before.tries
-        progress.change = before.change
-        progress.changed_at = before.changed_at
-        progress.memo = before.memo
+    if progress.changed_at != at:
+        return
+    # An abort that came in between has started the step afresh.
+    if progress.tries:
+        progress.failure, progress.failing_since, progress.due_at = failure, progress.failing_since or at, again_at
+        if edit.run.sleep:
+            edit.run.sleep.until = again_at
+        progress.note = f"Trying again. {failure}" if failure.kind == "retry" else str(failure)
+    if before.status != "undoing":
+        progress.disowned = (failure.refused or failure.status is not None) and not progress.operations
+    if failure.refused:
+        progress.tries = min(progress.tries, before.tries) if progress.change == before.change else before.tries
+        progress.change, progress.changed_at, progress.memo = before.change, before.changed_at, before.memo

@@ -4,7 +4,8 @@ from collections.abc import Mapping
 from typing import Any
 
 from activities.engine.step import Scene, Step
-from activities.engine.verdicts import Change, Done, Verdict, needs_person
+from activities.engine.verdicts import Change, Done, Verdict, left, needs_person
+from activities.protect_public_ip.move import stays_moved
 from activities.protect_public_ip.services import GROUP, Service, find_service, path_of, plain
 
 
@@ -33,14 +34,22 @@ class Annotate(Step, frozen=True):
         return Done(f"Annotated {', '.join(self.wanted())}")
 
     def undo(self, scene: Scene) -> Verdict:
+        if stays_moved(scene):
+            return left(f"The annotations of {', '.join(self.wanted())} stay, since the address has moved")
+        kept = []
         for name, before in scene.progress.memo.items():
             service = _read(scene, name)
-            if service is None or self.stays_on(service, before["uid"]):
+            if service is None:
+                continue
+            if self.stays_on(service, before["uid"]):
+                kept.append(name)
                 continue
             ours = [key for key, value in self.wanted()[name].items() if service.annotations.get(key) == value]
             former = {key: before["annotations"][key] for key in ours}
             if any(service.annotations[key] != value for key, value in former.items()):
                 return _patching(scene, f"Take the annotations off Service {name}", service, former, {})
+        if kept:
+            return left(f"Service {', '.join(kept)} has been made anew, and keeps its pin")
         return Done("This run's annotations are taken back")
 
     def stays_on(self, service: Service, annotated_uid: str | None) -> bool:

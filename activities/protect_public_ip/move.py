@@ -3,11 +3,14 @@
 from datetime import timedelta
 
 from activities.engine.step import Scene, Step
-from activities.engine.verdicts import Change, Done, Failed, Verdict, Wait, needs_person
+from activities.engine.verdicts import Change, Done, Failed, Verdict, Wait, left, needs_person
 from activities.protect_public_ip.proof import Expectation, shortfalls
+from activities.protect_public_ip.services import GROUP, SERVICES, Service
+from activities.steps.cluster_update import while_busy
 from activities.steps.grants import GrantRole
+from shared.arm.cluster import Cluster
 from shared.arm.public_ip import PUBLIC_IPS, ResourceGroup
-from shared.models.resource_id import last_segment
+from shared.models.resource_id import last_segment, same
 
 _STAYS_PINNED = (
     "The address is untagged and pinned where it was. Clear the cause and resume, or abort and run again without "
@@ -34,7 +37,10 @@ class CreateGroup(Step, frozen=True):
 
     def undo(self, scene: Scene) -> Verdict:
         # Deleting a group deletes whatever anybody has put in it, and no condition can guard against that.
-        return Done(f"Resource group {last_segment(self.group_id)} stays. Delete it by hand if it is not wanted")
+        return left(f"Resource group {last_segment(self.group_id)} stays. Delete it by hand if it is not wanted")
+
+    def undo_leaves(self) -> str:
+        return f"the resource group {last_segment(self.group_id)} stays"
 
 
 class GrantCluster(GrantRole, frozen=True):
@@ -47,6 +53,9 @@ class GrantCluster(GrantRole, frozen=True):
     def principal(self, scene: Scene) -> str:
         return self.principal_id
 
+    def users(self, scene: Scene, cluster: Cluster | None) -> str:
+        return ", ".join(services_looking_in(scene, cluster, self.grant.scope)) if cluster else ""
+
 
 class Relocation(Step, frozen=True):
     in_window = True
@@ -56,13 +65,18 @@ class Relocation(Step, frozen=True):
     target: str
 
     def asking(self, scene: Scene, action: str, summary: str, source: str, target: str) -> Verdict:
-        if frozen := wait_for_moves(scene, source, target):
+        if frozen := self.under_way(scene) or wait_for_moves(scene, source, target):
             return frozen
         there = self.found_in(scene, source)
         if not there:
             return needs_person("AddressGone", f"{', '.join(self.names)} is no longer in {last_segment(source)}.")
         body = {"resources": there, "targetResourceGroup": target}
         return Change(summary, lambda: scene.arm.send("POST", f"{source}/{action}", body))
+
+    def under_way(self, scene: Scene) -> Wait | None:
+        """A group may not show a move, and nothing shows a validation. Then the operation's URL is all there is."""
+        operation = scene.progress.operation_in_flight
+        return Wait(f"{operation.change}: in progress") if operation else None
 
     def found_in(self, scene: Scene, group: str) -> list[str]:
         return [found for name in self.names if scene.arm.find(found := f"{group}/providers/{PUBLIC_IPS}/{name}")]
@@ -115,12 +129,14 @@ class Move(Relocation, frozen=True):
     def look(self, scene: Scene) -> Verdict:
         if self.are_all_in(scene, self.target):
             return Done(f"Moved to {last_segment(self.target)}")
+        if waiting := self.under_way(scene) or wait_for_moves(scene, self.source, self.target):
+            return waiting
+        if scene.progress.touched and self.are_all_in(scene, self.source):
+            # Nothing has moved, so nothing is owed and the way back is open.
+            scene.nothing_was_written()
         if scene.failure:
-            if self.are_all_in(scene, self.source):
-                # Nothing has moved, so nothing is owed and the way back is open.
-                scene.progress.writes = 0
-                return Failed(scene.failure.model_copy(update={"kind": "person", "by_hand": _STAYS_PINNED}))
-            return Failed(scene.failure.model_copy(update={"kind": "person"}))
+            advice = {} if scene.progress.touched else {"by_hand": _STAYS_PINNED}
+            return Failed(scene.failure.model_copy(update={"kind": "person"} | advice))
         # A deployment may have dropped the pin while the grant settled, and then a move would change the address.
         if not scene.progress.touched and (wrong := shortfalls(scene, self.before)):
             return needs_person("NotSafeToMove", f"Not moved: {'; '.join(wrong)}.")
@@ -129,7 +145,34 @@ class Move(Relocation, frozen=True):
     def undo(self, scene: Scene) -> Verdict:
         if self.are_all_in(scene, self.source):
             return wait_for_moves(scene, self.source, self.target) or Done(f"Back in {last_segment(self.source)}")
-        return self.asking(scene, "moveResources", "Move the addresses back", self.target, self.source)
+        # A node group goes with its cluster, and so would an address that was moved back into it.
+        cluster = scene.cluster_if_there()
+        if cluster is None or scene.progress.disowned or services_looking_in(scene, cluster, self.target, self.names):
+            return left(f"{', '.join(self.names)} stays in {last_segment(self.target)}, where it is safe")
+        return while_busy(cluster) or self.asking(
+            scene, "moveResources", "Move the addresses back", self.target, self.source
+        )
+
+
+def stays_moved(scene: Scene) -> bool:
+    """The addresses are in the target group, and this run will not move them back. All that goes with that stays."""
+    for step, progress in scene.run.itinerary():
+        if step.kind == Move.kind and (not progress.touched or progress.disowned or progress.status == "undone"):
+            move = Move.model_validate(step.change)
+            return bool(move.found_in(scene, move.target))
+    return False
+
+
+def services_looking_in(scene: Scene, cluster: Cluster, group: str, names: list[str] | None = None) -> list[str]:
+    """The Services whose addresses the provider looks for in a group: any, or those that are pinned to these."""
+    with scene.services.kube.connect(cluster) as kube:
+        services = [Service(manifest) for manifest in kube.list(SERVICES)]
+    return [
+        service.name
+        for service in services
+        if same(service.annotations.get(GROUP), last_segment(group))
+        and (names is None or any(service.pinned_name(family) in names for family in service.families))
+    ]
 
 
 def wait_for_moves(scene: Scene, *groups: str) -> Wait | None:

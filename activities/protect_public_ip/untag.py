@@ -1,8 +1,9 @@
 """Takes the addresses out of the cloud provider's hands."""
 
 from activities.engine.step import Scene, Step
-from activities.engine.verdicts import Change, Done, Verdict
+from activities.engine.verdicts import Change, Done, Verdict, left
 from activities.protect_public_ip import ownership
+from activities.protect_public_ip.move import stays_moved
 from activities.protect_public_ip.services import find_service
 from shared.arm.client import Accepted, Json
 from shared.arm.public_ip import PublicIp
@@ -30,7 +31,9 @@ class Untag(Step, frozen=True):
         return Done("The provider's tags are gone, and all others are kept")
 
     def undo(self, scene: Scene) -> Verdict:
-        left = []
+        if stays_moved(scene) or scene.cluster_if_there() is None:
+            return left("The address stays untagged, or the provider would take it for its own")
+        unused = []
         for address_id, change in scene.progress.memo.items():
             address = PublicIp.of(scene.arm.get(address_id))
             wanted = {key: value for key, value in address.tags.items() if key not in change["added"]}
@@ -39,9 +42,9 @@ class Untag(Step, frozen=True):
                 continue
             if self._is_in_use(scene, address):
                 return _tagging(scene, f"Put the tags back on {address}", address, wanted, {})
-            left.append(str(address))
-        if left:
-            return Done(f"No Service uses {', '.join(left)} now. It stays untagged, or the provider would delete it")
+            unused.append(str(address))
+        if unused:
+            return left(f"No Service uses {', '.join(unused)} now. It stays untagged, or the provider would delete it")
         return Done("The ownership tags are back")
 
     def _is_in_use(self, scene: Scene, address: PublicIp) -> bool:

@@ -22,6 +22,8 @@ def decide(edit: RolloutEdit, caller: Caller, request: DecisionRequest, settings
         raise Refused(f"No decision is being asked for: the rollout is {rollout.state}.")
     if gate.expires_at <= now:
         raise Refused(f"The request for approval expired at {gate.expires_at:%Y-%m-%d %H:%M} UTC.")
+    if request.gate not in {None, gate.wave}:
+        raise Refused(f"That answers another question. The rollout is now asking about wave {gate.wave}.")
     if request.plan_hash != gate.hash:
         raise Refused(f"That is the hash of other plans. Read those of wave {gate.wave}, and decide on them.")
     decision = Decision.on(gate.wave, request, caller, now, timedelta(hours=settings.approval_valid_hours))

@@ -78,7 +78,7 @@ def _start_if_unchanged(stage: Stage, wave: Wave, member: Member, edit: Edit, pl
     elif fresh.verdict == "blocked":
         causes = " ".join(f"[{item.check}] {item.object}: {item.message}" for item in fresh.obstacles()[:3])
         stage.set_aside(member, "blocked", f"Since the approval: {causes}")
-    elif not fresh.hash == plan.digest() == member.plan_hash:
+    elif drift(plan, fresh, set()) or not fresh.hash == plan.digest() == member.plan_hash:
         difference = drift(plan, fresh, set()) or "the stored plan is not the approved one"
         stage.set_aside(member, "held", f"Its plan has changed since the approval: {difference}.")
     else:

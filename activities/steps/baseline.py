@@ -1,5 +1,6 @@
 """How the cluster was doing before, and what falls short of that afterwards."""
 
+import re
 from collections.abc import Iterator
 
 from activities.engine.step import Scene, Step
@@ -8,6 +9,8 @@ from shared.arm.cluster import Cluster
 from shared.kube.health import Health, read_health
 
 BASELINE = "baseline"
+# AKS's own way from the API server to the nodes, which an integrated cluster may do without.
+_TUNNEL = re.compile(r"\w+ kube-system/(konnectivity-agent|aks-link|tunnelfront)")
 
 
 class TakeBaseline(Step, frozen=True):
@@ -36,9 +39,8 @@ def shortfalls(before: Health, after: Health, cluster: Cluster) -> Iterator[str]
         expected = min(before.ready_nodes.get(pool.name, 0), floor)
         if (ready := after.ready_nodes.get(pool.name, 0)) < expected:
             yield f"pool {pool.name} has {ready} of {expected} nodes Ready"
-    yield from (
-        f"{name} is gone" for name, was in before.workloads.items() if was.ready and name not in after.workloads
-    )
+    gone = before.workloads.keys() - after.workloads.keys()
+    yield from (f"{name} is gone" for name in sorted(gone) if before.workloads[name].ready and not _TUNNEL.match(name))
     yield from workload_shortfalls(before, after)
 
 

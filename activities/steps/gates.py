@@ -2,7 +2,7 @@
 
 from datetime import timedelta
 
-from activities.engine.permission import APPROVAL, WINDOW, wait_for_lock
+from activities.engine.permission import APPROVAL, RECHECK, WINDOW, wait_for_lock
 from activities.engine.planning import drift
 from activities.engine.portrait import portrait_of
 from activities.engine.step import Scene, Step
@@ -67,7 +67,7 @@ class AwaitWindow(Step, frozen=True):
 
 
 class Recheck(Step, frozen=True):
-    kind = "recheck"
+    kind = RECHECK
     in_window = True
 
     def summary(self) -> str:
@@ -102,7 +102,7 @@ class Recheck(Step, frozen=True):
         if difference := drift(run.plan, fresh, finished):
             return needs_person(
                 PLAN_CHANGED,
-                f"The cluster has changed since the plan was approved: {difference}.",
+                f"The plan that was approved no longer holds: {difference}.",
                 "Put it back and resume, or abort and start a new run for a new approval.",
             )
         run.checked_at = scene.now

@@ -8,13 +8,17 @@ from typing import Any
 from pydantic import BaseModel
 
 from activities.engine.step import KINDS, Scene, Step
-from activities.engine.verdicts import Change, Done, Verdict, Wait
+from activities.engine.verdicts import Change, Done, Verdict, Wait, left
+from activities.steps.cluster_update import while_busy
+from activities.steps.users import other_clusters, using_identity
 from shared.arm.client import Accepted
+from shared.arm.cluster import Cluster
 from shared.arm.estate import Estate
 from shared.arm.views import Identity, RoleAssignment
 from shared.models.failure import CutoverError
 from shared.models.resource_id import last_segment, within
 
+SWITCH_IDENTITY = "switch_identity"
 OWNER = "8e3af657-a8ff-443c-a75c-2fe8c4bcb635"
 CONTRIBUTOR = "b24988ac-6180-42a0-ab88-20f7382dd24c"
 READER = "acdd72a7-3385-48ef-bd42-f606fba81ae7"
@@ -142,7 +146,20 @@ class GrantRole(Step, frozen=True):
         return change or Done(f"{self.holder} has {self.grant}")
 
     def undo(self, scene: Scene) -> Verdict:
-        return revoking(scene, self.grant, self._name(scene)) or Done(f"Revoked {self.grant}")
+        change = revoking(scene, self.grant, self._name(scene))
+        if change is None:
+            return Done(f"Revoked {self.grant}")
+        cluster = scene.cluster_if_there()
+        if waiting := while_busy(cluster):
+            return waiting
+        users = self.users(scene, cluster)
+        return left(f"{self.holder} keeps {self.grant}, for {users}") if users else change
+
+    def users(self, scene: Scene, cluster: Cluster | None) -> str:
+        """What has come to rely on the grant. A cluster that had the identity before the run did without it."""
+        was_switched = any(step.kind == SWITCH_IDENTITY for step, _ in scene.run.itinerary())
+        own = [cluster] if cluster and (was_switched or cluster.access.enable_vnet_integration) else []
+        return using_identity(own + other_clusters(scene), self.identity_id)
 
     def _name(self, scene: Scene) -> str:
         return assignment_name(scene, self.grant, self.identity_id)
@@ -163,7 +180,7 @@ class SettleGrants(Step, frozen=True):
         granted = [
             progress.changed_at
             for step, progress in scene.run.itinerary()
-            if issubclass(KINDS[step.kind], GrantRole) and progress.changed_at
+            if progress.changed_at and issubclass(KINDS[step.kind], GrantRole)
         ]
         if not granted:
             return Done("No grant is new")

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from datetime import datetime, timedelta
 from typing import NamedTuple
 
+from activities.engine.observing import CLUSTER_DOWN, down_message, is_planned_outage
 from shared.models.resource_id import last_segment
 from shared.models.rollout import Rollout
 from shared.models.run import Alert, Decision, Run
@@ -11,6 +12,7 @@ from shared.settings import Settings
 
 _NOTICE = timedelta(hours=12)
 _REMIND_EVERY = timedelta(hours=6)
+_STALLED_FOR = timedelta(minutes=15)
 
 
 class Alarm(NamedTuple):
@@ -29,15 +31,20 @@ def due(record: Run | Rollout, settings: Settings, now: datetime) -> list[Alarm]
         wave = record.wave
         alarms, approval = [], wave.approval if wave and wave.count("queued") else None
     alarms += _deadlines(record.gate.expires_at if record.gate else None, approval, settings, now)
+    if record.stalled_since and now - record.stalled_since >= _STALLED_FOR:
+        since = f"{record.stalled_since:%Y-%m-%d %H:%M} UTC"
+        message = f"It has taken no turn since {since}, though it was adopted. The app's log has the cause."
+        alarms.append(Alarm("NoProgress", message, repeats=True))
     return [alarm for alarm in alarms if not any(_covers(alert, alarm, now) for alert in record.alerts)]
 
 
 def _dangers(run: Run, settings: Settings, now: datetime) -> Iterator[Alarm]:
     grace, name = timedelta(minutes=settings.stopped_alert_minutes), last_segment(run.cluster)
-    if run.plan is None or (debt := run.debt()) is None:
+    if run.down_since and not is_planned_outage(run):
+        yield Alarm(CLUSTER_DOWN, down_message(run), repeats=True)
+    if run.plan is None or (debt := run.debt()) is None or not run.owing():
         return
-    owing = [(step, progress) for step, progress in run.itinerary() if step.owes and progress.touched]
-    step, progress = owing[-1]
+    step, progress = run.owing()[-1]
     since = progress.operations[-1].at if progress.operations else progress.changed_at or progress.ended_at or now
     if step.downtime:
         if now - since > timedelta(seconds=run.plan.expected_downtime_seconds) + grace:
@@ -47,7 +54,7 @@ def _dangers(run: Run, settings: Settings, now: datetime) -> Iterator[Alarm]:
                 repeats=True,
             )
     elif now - since > timedelta(seconds=step.expected_seconds) + grace and (
-        run.state == "needs_attention" or progress.status == "done"
+        run.state in {"needs_attention", "awaiting_window"} or progress.status == "done"
     ):
         code = "RestartOwed" if step.owes == "start" else "StepOwed"
         yield Alarm(

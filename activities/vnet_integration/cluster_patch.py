@@ -1,14 +1,14 @@
 """The two cluster updates. They are separate because only the second is one-way."""
 
-from datetime import timedelta
+from datetime import datetime, timedelta
 from typing import Annotated, Self
 
 from pydantic import Field
 
 from activities.engine.step import Scene, Step
-from activities.engine.verdicts import Done, Failed, Verdict, Wait
-from activities.steps.cluster_update import updating
-from activities.steps.grants import Grant, assignment_name, granting
+from activities.engine.verdicts import Done, Failed, TooLate, Verdict, Wait, left, needs_person
+from activities.steps.cluster_update import failure_of, updating, while_busy
+from activities.steps.grants import SWITCH_IDENTITY, Grant, assignment_name, granting
 from activities.vnet_integration import facts
 from activities.vnet_integration.egress import not_admitted
 from activities.vnet_integration.identity_choice import IdentityChoice
@@ -17,11 +17,12 @@ from shared.arm.cluster import Cluster
 from shared.models.resource_id import last_segment, same
 
 RESTART_OWED = ("start", "The conversion has begun and cannot be undone. The cluster is owed its restart.")
-_ARRIVES_WITHIN = timedelta(minutes=5)
+CONVERTED_AT = "converted_at"
+_LONG_ABSENCE = timedelta(minutes=30)
 
 
 class SwitchIdentity(Step, frozen=True):
-    kind = "switch_identity"
+    kind = SWITCH_IDENTITY
     effect = "undoable"
     in_window = True
 
@@ -48,30 +49,55 @@ class SwitchIdentity(Step, frozen=True):
     def patience(self, scene: Scene) -> timedelta:
         return timedelta(hours=2, minutes=scene.services.settings.identity_handover_minutes if scene.run.ending else 0)
 
+    def undo_leaves(self) -> str | None:
+        return None if self.former_identity_id else "the system-assigned identity comes back as a new principal"
+
     def look(self, scene: Scene) -> Verdict:
         cluster = scene.cluster()
+        if not (cluster.busy or self._knows(cluster)):
+            return identity_changed(cluster)
         if pending := self._switching(scene, cluster, self.identity_id, self.summary()):
             return pending
         facts.record_former_identity(scene, cluster, self.former_principal_id, self.former_identity_id)
         return Done(f"The control plane uses {last_segment(self.identity_id)}")
 
     def undo(self, scene: Scene) -> Verdict:
-        cluster = scene.cluster()
+        cluster, progress, name = scene.cluster(), scene.progress, last_segment(self.identity_id)
+        if waiting := while_busy(cluster):
+            return waiting
+        if not self._knows(cluster):
+            since = datetime.fromisoformat(progress.memo.setdefault("replaced_at", scene.now.isoformat()))
+            return self._handover(scene, since) or left(
+                f"The control plane keeps {_identity_of(cluster)}, which somebody else gave it"
+            )
+        is_switched = same(cluster.identity.assigned_id, self.identity_id)
+        if is_switched and (cluster.access.enable_vnet_integration or progress.disowned):
+            return left(f"The control plane keeps {name}, since somebody else has gone on with it")
         if pending := self._switching(scene, cluster, self.former_identity_id, "Switch the identity back"):
             return pending
         principal = cluster.identity.principal
-        if same(principal, self.former_principal_id) and scene.progress.change == self.summary():
+        is_as_it_was = same(principal, self.former_principal_id)
+        if is_as_it_was and progress.change == self.summary():
             return Done("The identity was never switched")
         # A system-assigned identity comes back as a new principal, without any of the old one's rights.
         for grant in self.former_grants:
             if change := granting(scene, grant, principal, assignment_name(scene, grant, principal)):
                 return change
-        # AKS goes on using the identity that it has left for a while, so that one must not vanish yet.
-        handover = timedelta(minutes=scene.services.settings.identity_handover_minutes)
-        until = (scene.progress.changed_at or scene.now) + handover
-        if scene.now < until:
-            return Wait(f"AKS may use {last_segment(self.identity_id)} until {until:%H:%M} UTC", until)
-        return Done("The control plane has its former kind of identity, with the same grants")
+        anew = (
+            f"The system-assigned identity is back as a new principal, {principal}. It has the old one's role "
+            "assignments, but not its group memberships or Key Vault access policies"
+        )
+        back = Done("The control plane has its former identity") if is_as_it_was else left(anew)
+        return self._handover(scene, progress.changed_at or scene.now) or back
+
+    def _knows(self, cluster: Cluster) -> bool:
+        return any(same(cluster.identity.assigned_id, known) for known in (self.identity_id, self.former_identity_id))
+
+    def _handover(self, scene: Scene, since: datetime) -> Wait | None:
+        """AKS goes on using the identity that it has left for a while, so that one must not vanish yet."""
+        until = since + timedelta(minutes=scene.services.settings.identity_handover_minutes)
+        note = f"AKS may use {last_segment(self.identity_id)} until {until:%H:%M} UTC"
+        return Wait(note, until) if scene.now < until else None
 
     def _switching(self, scene: Scene, cluster: Cluster, identity_id: str | None, summary: str) -> Verdict | None:
         def edit(body: Json) -> None:
@@ -98,6 +124,17 @@ class Conversion(Step, frozen=True):
         expected = next(step.expected_seconds for step in scene.run.remaining() if step.id == self.id)
         return timedelta(hours=2, seconds=3 * expected)
 
+    def undo(self, scene: Scene) -> Verdict:
+        """An abort is taken only while no conversion shows, and one that is under way may not show yet."""
+        cluster = scene.cluster()
+        if not cluster.access.enable_vnet_integration:
+            return while_busy(cluster) or Done("The cluster has not been converted")
+        scene.progress.count_as_written()
+        return TooLate(
+            f"The abort came too late: {cluster.name} has been converted, and is owed its restart.",
+            "Resume, and the run restarts the cluster: all workloads go down.",
+        )
+
 
 class Convert(Conversion, frozen=True):
     kind = "convert"
@@ -116,17 +153,16 @@ class Convert(Conversion, frozen=True):
     def look(self, scene: Scene) -> Verdict:
         cluster = scene.cluster()
         converted = cluster.access.enable_vnet_integration
+        if converted:
+            scene.progress.count_as_written()
+        elif not cluster.busy:
+            # The request was lost, or the operation has failed without taking the setting. The way back is open.
+            scene.nothing_was_written()
+            if scene.run.plan and not same(cluster.identity.assigned_id, scene.run.plan.parameters["identity_id"]):
+                return identity_changed(cluster)
+            if scene.failure:
+                return Failed(failure_of(scene, cluster, "The conversion"))
         pending = updating(scene, cluster, "Convert the cluster", applied=converted, edit=self._edit)
-        if scene.failure and not cluster.busy and not converted:
-            # Azure has ended the operation without taking the setting, so the way back is still open.
-            scene.progress.writes = 0
-            return (
-                pending if isinstance(pending, Failed) else Failed(scene.failure.model_copy(update={"kind": "person"}))
-            )
-        sent = scene.progress.changed_at
-        if sent and cluster.healthy and not converted and scene.now - sent > _ARRIVES_WITHIN:
-            # The request was lost on its way. Nothing is owed, so the window and the checks apply again.
-            scene.progress.writes = 0
         return pending or converted_by(scene, cluster, "Azure has converted the cluster")
 
     def _edit(self, body: Json) -> None:
@@ -138,15 +174,30 @@ class Convert(Conversion, frozen=True):
 
 
 def converted_by(scene: Scene, cluster: Cluster, note: str) -> Done:
-    owe_restart(scene, scene.progress.id)
-    facts.record_restart(scene, cluster, done=False)
+    scene.progress.count_as_written()
+    scene.progress.memo[CONVERTED_AT] = _converted_at(scene).isoformat()
+    if not facts.was_restarted(scene):
+        facts.record_restart(scene, cluster, done=False)
     return Done(note)
 
 
-def owe_restart(scene: Scene, conversion_step: str) -> None:
-    """Counts a conversion as this run's even if another hand made it, so that the restart is owed."""
-    progress = scene.run.progress(conversion_step)
-    progress.writes = max(progress.writes, 1)
+def _converted_at(scene: Scene) -> datetime:
+    """Nodes that are newer than this may have come from a restart. After a long absence, that is any of them."""
+    progress = scene.progress
+    seen = progress.unfinished_at or scene.now
+    # While a run waits for a person or a window, the watchdog has the cluster in sight.
+    was_watched = any(at and at > seen for at in (progress.resumed_at, scene.run.checked_at))
+    return scene.operation_ended_at or (seen if scene.now - seen > _LONG_ABSENCE and not was_watched else scene.now)
+
+
+def identity_changed(cluster: Cluster) -> Failed:
+    message = f"Somebody has given {cluster.name} {_identity_of(cluster)}, which the plan does not know."
+    return needs_person("IdentityChanged", message, "Put that back and resume, or abort and start a new run.")
+
+
+def _identity_of(cluster: Cluster) -> str:
+    assigned = cluster.identity.assigned_id
+    return f"the identity {last_segment(assigned)}" if assigned else "a system-assigned identity"
 
 
 def conversion_seconds(cluster: Cluster) -> int:

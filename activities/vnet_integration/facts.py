@@ -40,6 +40,12 @@ def record_restart(scene: Scene, cluster: Cluster, *, done: bool) -> None:
     scene.record_fact(RESTART, Restart(run=scene.run.id, resource_uid=cluster.resource_uid, at=scene.now, done=done))
 
 
+def was_restarted(scene: Scene) -> bool:
+    """By somebody else, after the conversion and in this run's sight."""
+    fact = scene.fact(RESTART, Restart)
+    return fact is not None and fact.done and fact.run == scene.run.id
+
+
 def record_former_identity(scene: Scene, cluster: Cluster, principal_id: str, identity_id: str | None) -> None:
     fact = FormerIdentity(
         run=scene.run.id,

@@ -1,7 +1,9 @@
 """Creates the control plane's user-assigned identity."""
 
 from activities.engine.step import Scene, Step
-from activities.engine.verdicts import Change, Done, Verdict
+from activities.engine.verdicts import Change, Done, Verdict, left
+from activities.steps.cluster_update import while_busy
+from activities.steps.users import other_clusters, using_identity
 from shared.arm.views import Identity
 from shared.models.resource_id import ResourceId
 
@@ -38,7 +40,12 @@ class CreateIdentity(Step, frozen=True):
         if body is None:
             return Done(f"Identity {self.ref.name} is deleted")
         if Identity.of(body).tag(RUN_TAG) != scene.run.id:
-            return Done(f"Identity {self.ref.name} is not this run's, and stays")
+            return left(f"Identity {self.ref.name} is not this run's, and stays")
+        cluster = scene.cluster_if_there()
+        if waiting := while_busy(cluster):
+            return waiting
+        if users := using_identity([*filter(None, [cluster]), *other_clusters(scene)], self.identity_id):
+            return left(f"Identity {self.ref.name} stays, for {users}")
         delete = scene.arm.identities(self.ref.subscription).user_assigned_identities.delete
         return Change(
             f"Delete identity {self.ref.name}", lambda: scene.arm.begin(delete, self.ref.group, self.ref.name)

@@ -60,7 +60,10 @@ def _notes(seen: Snapshot) -> Iterator[str]:
     yield "The API server's address changes and its host name stays. Firewall rules that name it cannot be read."
     yield "The conversion's duration is an estimate from the number of nodes and their surge."
     if seen.converter == "none":
-        yield "The update uses the stable API. Whether that resets preview-only settings is not known."
+        yield (
+            "The update uses the stable API, unless the cluster has a node disruption policy. Whether that resets "
+            "other preview-only settings is not known."
+        )
     if seen.converts and seen.identity.switches:
         yield (
             "Group memberships, Key Vault access policies and grants in subscriptions that the caller cannot read "

@@ -3,18 +3,25 @@
 from datetime import datetime, timedelta
 
 from activities.engine.step import Scene, Step
-from activities.engine.verdicts import Change, Done, Failed, Verdict, Wait, needs_person
-from activities.steps.cluster_update import failure_of
+from activities.engine.verdicts import Change, Done, Failed, Verdict, Wait
+from activities.steps.baseline import BASELINE
+from activities.steps.cluster_update import failure_of, putting, while_busy
 from activities.vnet_integration import facts
+from activities.vnet_integration.cluster_patch import CONVERTED_AT
+from shared.arm.client import Json
 from shared.arm.cluster import Cluster
-from shared.kube.health import read_nodes
+from shared.kube.health import Health, read_nodes
+from shared.models.failure import CutoverError, Failure
 from shared.models.resource_id import same
+from shared.models.run import RECOVERY, START
 
-_WINDOW_CLOSED = "WindowClosed"
-_CONSENT_HOLDS_FOR = timedelta(minutes=30)
+_UNCERTAIN = "RestartUncertain"
 # No recorded stop and start, back to back, took less.
 _FASTEST_RESTART = timedelta(minutes=4)
+_A_MOMENT = timedelta(seconds=30)
 _LONGEST_BACKOFF_MINUTES = 15
+# Azure's advice, and the two minutes that a stop takes.
+_LONGEST_UNPLANNED_SETTLE, _STOP_MINUTES = 15, 2
 
 
 class Stop(Step, frozen=True):
@@ -23,7 +30,6 @@ class Stop(Step, frozen=True):
     in_window = True
     downtime = True
     owes = ("start", "The cluster is stopped or stopping, and has to be started first.")
-    watched = True
     can_be_done_by_hand = True
     by_hand = (
         "Clear the cause and resume. Or run `az aks stop -g {cluster.group} -n {cluster.name}`: "
@@ -41,45 +47,64 @@ class Stop(Step, frozen=True):
 
     def look(self, scene: Scene) -> Verdict:
         cluster = scene.cluster()
-        operation = scene.last_operation
-        succeeded_at = operation.ended_at if operation and not operation.failure else None
-        if succeeded_at or (cluster.stopped and not cluster.busy):
-            # Whoever stopped it, this run now has to start it.
-            scene.progress.writes = max(scene.progress.writes, 1)
-            scene.progress.memo["stopped_at"] = (succeeded_at or scene.now).isoformat()
+        if waiting := while_busy(cluster):
+            return waiting
+        if cluster.stopped:
+            scene.progress.count_as_written()
+            scene.progress.memo["stopped_at"] = (scene.operation_ended_at or scene.now).isoformat()
             return Done("The cluster is stopped")
-        if cluster.busy:
-            return Wait(f"{cluster.name} is {cluster.provisioning_state}")
-        if scene.progress.tries and (scene.failure or not cluster.healthy):
+        if cluster.failed:
+            return Failed(failure_of(scene, cluster, "The stop" if scene.progress.tries else "An operation"))
+        if restarted := self._restarted_meanwhile(scene):
+            return restarted
+        scene.nothing_was_written()
+        if scene.failure:
             return Failed(failure_of(scene, cluster, "The stop"))
-        if scene.progress.tries and not self._never_arrived(scene):
-            return needs_person(
-                "RestartUncertain",
-                "The answer to the stop was lost, and the cluster is running: it may have been restarted since.",
-                "Look in its activity log. If it was not restarted, resume. If it was, resume with done_by_hand.",
-            )
-        if scene.run.debt() and not scene.run.fits_window(scene.now) and not self._may_go_late(scene):
-            return needs_person(
-                _WINDOW_CLOSED,
-                "The cluster is converted, but the restart no longer fits in the window. It has not been stopped.",
-                "Azure wants the restart as soon as possible. Resuming stops the cluster at once, window or not.",
-            )
         clusters = scene.arm.containers(scene.target.subscription).managed_clusters
         return Change(
             "Stop the cluster", lambda: scene.arm.begin(clusters.begin_stop, scene.target.group, cluster.name)
         )
 
-    def _never_arrived(self, scene: Scene) -> bool:
-        sent_at = scene.progress.changed_at or scene.now
-        if scene.now - sent_at < _FASTEST_RESTART:
-            return True
-        # No node stays Ready through a stop.
-        return any(node.ready_since and node.ready_since < sent_at for node in read_nodes(scene.kube()))
+    def _restarted_meanwhile(self, scene: Scene) -> Done | Failed | None:
+        """None if the running cluster has certainly not been restarted since it was converted."""
+        progress, done = scene.progress, Done("The cluster has been stopped and started meanwhile")
+        if facts.was_restarted(scene):
+            return done
+        since = self._running_since(scene)
+        unread = None
+        if scene.now - since > _A_MOMENT:
+            try:
+                ready = [node.ready_since for node in read_nodes(scene.kube()) if node.ready_since]
+            except CutoverError as error:
+                ready, unread = [], error.failure
+            # No node stays Ready through a stop. But an upgrade replaces them all too.
+            if ready and min(ready) > since:
+                return done if scene.run.recovery or scene.operation_ended_at else _uncertain("every node is new")
+            if not ready and scene.now - since > _FASTEST_RESTART:
+                return _uncertain(f"its nodes cannot tell ({unread or 'none is Ready'})", unread)
+        progress.memo["running_at"] = scene.now.isoformat()
+        return None
 
-    def _may_go_late(self, scene: Scene) -> bool:
+    def _running_since(self, scene: Scene) -> datetime:
+        """The latest time at which the restart is known to have been still to come."""
         progress = scene.progress
-        recently = progress.resumed_at is not None and scene.now - progress.resumed_at < _CONSENT_HOLDS_FOR
-        return recently and progress.resumed_from == _WINDOW_CLOSED
+        converted = [done.memo[CONVERTED_AT] for done in scene.run.steps if CONVERTED_AT in done.memo]
+        noted = progress.memo.get("running_at") or next(iter(converted), None)
+        since = datetime.fromisoformat(noted) if noted else progress.started_at or scene.now
+        # Resuming answers the question.
+        return max(since, progress.resumed_at or since) if progress.resumed_from == _UNCERTAIN else since
+
+
+def _uncertain(why: str, unread: Failure | None = None) -> Failed:
+    return Failed(
+        Failure(
+            kind=unread.kind if unread else "person",
+            code=_UNCERTAIN,
+            message=f"The cluster is running, and may have been restarted out of this run's sight: {why}.",
+            by_hand="Look in its activity log. If it was not restarted, resume, which stops it. If it was, resume "
+            "with done_by_hand.",
+        )
+    )
 
 
 class Settle(Step, frozen=True):
@@ -112,12 +137,13 @@ class Settle(Step, frozen=True):
 
 
 class Start(Step, frozen=True):
-    kind = "start"
+    """The engine also takes this step out of turn, whenever the cluster is down and no other step has that in hand."""
+
+    kind = START
     effect = "permanent"
     in_window = True
     downtime = True
-    watched = True
-    relentless = True
+    ends_an_outage = True
     by_hand = (
         "The cluster is down, and the run goes on trying. Ask Azure support for capacity, or try "
         "`az aks start -g {cluster.group} -n {cluster.name}`, and `az aks update` if that says it is running."
@@ -133,22 +159,26 @@ class Start(Step, frozen=True):
         return timedelta(hours=scene.services.settings.start_retry_hours)
 
     def look(self, scene: Scene) -> Verdict:
-        cluster = scene.cluster()
-        if cluster.busy:
-            return Wait(f"{cluster.name} is {cluster.provisioning_state}")
-        if cluster.healthy and not self._may_be_stale(scene):
-            facts.record_restart(scene, cluster, done=True)
-            return Done("The cluster is running")
-        if cluster.healthy:
+        cluster, memo = scene.cluster(), scene.progress.memo
+        if cluster.stopped or same(cluster.provisioning_state, "Starting"):
+            memo.setdefault("converted", cluster.access.enable_vnet_integration)
+        if waiting := while_busy(cluster):
+            return waiting
+        if not cluster.healthy:
+            return self._settling(scene, cluster) or self._backoff(scene, cluster) or self._starting(scene, cluster)
+        if self._may_be_stale(scene):
             return Wait("Azure still shows the cluster as running")
-        if backoff := self._backoff(scene, cluster):
-            return backoff
-        clusters = scene.arm.containers(scene.target.subscription).managed_clusters
-        return Change(
-            "Start the cluster",
-            lambda: scene.arm.begin(clusters.begin_start, scene.target.group, cluster.name),
-            {"failed_at": None},
-        )
+        # Whoever stopped it, a start after the conversion is the restart that Azure asks for.
+        if scene.progress.id != RECOVERY or memo.get("converted"):
+            facts.record_restart(scene, cluster, done=True)
+        return Done("The cluster is running")
+
+    def on_failure(self, scene: Scene, failure: Failure) -> Verdict:
+        """Where starts have been failing, Azure's reason for that says more than the deadline does."""
+        if failure.code == "TimedOut" and (noted := scene.progress.memo.get("failure")):
+            message = f"{noted['message']} {failure.message}"
+            return Failed(Failure.model_validate(noted | {"message": message, "by_hand": None}))
+        return Failed(failure)
 
     def _may_be_stale(self, scene: Scene) -> bool:
         """Nothing can have started it this soon after the stop, so the read is behind."""
@@ -156,19 +186,56 @@ class Start(Step, frozen=True):
         too_soon = stopped_at and scene.now - datetime.fromisoformat(stopped_at) < timedelta(minutes=1)
         return bool(too_soon) and not scene.progress.touched
 
-    def _backoff(self, scene: Scene, cluster: Cluster) -> Wait | None:
-        progress = scene.progress
-        never_arrived = scene.last_operation is None and same(cluster.provisioning_state, "Succeeded")
-        if not progress.tries or never_arrived:
+    def _settling(self, scene: Scene, cluster: Cluster) -> Wait | None:
+        """Out of turn, no other step has waited. It also leaves the start to somebody who restarts by hand."""
+        run = scene.run
+        if not (scene.progress.id == RECOVERY and cluster.stopped and run.down_since and run.plan):
             return None
-        failure = failure_of(scene, cluster, "The start")
-        if not progress.memo.get("failed_at"):
-            progress.memo["failed_at"] = scene.now.isoformat()
-            scene.edit.alert(self.id, f"Start {progress.tries} failed, and the cluster is still down. {failure}")
-        minutes = min(2 ** min(progress.tries - 1, 10), _LONGEST_BACKOFF_MINUTES)
-        until = datetime.fromisoformat(progress.memo["failed_at"]) + timedelta(minutes=minutes)
+        minutes = min(run.plan.step(Settle.kind).change["minutes"], _LONGEST_UNPLANNED_SETTLE)
+        until = run.down_since + timedelta(minutes=minutes + _STOP_MINUTES)
         return (
-            Wait(f"The start failed. Trying again at {until:%H:%M} UTC. {failure}", until)
-            if scene.now < until
-            else None
+            Wait(f"The cluster is stopped, and is started at {until:%H:%M} UTC", until) if scene.now < until else None
         )
+
+    def _backoff(self, scene: Scene, cluster: Cluster) -> Wait | None:
+        memo = scene.progress.memo
+        if failure := self._new_failure(scene, cluster):
+            memo["failures"] = memo.get("failures", 0) + 1
+            minutes = min(2 ** min(memo["failures"] - 1, 10), _LONGEST_BACKOFF_MINUTES)
+            memo |= {"failure": failure.model_dump(), "retry_at": (scene.now + timedelta(minutes=minutes)).isoformat()}
+            if failure.status in {400, 409} and not cluster.stopped:
+                memo["reconciles"] = not memo.get("reconciles")
+            said = f"Start {memo['failures']} failed, and the cluster is still down. {failure}"
+            scene.edit.alert(scene.progress.id, said)
+        until = datetime.fromisoformat(memo["retry_at"]) if "retry_at" in memo else scene.now
+        return Wait(f"The start failed. Trying again at {until:%H:%M} UTC.", until) if scene.now < until else None
+
+    def _new_failure(self, scene: Scene, cluster: Cluster) -> Failure | None:
+        """Why the latest try has not brought the cluster up, the first time that this is asked."""
+        progress = scene.progress
+        answer, progress.failure = progress.failure, None
+        is_new = progress.tries and progress.memo.get("judged") != str(progress.changed_at)
+        progress.memo["judged"] = str(progress.changed_at)
+        if answer is None:
+            never_arrived = scene.last_operation is None and not cluster.failed
+            return failure_of(scene, cluster, "The start") if is_new and not never_arrived else None
+        is_brief = answer.kind == "retry" and answer.status not in {400, 409} and "failures" not in progress.memo
+        return None if is_brief and scene.now - (progress.failing_since or scene.now) < timedelta(minutes=1) else answer
+
+    def _starting(self, scene: Scene, cluster: Cluster) -> Change:
+        """After a failed start Azure shows Running. Whether it then takes a start or only an update is not known."""
+        if cluster.failed and not cluster.stopped and scene.progress.memo.get("reconciles"):
+            put = putting(scene, cluster, lambda body: _restore_sizes(scene, body))
+            return Change("Reconcile the cluster, since Azure refuses to start it", put, paced=True)
+        start = scene.arm.containers(scene.target.subscription).managed_clusters.begin_start
+        return Change("Start the cluster", lambda: scene.arm.begin(start, scene.target.group, cluster.name), paced=True)
+
+
+def _restore_sizes(scene: Scene, body: Json) -> None:
+    """The pools of a cluster that is down can read zero. Sent back, that empties a pool, or is refused."""
+    has_baseline = scene.run.progress(BASELINE).ended_at is not None
+    before = scene.kept(BASELINE, Health).ready_nodes if has_baseline else {}
+    for pool in body["properties"].get("agentPoolProfiles") or []:
+        if pool.get("count") == 0:
+            smallest = max(pool.get("minCount") or 0, same(pool.get("mode"), "System"))
+            pool["count"] = min(max(before.get(pool["name"], 0), int(smallest)), pool.get("maxCount") or 1000)

@@ -41,6 +41,9 @@ class Snapshot(Migrant[VnetParameters]):
     @property
     def has_work(self) -> bool:
         owed = self.parameters.restart_owed or (self.restart is not None and not self.restart.done)
+        # A conversion that has failed, or is still going, shows its settings all the same.
+        is_at_rest = not (self.cluster.busy or self.cluster.failed)
+        owed = owed or not (is_at_rest or self.restart)
         # An owner may convert the cluster while the approved run is still waiting for its window.
         return self.converts or owed or self.sources.approved is not None
 

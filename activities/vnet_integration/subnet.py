@@ -3,13 +3,16 @@
 import copy
 
 from activities.engine.step import Scene, Step
-from activities.engine.verdicts import Change, Done, Verdict, Wait, needs_person
+from activities.engine.verdicts import Change, Done, Verdict, Wait, left, needs_person
+from activities.steps.cluster_update import while_busy
+from activities.steps.users import other_clusters
 from activities.vnet_integration.subnet_choice import occupants
 from shared.arm.client import Accepted, Json
 from shared.arm.network import Subnet
 from shared.models.resource_id import CLUSTERS, ResourceId, same
 
-_DELEGATION = {"name": "aks-api-server", "properties": {"serviceName": CLUSTERS}}
+# What release 0.1.0 called every delegation.
+_UNMARKED = "aks-api-server"
 
 
 class PrepareSubnet(Step, frozen=True):
@@ -36,7 +39,7 @@ class PrepareSubnet(Step, frozen=True):
         if subnet is None:
             if not self.create:
                 return needs_person("SubnetGone", f"Subnet {self.ref.name} has been deleted since the plan.")
-            body = {"properties": {"addressPrefix": self.cidr, "delegations": [_DELEGATION]}}
+            body = {"properties": {"addressPrefix": self.cidr, "delegations": [_delegation(scene)]}}
             return Change(f"Create subnet {self.ref.name}", lambda: self._put(scene, body), {"created": True})
         if _busy(subnet):
             return Wait(f"Subnet {subnet.name} is {subnet.provisioning_state}")
@@ -47,8 +50,8 @@ class PrepareSubnet(Step, frozen=True):
             return needs_person("SubnetChanged", f"Subnet {subnet.name} cannot be used: {'; '.join(faults)}.")
         if subnet.delegated_to(CLUSTERS) and same(subnet.provisioning_state, "Succeeded"):
             return Done(f"Subnet {subnet.name} ({self.cidr}) is delegated to AKS")
-        ours = scene.progress.touched and scene.progress.memo.get("created", False)
-        delegated = _with_delegations(subnet, [_DELEGATION])
+        ours = _is_ours(scene, subnet) and scene.progress.memo.get("created", False)
+        delegated = _with_delegations(subnet, [_delegation(scene)])
         return Change(f"Delegate subnet {subnet.name}", lambda: self._put(scene, delegated), {"created": ours})
 
     def undo(self, scene: Scene) -> Verdict:
@@ -57,14 +60,24 @@ class PrepareSubnet(Step, frozen=True):
             return Done(f"Subnet {self.ref.name} is deleted")
         if _busy(subnet):
             return Wait(f"Subnet {subnet.name} is {subnet.provisioning_state}")
-        if scene.progress.memo["created"]:
+        created = scene.progress.memo["created"]
+        if not _is_ours(scene, subnet):
+            if created or subnet.delegations:
+                return left(f"Subnet {subnet.name} is somebody else's work, and stays as it is")
+            return Done(f"Subnet {subnet.name} is no longer delegated")
+        cluster = scene.cluster_if_there()
+        if waiting := while_busy(cluster):
+            return waiting
+        clusters = [*filter(None, [cluster]), *other_clusters(scene)]
+        users = ", ".join(found.name for found in clusters if same(found.access.subnet_id, self.subnet_id))
+        if users or subnet.ip_configurations or subnet.service_association_links or subnet.private_endpoints:
+            return left(f"Subnet {subnet.name} stays, for {users or 'what is in it'}")
+        if created:
             subnets = scene.arm.network(self.ref.subscription).subnets
             where = (self.ref.group, *self.ref.names)
             return Change(f"Delete subnet {subnet.name}", lambda: scene.arm.begin(subnets.begin_delete, *where))
-        if subnet.delegated_to(CLUSTERS):
-            plain = _with_delegations(subnet, [])
-            return Change(f"Take the delegation off subnet {subnet.name}", lambda: self._put(scene, plain))
-        return Done(f"Subnet {subnet.name} is no longer delegated")
+        plain = _with_delegations(subnet, [])
+        return Change(f"Take the delegation off subnet {subnet.name}", lambda: self._put(scene, plain))
 
     def _read(self, scene: Scene) -> Subnet | None:
         body = scene.arm.find(self.subnet_id)
@@ -74,6 +87,16 @@ class PrepareSubnet(Step, frozen=True):
         subnets = scene.arm.network(self.ref.subscription).subnets
         unchanged = {"If-Match": body["etag"]} if "etag" in body else {}
         return scene.arm.begin(subnets.begin_create_or_update, self.ref.group, *self.ref.names, body, headers=unchanged)
+
+
+def _delegation(scene: Scene) -> Json:
+    """A subnet has no tags, so the name of its delegation is the run's mark."""
+    return {"name": f"aks-cutover-{scene.run.id}", "properties": {"serviceName": CLUSTERS}}
+
+
+def _is_ours(scene: Scene, subnet: Subnet) -> bool:
+    names = {delegation.name for delegation in subnet.delegations}
+    return _delegation(scene)["name"] in names or (_UNMARKED in names and bool(scene.progress.operations))
 
 
 def _busy(subnet: Subnet) -> bool:

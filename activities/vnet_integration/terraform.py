@@ -10,7 +10,6 @@ from activities.vnet_integration.cluster_patch import (
     Conversion,
     converted_by,
     note_identity_change,
-    owe_restart,
 )
 
 
@@ -28,11 +27,12 @@ class AwaitApply(Conversion, frozen=True):
         cluster = scene.cluster()
         note_identity_change(scene, cluster)
         if cluster.access.enable_vnet_integration:
-            owe_restart(scene, self.id)
+            scene.progress.count_as_written()
             if cluster.busy:
                 return Wait("Terraform is converting the cluster")
-            if not cluster.healthy and not cluster.stopped:
-                return Failed(failure_of(scene, cluster, "The apply"))
+        if cluster.failed:
+            return Failed(failure_of(scene, cluster, "The apply"))
+        if cluster.access.enable_vnet_integration:
             return converted_by(scene, cluster, "Terraform has converted the cluster")
         if not cluster.busy and not scene.run.fits_window(scene.now):
             scene.edit.alert(self.id, "Do not apply now: too little of the window is left for the restart.")

@@ -26,7 +26,8 @@ def show_plan(plan: Mapping[str, Any]) -> None:
         show(grid(*(("-", note) for note in plan["notes"])))
     for name, content in plan["attachments"].items():
         heading(name)
-        say(content)
+        for line in content.split("\n"):
+            say(line)
     if plan["steps"]:
         say()
         window, downtime = plan["expected_window_seconds"], plan["expected_downtime_seconds"]
@@ -54,8 +55,8 @@ def _merged(findings: list[dict[str, Any]]) -> list[dict[str, Any]]:
 
 def _finding(finding: Mapping[str, Any]) -> tuple[Text, Text]:
     last = f"Waived: {finding['waived']}" if finding["waived"] else f"Fix: {finding['fix']}"
-    title = [text(finding["check"], "bold"), text(f"  {finding['object']}\n")]
-    return badge(finding["severity"]), Text.assemble(*title, text(f"{finding['message']}\n"), text(last, "dim"))
+    title = [text(finding["check"], "bold"), text(f"  {finding['object']}")]
+    return badge(finding["severity"]), Text.assemble(*title, "\n", text(finding["message"]), "\n", text(last, "dim"))
 
 
 def _steps(plan: Mapping[str, Any]) -> list[tuple[str | Text, ...]]:

@@ -7,21 +7,22 @@ from aks_cutover.cli.terminal import COLOURS, badge, duration, grid, say, show, 
 from shared.outage import outage_of
 from shared.wording import Document as Document
 from shared.wording import figures_text as figures_text
+from shared.wording import moment
 from shared.wording import window_text as window_text
 
 
 def show_entry(entry: Document) -> None:
-    moment = text(f"{datetime.fromisoformat(entry['at']):%a %H:%M:%S}  ", "dim")
+    at = text(f"{datetime.fromisoformat(entry['at']):%a %H:%M:%S}  ", "dim")
     by = f" ({entry['by']})" if entry["by"] else ""
     if entry["kind"] == "state":
         said = "" if entry["message"].lower() == entry["state"].replace("_", " ") else f": {entry['message']}{by}"
-        say(moment, text(entry["state"], f"bold {COLOURS.get(entry['state'], '')}"), said)
+        say(at, text(entry["state"], f"bold {COLOURS.get(entry['state'], '')}"), said)
         return
     if entry["figures"]:
-        say(moment, text(f"  = {figures_text(entry['figures'])}", "dim"))
+        say(at, text(f"  = {figures_text(entry['figures'])}", "dim"))
         return
     mark = {"change": text("  > ", "cyan"), "alert": text("  ! ", "bold red")}.get(entry["kind"], text("  - ", "green"))
-    say(moment, mark, entry["message"], by)
+    say(at, mark, entry["message"], by)
 
 
 def show_run(run: Document) -> None:
@@ -48,13 +49,15 @@ def show_outcome(run: Document) -> None:
         say(f"Downtime: {duration(seconds)}, from the stop request to the end of the start.")
     if run["figures"]:
         say("Progress: ", figures_text(run["figures"]))
+    if run.get("down_since"):
+        say(text(f"The cluster has been down since {moment(run['down_since'])}.", "bold red"))
     if run["owes"]:
         say(run["owes"])
     if attention := run["attention"]:
         say(f"Code: {attention['code']}. Correlation id: {attention['correlation_id'] or 'none'}.")
         say("What to do: ", attention["by_hand"] or "")
     if run["gate"]:
-        say(f"To approve: aks-cutover approve {run['id']} --hash {run['plan']['hash']}")
+        say(f"To approve: aks-cutover approve {run['id']} --hash {run['plan']['hash']} --gate {run['gate']['id']}")
 
 
 def downtime(run: Document) -> float | None:

@@ -30,6 +30,7 @@ User = Annotated[
 ]
 RunId = Annotated[str, typer.Argument(metavar="RUN", help="From `start` or `list`.")]
 Comment = Annotated[str | None, typer.Option(help="Goes into the journal.")]
+Gate = Annotated[str | None, typer.Option(help="The gate that you mean, since one plan can ask twice.")]
 Hash = Annotated[str | None, typer.Option("--hash", "--plan-hash", help="The hash of the plan that you have read.")]
 
 _PLANNING_SECONDS = 120
@@ -68,6 +69,7 @@ def start(
 def approve(
     run_id: RunId,
     plan_hash: Hash = None,
+    gate: Gate = None,
     comment: Comment = None,
     url: Url = URL,
     user: User = None,
@@ -85,13 +87,15 @@ def approve(
         plan_hash = _hash_of(run)
         if run["gate"]:
             typer.confirm("Approve this plan?", abort=True)
-    decision = {"decision": "approve", "plan_hash": plan_hash, "comment": comment}
+            gate = gate or run["gate"]["id"]
+    decision = {"decision": "approve", "plan_hash": plan_hash, "comment": comment} | ({"gate": gate} if gate else {})
     present(api.command(run_id, "approval", decision), as_json, show_outcome)
 
 
 def reject(
     run_id: RunId,
     plan_hash: Hash = None,
+    gate: Gate = None,
     comment: Comment = None,
     url: Url = URL,
     user: User = None,
@@ -100,7 +104,7 @@ def reject(
     """Reject a plan, which closes its run."""
     api = connect(url, user, as_json)
     decision = {"decision": "reject", "plan_hash": plan_hash or _hash_of(api.run(run_id)), "comment": comment}
-    present(api.command(run_id, "approval", decision), as_json, show_outcome)
+    present(api.command(run_id, "approval", decision | ({"gate": gate} if gate else {})), as_json, show_outcome)
 
 
 def list_runs(
@@ -139,7 +143,7 @@ def watch(run_id: RunId, url: Url = URL, user: User = None, as_json: options.Jso
 def pause(
     run_id: RunId, comment: Comment = None, url: Url = URL, user: User = None, as_json: options.Json = False
 ) -> None:
-    """Make no further change until resumed. Refused while the cluster is owed something."""
+    """Make no further change until resumed, but to start a stopped cluster. Refused while something is owed."""
     present(connect(url, user, as_json).command(run_id, "pause", {"comment": comment}), as_json, show_outcome)
 
 

@@ -1,5 +1,7 @@
 """A survey, for a person: the counts, then what to fix first."""
 
+from rich.text import Text
+
 from aks_cutover.cli.plan_view import heading
 from aks_cutover.cli.terminal import badge, grid, say, show, text
 from aks_cutover.fleet.survey import Survey, Surveyed
@@ -24,8 +26,8 @@ def show_survey(survey: Survey) -> None:
         say(f"For one cluster's findings: aks-cutover plan {survey.runbook} CLUSTER. For all: --csv FILE or --json.")
 
 
-def _example(check: str, severity: str, clusters: list[Surveyed]) -> str:
+def _example(check: str, severity: str, clusters: list[Surveyed]) -> Text:
     names = ", ".join(found.cluster.rsplit("/", 1)[-1] for found in clusters[:_NAMED])
     more = f" and {len(clusters) - _NAMED} more" if len(clusters) > _NAMED else ""
     first = next(finding for finding in clusters[0].findings if (finding.check, finding.severity) == (check, severity))
-    return f"{names}{more}\n{first.object}: {first.message}"
+    return Text.assemble(text(f"{names}{more}"), "\n", text(f"{first.object}: {first.message}"))

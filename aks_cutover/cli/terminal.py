@@ -1,6 +1,7 @@
 """Output. Names and messages come from other people, so nothing is ever read as markup or as an escape code."""
 
 import json
+import re
 import sys
 from pathlib import Path
 from typing import Any
@@ -29,7 +30,8 @@ def console(*, errors: bool = False) -> Console:
 
 
 def text(value: object, style: str = "") -> Text:
-    return Text(printable(value), style)
+    """A line break is marked, so that nobody's words can pass for a line of the command's own."""
+    return Text(re.sub(r"[\n\u2028\u2029]", "\n  | ", printable(value)), style)
 
 
 def badge(word: str) -> Text:

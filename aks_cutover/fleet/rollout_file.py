@@ -1,5 +1,6 @@
 """Reads a rollout file, and points at the line of whatever is wrong with it."""
 
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -7,12 +8,13 @@ from pathlib import Path
 from typing import Any, Self
 
 from activities.rollout.roster import check_request
-from aks_cutover.files import BadFile, line_of, parse_document, read_text
+from aks_cutover.files import BadFile, blank_fields, line_of, parse_document, read_text
 from shared.models.failure import BadInput
-from shared.models.rollout_request import RolloutRequest
+from shared.models.rollout_request import BadField, RolloutRequest
 
 # What the API takes.
 MAX_BYTES = 1_000_000
+_LIMITS = re.compile(r"waves\.\d+\.(window|per_region|clusters|tags|subscriptions|regions)")
 
 
 @dataclass(frozen=True)
@@ -27,6 +29,8 @@ class RolloutFile:
         file = cls(path, text, parse_document(path, text))
         with file.blamed(always=True):
             check_request(file.request)
+            for field in filter(_LIMITS.fullmatch, blank_fields(text)):
+                raise BadField(field, cause="it is empty, which would mean no limit. Give it a value, or remove it.")
         return file
 
     @property

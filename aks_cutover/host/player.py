@@ -40,8 +40,6 @@ class Player:
         """To a final state, or until the run has waited for a person as long as the scenario lingers."""
         if self._scenario.events:
             self._rehearsal.cloud.scripted = self._scripted
-        if any(event.outage and event.outage.of == "token" for event in self._scenario.events):
-            self._rehearsal.credential.lifetime = 0
         for event in self._scenario.events:
             if event.when and not self._go_on(self._moment(event.when)):
                 break

@@ -49,10 +49,9 @@ def update(world: World, faults: Faults, stored: Json, sent: Json) -> Operation:
     if converts:
         # A guess: the new settings show at once, and stay if the operation fails.
         before = stored["properties"].get(_ACCESS) or {}
-        life.access_after = wanted["properties"][_ACCESS]
         life.access_before = before if faults.failed_conversion_reverts else None
         if faults.conversion_shows_late:
-            wanted["properties"][_ACCESS] = before
+            life.access_after, wanted["properties"][_ACCESS] = wanted["properties"][_ACCESS], before
     return _reimaging(world, faults, wanted)
 
 
@@ -107,9 +106,10 @@ def finish(context: Context, operation: Operation) -> None:
     cluster, life = world.get(operation.resource), world.life(operation.resource)
     # Recorded: the eTag changes when the operation ends, and not in the answer to the PUT.
     cluster["eTag"] = guid()
-    if operation.kind == "convert" and life.access_after:
+    if operation.kind == "convert":
         reverts = operation.error and life.access_before is not None
-        cluster["properties"][_ACCESS] = life.access_before if reverts else life.access_after
+        if (access := life.access_before if reverts else life.access_after) is not None:
+            cluster["properties"][_ACCESS] = access
         life.access_after = life.access_before = None
     if operation.error:
         cluster["properties"]["provisioningState"] = "Failed"

@@ -56,6 +56,6 @@ class Throttles:
 
     def _take(self, key: tuple[str, str], burst: int, refill: float, now: datetime) -> float:
         tokens, then = self._buckets.get(key, (burst, now))
-        tokens = min(burst, tokens + (now - then).total_seconds() * refill)
+        tokens = min(burst, tokens + max(0, (now - then).total_seconds()) * refill)
         self._buckets[key] = (tokens - 1 if tokens >= 1 else tokens, now)
         return tokens - 1

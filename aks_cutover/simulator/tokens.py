@@ -4,6 +4,7 @@ import base64
 import json
 import time
 from collections.abc import Callable
+from dataclasses import dataclass
 from typing import Any
 
 from azure.core.credentials import AccessToken
@@ -18,11 +19,10 @@ AKS_AUDIENCE = "6dae42f8-4368-4678-94ff-3960e28e3630"
 _LIFETIME = 3600
 
 
+@dataclass(frozen=True)
 class SimulatedCredential:
-    def __init__(self) -> None:
-        self.is_down: Callable[[], bool] = lambda: False
-        # In real seconds, as the SDKs count it.
-        self.lifetime = _LIFETIME
+    lifetime: int = _LIFETIME
+    is_down: Callable[[], bool] = lambda: False
 
     def get_token(self, *scopes: str, **options: Any) -> AccessToken:
         if self.is_down():

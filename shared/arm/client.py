@@ -6,8 +6,9 @@ import re
 import threading
 import time
 from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass
-from datetime import datetime
+from datetime import UTC, datetime
 from typing import TYPE_CHECKING, Any
 from urllib.parse import quote, urlencode, urlsplit
 
@@ -69,6 +70,10 @@ class OperationStatus:
     retry_after: float | None = None
 
 
+class NotSent(Exception):
+    """A bug kept a write from leaving the app. It is this exception's cause."""
+
+
 class Arm:
     def __init__(
         self,
@@ -87,19 +92,17 @@ class Arm:
         # Otherwise requests searches ~/.netrc on every call, and would put a login from it in the token's place.
         session.auth = lambda request: request
         session.mount("https://", HTTPAdapter(pool_maxsize=64))
-        self._transport = RequestsTransport(
-            session=session, connection_verify=ca_file or True, connection_timeout=15, read_timeout=90
-        )
+        self._transport = RequestsTransport(session=session, connection_verify=ca_file or True, connection_timeout=15)
         self._raw: PipelineClient[Any, Any] = PipelineClient(
             self._endpoint, policies=self._policies, transport=self._transport
         )
-        self._clients: dict[tuple[type, str], Any] = {}
+        self._clients: dict[tuple[type, str, str | None], Any] = {}
 
-    def containers(self, subscription: str) -> "ContainerServiceClient":
+    def containers(self, subscription: str, api_version: str | None = None) -> "ContainerServiceClient":
         with IMPORTING:
             from azure.mgmt.containerservice import ContainerServiceClient
 
-        return self._client(ContainerServiceClient, subscription)
+        return self._client(ContainerServiceClient, subscription, api_version)
 
     def network(self, subscription: str) -> "NetworkManagementClient":
         with IMPORTING:
@@ -120,7 +123,11 @@ class Arm:
         return self._client(AuthorizationManagementClient, subscription)
 
     def get(self, path: str, api_version: str | None = None) -> Json:
-        return self._fetch(self._url(path, api_version))[0]
+        body, _ = self._fetch(self._url(path, api_version))
+        if not body.keys() & {"id", "properties"}:
+            # Every view has defaults, so this would pass for a resource in good order.
+            raise CutoverError(Failure(kind="retry", code="NotAResource", message="Azure's answer is no resource."))
+        return body
 
     def find(self, path: str) -> Json | None:
         try:
@@ -138,13 +145,23 @@ class Arm:
     def begin(self, call: Callable[..., object], *arguments: Any, **options: Any) -> Accepted:
         """Sends one write through an SDK method and returns without waiting for its operation."""
         headers: dict[str, str] = {}
+        sent: set[object] = set()
 
         def keep_headers(response: Any) -> None:
             headers.update({name.lower(): value for name, value in response.http_response.headers.items()})
 
         if call.__name__.startswith("begin_"):
             options["polling"] = False
-        call(*arguments, raw_response_hook=keep_headers, **options)
+        try:
+            call(*arguments, raw_request_hook=sent.add, raw_response_hook=keep_headers, **options)
+        except CutoverError:
+            raise
+        except Exception as error:
+            if not sent:
+                raise NotSent(error) from error
+            # Only a 2xx gets this far. That the SDK does not list it, or cannot read its body, changes nothing.
+            if not headers:
+                raise
         return Accepted(headers.get("azure-asyncoperation"), headers.get("x-ms-correlation-request-id"))
 
     def send(self, method: str, path: str, body: Json | None = None) -> Accepted:
@@ -168,7 +185,10 @@ class Arm:
         status = str(body.get("status")).lower()
         if status not in {"succeeded", "failed", "canceled"}:
             return OperationStatus(False, retry_after=retry_after)
-        ended_at = datetime.fromisoformat(body["endTime"]) if body.get("endTime") else None
+        ended_at = None
+        with suppress(ValueError):
+            ended_at = datetime.fromisoformat(str(body.get("endTime")))
+            ended_at = ended_at.replace(tzinfo=ended_at.tzinfo or UTC)
         error = body.get("error") or {"code": f"Operation{status.title()}"}
         return OperationStatus(True, ended_at, None if status == "succeeded" else errors.classify(None, error, {}))
 
@@ -186,17 +206,18 @@ class Arm:
         except (IndexError, KeyError, ValueError):
             return None
 
-    def _client[C](self, kind: type[C], subscription: str) -> C:
-        if (kind, subscription) not in self._clients:
+    def _client[C](self, kind: type[C], subscription: str, api_version: str | None = None) -> C:
+        if (kind, subscription, api_version) not in self._clients:
             build: Callable[..., C] = kind
-            self._clients[kind, subscription] = build(
+            self._clients[kind, subscription, api_version] = build(
                 self._tokens,
                 subscription,
                 base_url=self._endpoint,
                 policies=self._policies,
                 transport=self._transport,
+                **({"api_version": api_version} if api_version else {}),
             )
-        client: C = self._clients[kind, subscription]
+        client: C = self._clients[kind, subscription, api_version]
         return client
 
     def _url(self, path: str, api_version: str | None, where: str | None = None) -> str:

@@ -235,6 +235,15 @@ class Cluster(Resource):
         return same(self.power_state.code, "Stopped")
 
     @property
+    def down(self) -> bool:
+        """Stopped, or on its way there or back. A start that has failed reads like any failed update."""
+        return self.stopped or self.provisioning_state.lower() in {"stopping", "starting"}
+
+    @property
+    def failed(self) -> bool:
+        return not self.busy and not same(self.provisioning_state, "Succeeded")
+
+    @property
     def healthy(self) -> bool:
         # powerState reads Running during a start and after a failed one.
         return same(self.provisioning_state, "Succeeded") and not self.stopped

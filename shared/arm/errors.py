@@ -19,6 +19,7 @@ _BUSY = {
     "retryableerrorduetoanotheroperation",
 }
 _GRANT_NOT_IN_FORCE = {
+    "customkubeletidentitymissingpermissionerror",
     "customprivatednszonemissingpermissionerror",
     "customroutetablemissingpermission",
     "principalnotfound",
@@ -29,6 +30,7 @@ _NO_CAPACITY = {
     "allocationfailed",
     "overconstrainedallocationrequest",
     "overconstrainedzonalallocationrequest",
+    "privateclusterv2capacityoverconstrained",
     "zonalallocationfailed",
 }
 _ADVICE = {
@@ -44,7 +46,7 @@ def classify(status: int | None, body: Any, headers: Mapping[str, str]) -> Failu
     error = body.get("error", body) if isinstance(body, dict) else None
     error = error if isinstance(error, dict) else {}
     code = str(error.get("code") or f"Http{status}")
-    passing = status in {408, 412, 429} or (status or 0) >= 500
+    passing = status in {401, 408, 412, 429} or (status or 0) >= 500
     return Failure(
         kind="retry" if passing or code.lower() in _BUSY | _GRANT_NOT_IN_FORCE | _NO_CAPACITY else "person",
         code=code,

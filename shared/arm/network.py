@@ -4,7 +4,7 @@ from shared.arm.views import Named, Network, Reference, Resource, Switch, View, 
 from shared.models.resource_id import same
 
 
-class Delegation(View):
+class Delegation(Named):
     service_name: str = ""
 
 

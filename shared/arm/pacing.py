@@ -39,6 +39,6 @@ class Pacer:
         with self._lock:
             now = self._clock.now().timestamp()
             tokens, then = self._buckets.get((subscription, limit), (burst, now))
-            tokens = min(burst, tokens + (now - then) * refill) - 1
+            tokens = min(burst, tokens + max(0, now - then) * refill) - 1
             self._buckets[subscription, limit] = (tokens, now)
         return -tokens / refill

@@ -10,12 +10,15 @@ from azure.core.credentials import TokenCredential
 from azure.core.exceptions import AzureError, ClientAuthenticationError, ServiceRequestError
 from azure.core.pipeline import PipelineRequest, PipelineResponse, policies
 
+from shared import deadline
 from shared.arm import errors
 from shared.arm.pacing import Pacer
 from shared.clock import Clock
 from shared.models.failure import CutoverError, Failure, NotFound
 
 _READ_ATTEMPTS = 4
+_READ_SECONDS = 90
+_NOT_SIGNED_IN = "NotSignedIn"
 # A longer pause is left to a durable timer.
 _LONGEST_PAUSE = 20
 
@@ -46,12 +49,14 @@ class _FailuresAsValues(policies.HTTPPolicy[Any, Any]):
         attempt = 1
         while True:
             self._pacer.wait_for_turn(method, path)
+            request.context.options["read_timeout"] = deadline.allowing(_READ_SECONDS)
             try:
                 return self._send_once(request)
             except CutoverError as error:
                 pause = error.failure.retry_after or 0.5 * attempt
-                passing = error.failure.kind == "retry" and pause <= _LONGEST_PAUSE
-                if not (reads and passing and attempt < _READ_ATTEMPTS):
+                # The credential has made tries of its own.
+                passing = error.failure.kind == "retry" and error.failure.code != _NOT_SIGNED_IN
+                if not (reads and passing and pause <= _LONGEST_PAUSE and attempt < _READ_ATTEMPTS):
                     raise
             self._clock.sleep(pause)
             attempt += 1
@@ -75,7 +80,8 @@ class _FailuresAsValues(policies.HTTPPolicy[Any, Any]):
 
 def not_signed_in(error: ClientAuthenticationError) -> Failure:
     return Failure(
-        code="NotSignedIn",
+        kind="retry",
+        code=_NOT_SIGNED_IN,
         message=f"No token for Azure: {error.message}",
         by_hand="Run `az login`, or in Azure check the app's managed identity.",
         refused=True,

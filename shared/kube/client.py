@@ -7,6 +7,7 @@ from typing import Any, Literal
 
 import urllib3
 
+from shared import deadline
 from shared.models.failure import CutoverError, Failure, NotFound
 
 Json = dict[str, Any]
@@ -98,7 +99,9 @@ class Kube:
             method, path, query_params=query, header_params=headers, auth_settings=["BearerToken"]
         )
         try:
-            answer = self._api.call_api(*request[:3], body=body, _request_timeout=timeout)
+            answer = self._api.call_api(
+                *request[:3], body=body, _request_timeout=(timeout[0], deadline.allowing(timeout[1]))
+            )
             content = answer.read()
         except (urllib3.exceptions.HTTPError, ApiException, OSError) as error:
             cause = getattr(error, "reason", None) or error

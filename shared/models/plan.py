@@ -38,6 +38,8 @@ class PlannedStep(BaseModel, frozen=True):
     # The id of a later step that has to be finished once this one has begun, and why.
     owes: str | None = None
     debt: str | None = None
+    # What an abort cannot put back.
+    undo_leaves: str | None = None
 
     def intent(self) -> dict[str, Any]:
         return self.model_dump(mode="json", include={"id", "kind", "effect", "change"})
@@ -54,6 +56,8 @@ class Plan(BaseModel, frozen=True):
     runbook: str
     runbook_version: int
     cluster: str
+    # Tells the cluster from another of the same name. Not in the hash: it is compared by itself.
+    cluster_uid: str | None = None
     hash: str = ""
     verdict: PlanVerdict
     parameters: dict[str, Any]

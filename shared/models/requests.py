@@ -1,5 +1,6 @@
 """What callers send."""
 
+import re
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, BaseModel, Field, StrictBool, StringConstraints, ValidationError, field_validator
@@ -9,7 +10,8 @@ from shared.models.window import Window
 
 
 def _printable(text: str) -> str:
-    if not all(character.isprintable() or character in "\n\t\u00a0" for character in text):
+    text = re.sub(r"\r\n?|[\u2028\u2029]", "\n", text)
+    if re.search(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]", text):
         raise ValueError("must not hold control characters")
     return text
 
@@ -44,6 +46,9 @@ class Command(BaseModel, extra="forbid"):
 class DecisionRequest(Command):
     decision: Literal["approve", "reject"]
     plan_hash: Annotated[str, Field(max_length=200)]
+    gate: Annotated[
+        str | None, Field(max_length=200, description="The gate that is meant, since one plan can ask twice.")
+    ] = None
 
 
 class ResumeRequest(Command):

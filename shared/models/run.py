@@ -6,7 +6,7 @@ from typing import Any, Literal, Self, get_args
 
 from pydantic import BaseModel
 
-from shared.models.failure import Failure
+from shared.models.failure import Failure, redact
 from shared.models.plan import Plan, PlannedStep
 from shared.models.requests import DecisionRequest
 from shared.models.window import Window
@@ -21,8 +21,13 @@ StepStatus = Literal["pending", "running", "done", "failed", "undoing", "undone"
 EntryKind = Literal["state", "step", "change", "decision", "command", "alert", "progress", "engine"]
 # What the API shows, and so what its OpenAPI document lists.
 _OF_THE_ENGINE = {"epoch", "turn", "sleep", "journal_length", "host", "request_key", "holds_lock", "shared_lock"}
-HIDDEN_OF_A_RUN = _OF_THE_ENGINE | {"steps", "ending", "ending_reason", "aborted", "seat", "events_heard"}
+_OF_THE_CLUSTER = {"cluster_read_at", "missing_since", "cluster_is_gone", "recovery", "recoveries"}
+_OF_ITS_COURSE = {"steps", "ending", "ending_reason", "aborted", "seat", "events_heard", "stalled_since"}
+HIDDEN_OF_A_RUN = _OF_THE_ENGINE | _OF_THE_CLUSTER | _OF_ITS_COURSE
+HIDDEN_OF_AN_OPERATION = {"url", "poll_after"}
 SHOWN_OF_A_STEP = {"id", "status", "note", "started_at", "ended_at", "operations"}
+# The kind of step that starts a stopped cluster, and its id when it is taken out of turn.
+START, RECOVERY = "start", "bring-back"
 
 
 class Caller(BaseModel, frozen=True):
@@ -61,6 +66,7 @@ class Operation(BaseModel):
     correlation_id: str | None = None
     # Signed, so a secret. Present only while the operation is being polled.
     url: str | None = None
+    poll_after: datetime | None = None
     ended_at: datetime | None = None
     failure: Failure | None = None
 
@@ -78,8 +84,17 @@ class Progress(BaseModel):
     change: str | None = None
     changed_at: datetime | None = None
     tries: int = 0
+    # The answer to the latest write, if that was an error and is still news.
+    failure: Failure | None = None
+    # Azure answered the step's write with an error and accepted none. If the change shows, it may be anybody's.
+    disowned: bool = False
+    # What the step's undo has left behind.
+    leftover: str | None = None
     waiting_since: datetime | None = None
     failing_since: datetime | None = None
+    # When the step last saw its work unfinished, and when it is to look again.
+    unfinished_at: datetime | None = None
+    due_at: datetime | None = None
     resumed_at: datetime | None = None
     resumed_from: str | None = None
     memo: dict[str, Any] = {}
@@ -94,8 +109,17 @@ class Progress(BaseModel):
 
     def start_afresh(self) -> None:
         self.tries = 0
-        self.waiting_since = None
-        self.failing_since = None
+        self.failure = self.waiting_since = self.failing_since = None
+
+    def count_as_written(self) -> None:
+        """Somebody else has made the step's change, and the run owes what follows from it all the same."""
+        self.writes = max(self.writes, 1)
+
+    def forget_urls(self) -> None:
+        """They are signed, so they are kept no longer than they are polled."""
+        for operation in self.operations:
+            operation.url = None
+        self.memo = {key: item for key, item in self.memo.items() if not isinstance(item, str) or redact(item) == item}
 
 
 class Alert(BaseModel, frozen=True):
@@ -137,6 +161,8 @@ class Driven(BaseModel):
     host: str = ""
     # The key that remembers the caller's Idempotency-Key, to be pruned with this record.
     request_key: str | None = None
+    # Since when the watchdog has been adopting it without a turn coming of that.
+    stalled_since: datetime | None = None
 
     @property
     def is_final(self) -> bool:
@@ -145,6 +171,11 @@ class Driven(BaseModel):
     @property
     def instance_id(self) -> str:
         return f"{self.id}.{self.epoch}"
+
+    @property
+    def due_at(self) -> datetime:
+        """When its next turn should come."""
+        return max(self.updated_at, self.sleep.until) if self.sleep and not self.sleep.wanted else self.updated_at
 
     def ring(self) -> None:
         if self.sleep:
@@ -177,6 +208,14 @@ class Run(Driven):
     checked_at: datetime | None = None
     before: Portrait | None = None
     after: Portrait | None = None
+    # What the latest reads of the cluster have shown.
+    cluster_read_at: datetime | None = None
+    down_since: datetime | None = None
+    missing_since: datetime | None = None
+    cluster_is_gone: bool = False
+    # Bringing the cluster back, from when it is seen down until it is seen up, and how often that was out of turn.
+    recovery: Progress | None = None
+    recoveries: int = 0
     # Set once the run is on its way back: the state that it will end in.
     ending: FinalState | None = None
     ending_reason: str = ""
@@ -203,17 +242,43 @@ class Run(Driven):
             return last
         return None
 
+    @property
+    def may_start_cluster(self) -> bool:
+        """Only a start that somebody has approved, even if that approval has lapsed since."""
+        approved = any(decision.decision == "approve" for decision in self.decisions)
+        return approved and any(step.kind == START for step, _ in self.itinerary())
+
+    @property
+    def going(self) -> OpenState:
+        """Its state when nothing holds it up."""
+        return "rolling_back" if self.ending else "running"
+
+    @property
+    def is_resting(self) -> bool:
+        return self.state in {"paused", "needs_attention"}
+
     def progress(self, step_id: str) -> Progress:
+        if self.recovery and step_id == RECOVERY:
+            return self.recovery
         return next(progress for progress in self.steps if progress.id == step_id)
 
     def itinerary(self) -> list[tuple[PlannedStep, Progress]]:
         return list(zip(self.plan.steps if self.plan else [], self.steps, strict=True))
 
     def remaining(self) -> list[PlannedStep]:
-        """What is left to do or, on the way back, to undo."""
-        if self.ending:
-            return self.undoable()
-        return [step for step, progress in self.itinerary() if progress.status != "done"]
+        """What is left to do. On the way back: a permanent step to see to its end, and then what is to be undone."""
+        if self.ending is None:
+            return [step for step, progress in self.itinerary() if progress.status != "done"]
+        begun = [step for step, done in self.itinerary() if step.effect == "permanent" and done.status == "undoing"]
+        return begun + self.undoable()
+
+    def next_steps(self) -> list[PlannedStep]:
+        """A cluster that is down comes first, unless the steps of the planned outage have it in hand."""
+        steps = self.remaining()
+        if self.recovery is None or (self.state == "running" and steps and steps[0].downtime):
+            return steps
+        start = next(step for step, _ in self.itinerary() if step.kind == START)
+        return [start.model_copy(update={"id": RECOVERY}), *steps]
 
     def undoable(self) -> list[PlannedStep]:
         """What this run changed since its last permanent step, newest first."""
@@ -228,12 +293,18 @@ class Run(Driven):
     def permanent_changes(self) -> list[PlannedStep]:
         return [step for step, progress in self.itinerary() if progress.touched and step.effect == "permanent"]
 
+    def owing(self) -> list[tuple[PlannedStep, Progress]]:
+        """The steps that have written, and owe a later one that is not done."""
+        begun = [(step, progress) for step, progress in self.itinerary() if step.owes and progress.touched]
+        return [(step, progress) for step, progress in begun if self.progress(str(step.owes)).status != "done"]
+
     def debt(self) -> str | None:
-        """Why the run may not be left where it is."""
-        for step, progress in reversed(self.itinerary()):
-            if step.owes and progress.touched and self.progress(step.owes).status != "done":
-                return step.debt
-        return None
+        """Why the run may not be left where it is. Nothing is owed to a cluster that has been deleted."""
+        if self.cluster_is_gone:
+            return None
+        if owing := self.owing():
+            return owing[-1][0].debt
+        return "The cluster is down, and has to be started first." if self.recovery else None
 
     def has_begun_disrupting(self) -> bool:
         return any(progress.touched and step.in_window for step, progress in self.itinerary())
@@ -248,8 +319,9 @@ class Run(Driven):
         """The run as the API shows it: no signed URLs, no engine details."""
         document = self.model_dump(mode="json", exclude=HIDDEN_OF_A_RUN)
         document["owes"] = None if self.is_final else self.debt()
+        hidden = {"operations": {"__all__": HIDDEN_OF_AN_OPERATION}}
         document["steps"] = [
-            progress.model_dump(mode="json", include=SHOWN_OF_A_STEP, exclude={"operations": {"__all__": {"url"}}})
+            progress.model_dump(mode="json", include=SHOWN_OF_A_STEP, exclude=hidden)
             | {"summary": step.summary, "effect": step.effect}
             for step, progress in self.itinerary()
         ]

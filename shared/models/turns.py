@@ -1,6 +1,7 @@
 """What orchestrators and activities say to each other. It lands in the history, so it holds ids only."""
 
-from typing import Literal, NotRequired, TypedDict
+from collections.abc import Mapping
+from typing import Any, Literal, NotRequired, TypedDict, cast
 
 
 class Lease(TypedDict):
@@ -37,3 +38,8 @@ class Route(TypedDict):
     errands: list[Errand]
     # The record could not be read. No errands without this means that the run is over.
     ask_again: NotRequired[bool]
+
+
+def own_keys[M: Mapping[str, Any]](kind: type[M], given: M) -> M:
+    """Whoever starts an orchestration chooses its input, so nothing else in it is passed on."""
+    return cast(M, {key: given[key] for key in kind.__annotations__})

@@ -60,6 +60,14 @@ class Edit(Batch):
         run.gate = run.attention = None
         for progress in run.steps:
             progress.start_afresh()
+        for step, progress in run.itinerary():
+            # An owner may be making a change that the step has not seen yet.
+            if (
+                step.effect == "permanent"
+                and progress.status in {"running", "failed"}
+                and (progress.touched or step.owes)
+            ):
+                progress.status = "undoing"
         self.enter("rolling_back", reason)
 
     def alert(self, step: str, message: str, code: str | None = None, *, again: bool = False) -> None:
@@ -117,13 +125,12 @@ class Edit(Batch):
 
     def _close(self) -> None:
         run = self.run
-        run.gate = run.sleep = run.attention = None
+        run.gate = run.sleep = run.attention = run.recovery = run.down_since = None
         run.queued = False
         for progress in run.steps:
             if progress.status not in {"done", "undone", "failed"}:
                 progress.status = "skipped"
-            for operation in progress.operations:
-                operation.url = None
+            progress.forget_urls()
         self._remove(records.open_key(run.cluster, run.runbook))
         for claim in run.plan.claims if run.plan else []:
             self._remove(records.claim_key(claim))

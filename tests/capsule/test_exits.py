@@ -10,6 +10,7 @@ from aks_cutover.simulator.control_plane.capsule.controller import StandInCapsul
 from aks_cutover.simulator.wire import Response
 from tests.support.tenancies import (
     ADMISSION,
+    DEPLOYMENT,
     NAMESPACE,
     SECRET,
     assert_untouched,
@@ -55,7 +56,7 @@ def test_pods_that_do_not_go_end_the_outage(installed, tenancy):
     assert_untouched(night, tenancy)
 
 
-def test_after_the_point_of_no_return_it_scales_up_then_parks_and_resumes(installed, tenancy, monkeypatch):
+def test_after_the_point_of_no_return_it_parks_scales_up_and_resumes(installed, tenancy, monkeypatch):
     night = installed()
     # A refusal of the second CRD, then a fault in the app itself, then a refusal of Helm that quotes a value.
     refuse(night, lambda request: request.method == "POST" and "customresourcedefinitions" in request.path)
@@ -65,9 +66,10 @@ def test_after_the_point_of_no_return_it_scales_up_then_parks_and_resumes(instal
 
     refuse(night, lambda request: is_helms(request) and "-tls" in request.path, 422, f"{SECRET} is invalid")
     with monkeypatch.context() as patch:
-        patch.setattr(CarryConfiguration, "advance", lambda self, scene: 1 / 0)
+        patch.setattr(CarryConfiguration, "look", lambda self, scene: 1 / 0)
         night.command("resume")
-        assert (night.finish().attention.kind, tenancy.replicas()[0]) == ("bug", 0)
+        assert (night.finish().attention.kind, tenancy.replicas()[0]) == ("bug", 1)
+        tenancy.patch(DEPLOYMENT, spec={"replicas": 0})
         night.wait(minutes=6)
         assert tenancy.replicas()[0] == 1
 

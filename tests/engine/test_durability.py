@@ -66,7 +66,7 @@ def test_a_run_is_adopted_from_its_record(night, shop, step):
 def test_a_run_whose_child_alone_was_lost_is_adopted(night, shop):
     night = night(shop.lean())
     night.approved()
-    run = night.until_step("settle")
+    run = night.until_step("settle-grants")
     night.host.backend._executions.pop(run.sleep.instance)
 
     assert night.finish().state == "succeeded"

@@ -1,7 +1,7 @@
 """Records that an earlier release stored open whole, and its runs are finished by this one.
 
-two_migrations.json.gz is a store and its simulated world as release 0.1.0 left them: one migration done, and another with its
-cluster stopped. It is never regenerated.
+two_migrations.json.gz is a store and its simulated world as release 0.1.0 left them: one migration done, and another
+with its cluster stopped. It is never regenerated.
 """
 
 import gzip

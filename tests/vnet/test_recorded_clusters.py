@@ -5,8 +5,11 @@ import re
 
 import pytest
 
+from aks_cutover.simulator.faults import GUESSES
 from aks_cutover.simulator.world_file import parse_world
+from tests.support.fleets import QUICK
 from tests.support.nights import Night, found
+from tests.support.scenarios import RESUME
 from tests.support.worlds import differences
 
 OWN_VNET = ["mc_agic_byo_vnet", "mc_pod_subnet_byo_vnet", "mc_user_assigned_byo_vnet_proxy", "mc_virtual_node_byo_vnet"]
@@ -54,6 +57,25 @@ def surroundings(cluster):
     }
     assigned = cluster["identity"].get("userAssignedIdentities", {})
     return [vnet, *({"id": found, "properties": assigned.get(found, {})} for found in referred - set(subnets))]
+
+
+@pytest.mark.parametrize("guess", [guess for guess in GUESSES if not guess.startswith(("move-", "slow-addon"))])
+def test_the_recorded_clusters_migrate_under_the_other_answer_to_each_guess(night, recorded, guess):
+    for name in OWN_VNET:
+        body = json.loads((recorded / f"{name}.json").read_text())
+        world = {"version": 1, "arm": [body, *surroundings(body)], "simulation": {"seconds": QUICK}}
+        begun = night(parse_world(world), faults=guess, grant_settle_minutes=1)
+
+        run = begun.migrate(cluster=body["id"], managed_by="none", settle_minutes=1)
+        if guess == "failed-conversion-reverts":
+            run = begun.then(RESUME)
+
+        assert (run.state, begun.count("stop"), begun.count("start ended")) == ("succeeded", 1, 1), (name, run.reason)
+        assert sizes(begun.world.get(body["id"])) == sizes(body)
+
+
+def sizes(cluster):
+    return [pool["count"] for pool in cluster["properties"]["agentPoolProfiles"]]
 
 
 @pytest.mark.parametrize("name", OWN_VNET)

@@ -23,7 +23,8 @@ def offers_for(call: Call, run: Run) -> Iterator[Offer]:
     else:
         refusal = _why_not(call, run, "Operator", lambda edit: commands.pause(edit, call.caller, Command()))
         consequence = "It makes no further change until it is resumed. What Azure has begun goes on."
-        yield Offer("Pause", "pause", "Pause this run?", [consequence], refusal)
+        still = ["If it finds the cluster stopped, it still starts it."] if run.may_start_cluster else []
+        yield Offer("Pause", "pause", "Pause this run?", [consequence, *still], refusal)
     refusal = _why_not(call, run, "Operator", lambda edit: commands.abort(edit, call.caller, Command()))
     yield Offer("Abort", "abort", "Abort this run?", _way_back(run), refusal, tone="danger")
 
@@ -83,6 +84,9 @@ def _resumptions(call: Call, run: Run) -> Iterator[Offer]:
 
 def _way_back(run: Run) -> list[str]:
     undone = [f"To be undone: {step.summary}." for step in run.undoable()]
+    undone += [f"But {step.undo_leaves}." for step in run.undoable() if step.undo_leaves]
+    if undone:
+        undone.append("This begins at once, window or not. What somebody else has come to use stays, and is named.")
     kept = [f"Stays: {step.summary}." for step in run.permanent_changes()]
     return ["The run ends, and cannot be taken up again.", *(undone + kept or ["It has changed nothing so far."])]
 

@@ -29,7 +29,9 @@ class Station:
 
 def timeline_of(run: Run, now: datetime) -> Iterator[Station]:
     shown = run.public()["steps"]
-    brinks = ways_back([step.model_dump(include={"id", "effect", "owes"}) for step, _ in run.itinerary()])
+    brinks = ways_back(
+        [step.model_dump(include={"id", "effect", "owes", "undo_leaves"}) for step, _ in run.itinerary()]
+    )
     for number, (step, progress) in enumerate(run.itinerary(), 1):
         brink = Brink(progress.touched, brinks[number]) if number in brinks else None
         until = {"done": progress.ended_at, "running": now}.get(progress.status)

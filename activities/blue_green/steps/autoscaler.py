@@ -3,7 +3,7 @@
 from activities.blue_green.pools import LivePool, set_autoscaling
 from activities.blue_green.steps.base import PoolStep
 from activities.engine.step import Scene
-from activities.engine.verdicts import Done, Verdict
+from activities.engine.verdicts import Done, Verdict, left
 
 
 def _scaling(scene: Scene, name: str, bounds: tuple[int, int] | None) -> Verdict:
@@ -34,6 +34,9 @@ class HoldAutoscaler(PoolStep, frozen=True):
         return _scaling(scene, self.blue, None)
 
     def undo(self, scene: Scene) -> Verdict:
+        blue = LivePool(scene, self.blue, required=False)
+        if not blue.exists or blue.view.autoscaling not in {None, self.bounds}:
+            return left(f"Somebody else has changed or deleted {self.blue}, so its autoscaler is left alone")
         return _scaling(scene, self.blue, self.bounds)
 
 
@@ -52,4 +55,6 @@ class ReleaseAutoscaler(PoolStep, frozen=True):
         return _scaling(scene, self.green, self.bounds)
 
     def undo(self, scene: Scene) -> Verdict:
+        if not all(LivePool(scene, name, required=False).exists for name in (self.blue, self.green)):
+            return Done("One of the pools has been deleted, so there is no autoscaler to hold")
         return _scaling(scene, self.green, None)

@@ -1,6 +1,7 @@
 from datetime import timedelta
 
 from activities.engine.step import Scene, Step
+from activities.engine.verdicts import Pause
 
 
 class PoolStep(Step, frozen=True):
@@ -13,3 +14,15 @@ class PoolStep(Step, frozen=True):
 
     def patience(self, scene: Scene) -> timedelta | None:
         return timedelta(hours=2)
+
+    def outside_the_window(self, scene: Scene, seconds: int, what: str) -> Pause | None:
+        """Half-way between two pools, the run neither waits a week unasked nor goes on. One resume is one consent."""
+        window, progress = scene.run.window, scene.progress
+        if window is None or window.has_room(scene.now, timedelta(seconds=seconds)):
+            return None
+        if progress.memo.pop("asked", False) and progress.resumed_at:
+            progress.memo["consent"] = progress.resumed_at.isoformat()
+        if progress.resumed_at and progress.memo.get("consent") == progress.resumed_at.isoformat():
+            return None
+        progress.memo["asked"] = True
+        return Pause(f"The window has closed before {what} at once, window or not.")

@@ -38,6 +38,9 @@ class Draining(PoolStep, frozen=True):
         if change := cordoning(scene, kube, blue):
             return change
         drain = Drain(scene, kube, read_pods(kube), timedelta(minutes=self.timeout_minutes))
+        # A batch that has begun is finished, unless it has stood still since.
+        if drain.was_interrupted and (pause := self.held_back(scene)):
+            return pause
         while True:
             if drain.nodes and (going := drain.go_on()):
                 return going
@@ -100,13 +103,7 @@ class DrainBatch(Draining, frozen=True):
         return self.drain(scene, everything=self.number == self.of)
 
     def held_back(self, scene: Scene) -> Pause | None:
-        window, memo = scene.run.window, scene.progress.memo
-        if window is None or window.has_room(scene.now, timedelta(seconds=_EXPECTED_SECONDS)):
-            return None
-        if memo.get("asked") and scene.progress.resumed_at:
-            return None
-        memo["asked"] = True
-        return Pause(f"The window has closed before batch {self.number}. Resuming drains it at once, window or not.")
+        return self.outside_the_window(scene, _EXPECTED_SECONDS, f"batch {self.number}. Resuming drains it")
 
 
 class Sweep(Draining, frozen=True):

@@ -4,6 +4,7 @@ from activities.blue_green.cordon import cordoning, uncordoning
 from activities.blue_green.occupants import is_cordoned, name_of, read_pods, read_pool_nodes
 from activities.blue_green.pools import LivePool
 from activities.blue_green.steps.base import PoolStep
+from activities.blue_green.steps.soak import SoakPool
 from activities.engine.step import Scene
 from activities.engine.verdicts import Back, Done, Pause, Verdict
 from activities.steps.gates import Approval
@@ -21,7 +22,10 @@ class CordonBlue(PoolStep, frozen=True):
     def look(self, scene: Scene) -> Verdict:
         scene.report(f"Cordoning {self.blue}", phase="cordon blue")
         kube = scene.kube()
-        return cordoning(scene, kube, read_pool_nodes(kube, self.blue)) or Done(f"{self.blue} is cordoned")
+        if change := cordoning(scene, kube, read_pool_nodes(kube, self.blue)):
+            # Cordoned nodes leave the load balancer.
+            return self.outside_the_window(scene, 0, f"the cordon. Resuming cordons {self.blue}") or change
+        return Done(f"{self.blue} is cordoned")
 
     def undo(self, scene: Scene) -> Verdict:
         return reopening(scene, self.blue)
@@ -66,4 +70,7 @@ class DeleteBlue(PoolStep, frozen=True):
         # Azure's pages disagree on whether a delete drains, so nothing may be left for it to find.
         if not all(map(is_cordoned, nodes)) or any(pod.movable and pod.node in names for pod in read_pods(kube)):
             return Back("sweep", f"{self.blue} has a new node or pod.")
+        # The second approval may have come days after the soak.
+        if not scene.progress.touched and (trouble := SoakPool.of(scene).trouble(scene)):
+            return Back("soak-pool", f"A gate no longer passes: {trouble}.")
         return blue.deleting()

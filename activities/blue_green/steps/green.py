@@ -9,7 +9,7 @@ from activities.blue_green.parameters import nodes_in_batch
 from activities.blue_green.pools import LivePool, clone
 from activities.blue_green.steps.base import PoolStep
 from activities.engine.step import Scene
-from activities.engine.verdicts import Done, End, Verdict, Wait, needs_person
+from activities.engine.verdicts import Done, End, Verdict, Wait, left, needs_person
 from shared.kube.health import is_ready
 from shared.models.resource_id import same
 
@@ -48,7 +48,7 @@ class CreateGreen(PoolStep, frozen=True):
                 min(nodes_in_batch(self.batch_size, blue.view.nodes), blue.view.nodes), smallest
             )
             return green.creating(clone(blue.body, self.version, size))
-        if not scene.progress.touched:
+        if not green.is_the_runs():
             return needs_person("NameTaken", f"Somebody else has made a pool {self.green}.", "Abort, and start again.")
         if pending := green.updating(f"Mend pool {self.green}", applied=True, edit=lambda properties: None):
             return pending
@@ -65,6 +65,10 @@ class CreateGreen(PoolStep, frozen=True):
         green = LivePool(scene, self.green, required=False)
         if not green.exists:
             return Done(f"{self.green} is deleted")
+        if not green.is_the_runs():
+            return left(f"Pool {self.green} may be somebody else's, and stays")
+        if not LivePool(scene, self.blue, required=False).exists:
+            return left(f"Pool {self.green} stays, since somebody has deleted {self.blue}")
         return green.unsettled() or self._emptying(scene) or green.deleting()
 
     def _emptying(self, scene: Scene) -> Verdict | None:

@@ -1,6 +1,7 @@
 """Watching the gates: once before anything changes, after each batch, and over the whole pool."""
 
 from datetime import datetime, timedelta
+from typing import Self
 
 from activities.blue_green.gates import RESTARTS, GateReading, Restarts, read_own_gates, read_workload_gates
 from activities.blue_green.occupants import read_pods
@@ -44,9 +45,17 @@ class Soak(Step, frozen=True):
     def patience(self, scene: Scene) -> None:
         return None
 
+    def read(self, scene: Scene) -> dict[str, GateReading]:
+        return read_workload_gates(scene, scene.kube(), self.green, self.max_restarts) | read_own_gates(
+            scene, self.gates
+        )
+
+    def trouble(self, scene: Scene) -> str:
+        readings = self.read(scene)
+        return _described(readings, "fail") or _described(readings, "no data")
+
     def soak(self, scene: Scene, phase: str, batch: int | None) -> Verdict:
-        readings = read_workload_gates(scene, scene.kube(), self.green, self.max_restarts)
-        readings |= read_own_gates(scene, self.gates)
+        readings = self.read(scene)
         left = timedelta(minutes=self.minutes) - _watched_so_far(scene)
         values = {name: reading.value for name, reading in readings.items()}
         seconds = max(0, round(left.total_seconds()))
@@ -90,6 +99,10 @@ class SoakBatch(Soak, frozen=True):
 
 class SoakPool(Soak, frozen=True):
     kind = "soak_pool"
+
+    @classmethod
+    def of(cls, scene: Scene) -> Self:
+        return cls.model_validate(next(step.change for step, _ in scene.run.itinerary() if step.kind == cls.kind))
 
     def summary(self) -> str:
         return f"Watch the gates for {self.minutes} minutes with every pod on {self.green}; a failure rolls back"

@@ -15,6 +15,7 @@ from tempfile import TemporaryDirectory
 
 from activities.capsule_upgrade.charts.documents import mappings
 from activities.capsule_upgrade.helm.complaints import HelmFailed
+from shared import deadline
 from shared.kube.client import Json
 from shared.models.failure import CutoverError, Failure
 from shared.settings import Settings
@@ -55,7 +56,7 @@ class Helm:
 
     def _run(self, action: str, more: list[str], files: Mapping[str, bytes], values: Json, seconds: float) -> str:
         arguments = [action, self.release, *more, f"--namespace={self.namespace}"]
-        return _run(find_helm(self.settings), arguments, files, _as_yaml(values), seconds)
+        return _run(find_helm(self.settings), arguments, files, _as_yaml(values), deadline.allowing(seconds))
 
 
 def find_helm(settings: Settings) -> Path:

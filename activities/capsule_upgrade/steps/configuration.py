@@ -20,7 +20,7 @@ class RemoveConfiguration(OutageStep, frozen=True):
     def expected_seconds(self) -> int:
         return 5
 
-    def advance(self, scene: Scene) -> Verdict:
+    def look(self, scene: Scene) -> Verdict:
         kube, kept = scene.kube(), self.backup(scene).configurations()
         path = crds.objects_of(crds.CONFIGURATIONS, str(self.hop.start.configuration_api))
         live = kube.first(path)
@@ -48,7 +48,7 @@ class CarryConfiguration(OutageStep, frozen=True):
     def expected_seconds(self) -> int:
         return 5
 
-    def advance(self, scene: Scene) -> Verdict:
+    def look(self, scene: Scene) -> Verdict:
         return carrying(self, scene) or Done("The configuration has every setting")
 
 

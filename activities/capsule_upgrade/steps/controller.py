@@ -20,7 +20,7 @@ class ScaleDown(OutageStep, frozen=True):
     def expected_seconds(self) -> int:
         return 30
 
-    def advance(self, scene: Scene) -> Verdict:
+    def look(self, scene: Scene) -> Verdict:
         if scene.progress.touched:
             return self.stopping(scene) or Done("The controller's pods have gone")
         controller, stopping = self.site.controller(scene.kube()), self.stopping(scene)
@@ -28,7 +28,7 @@ class ScaleDown(OutageStep, frozen=True):
             return needs_person("ControllerChanged", f"Something else has stopped the controller of {self.site}.")
         # The outage is counted from here, and the step may have waited for a lock or a window since it began.
         scene.progress.started_at = scene.now
-        return replace(stopping, remember={"replicas": controller.replicas, "down_at": scene.now.isoformat()})
+        return replace(stopping, remember={"replicas": controller.replicas})
 
     def undo(self, scene: Scene) -> Verdict:
         controller = self.site.controller(scene.kube())
@@ -55,7 +55,7 @@ class AwaitCapsule(OutageStep, frozen=True):
     def expected_seconds(self) -> int:
         return 90
 
-    def advance(self, scene: Scene) -> Verdict:
+    def look(self, scene: Scene) -> Verdict:
         kube = scene.kube()
         controller = self.site.controller(kube)
         # Helm sets the count in the values, and somebody may have scaled beyond that.

@@ -29,7 +29,7 @@ class ApplyCrds(OutageStep, frozen=True):
         owed = {"owes": f"restore-meaning-{self.version}", "debt": "The Tenants are converted, and not yet put right."}
         return super().planned().model_copy(update=owed if self.hop.changes_meaning else {})
 
-    def advance(self, scene: Scene) -> Verdict:
+    def look(self, scene: Scene) -> Verdict:
         kube, chart = scene.kube(), self.kept_chart(scene)
         live = crds.read_crds(kube, *self.digests)
         # The server fills in defaults, so a CRD never reads back as it was sent.

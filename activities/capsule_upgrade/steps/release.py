@@ -9,7 +9,7 @@ from pydantic import BaseModel
 from activities.capsule_upgrade.helm.complaints import HelmFailed
 from activities.capsule_upgrade.helm.program import LONGEST
 from activities.capsule_upgrade.helm.releases import mark_failed, secrets_in
-from activities.capsule_upgrade.steps.outage import SOON, OutageStep
+from activities.capsule_upgrade.steps.outage import GOES_ON_AT_ONCE, SOON, OutageStep
 from activities.engine.step import Scene
 from activities.engine.verdicts import Change, Done, Verdict, Wait
 from shared.kube.client import Json
@@ -28,8 +28,7 @@ class HelmOutput(BaseModel):
 class HelmStep(OutageStep, frozen=True):
     effect = "permanent"
     by_hand = (
-        "If Helm failed, its own words are in the run's backup, since they can quote the values. "
-        "Put the cause right and resume. docs/capsule-upgrade.md says how to finish by hand."
+        f"If Helm failed, its own words are in the run's backup, since they can quote the values. {GOES_ON_AT_ONCE}"
     )
 
     def earlier_helm(self, scene: Scene) -> Wait | None:
@@ -72,7 +71,7 @@ class Uninstall(HelmStep, frozen=True):
     def expected_seconds(self) -> int:
         return 60
 
-    def advance(self, scene: Scene) -> Verdict:
+    def look(self, scene: Scene) -> Verdict:
         kube = scene.kube()
         if self.site.read_release(kube):
             uninstall = self.helm(scene).uninstall
@@ -99,7 +98,7 @@ class UpgradeChart(HelmStep, frozen=True):
     def expected_seconds(self) -> int:
         return 60
 
-    def advance(self, scene: Scene) -> Verdict:
+    def look(self, scene: Scene) -> Verdict:
         kube = scene.kube()
         release = self.site.read_release(kube)
         latest = release.latest if release else None

@@ -3,7 +3,7 @@
 from datetime import timedelta
 
 from activities.engine.step import Scene, Step
-from activities.engine.verdicts import Change, Done, TooLate, Verdict, Wait
+from activities.engine.verdicts import Change, Done, TooLate, Verdict, Wait, left
 from activities.vnet_integration.appbox.objects import (
     Address,
     Management,
@@ -16,7 +16,6 @@ from activities.vnet_integration.cluster_patch import (
     Conversion,
     converted_by,
     note_identity_change,
-    owe_restart,
 )
 from shared.arm.cluster import Cluster
 from shared.models.documents import dig
@@ -35,7 +34,8 @@ def annotating(scene: Scene, address: Address, kind: str, key: str, value: str |
 
     # What was there before the run's first write is what an undo puts back.
     remember = {} if scene.progress.touched else {"before": before}
-    return Change(f"{'Set' if value else 'Remove'} {key} on {kind} {name}", apply, remember | {"wrote": value})
+    remember |= {} if scene.run.ending else {"wrote": value}
+    return Change(f"{'Set' if value else 'Remove'} {key} on {kind} {name}", apply, remember)
 
 
 class NudgeVpc(Step, frozen=True):
@@ -46,6 +46,9 @@ class NudgeVpc(Step, frozen=True):
 
     def summary(self) -> str:
         return f"Have the controller of VPC {self.address.vpc} create subnet {self.address.subnet}, which then stays"
+
+    def undo_leaves(self) -> str:
+        return "what the controller has made stays"
 
     def patience(self, scene: Scene) -> timedelta:
         return _CONTROLLER_PATIENCE
@@ -59,7 +62,7 @@ class NudgeVpc(Step, frozen=True):
         if listed and unready is None:
             return Done(f"Subnet {self.address.subnet} is Ready")
         # The controller ignores a VPC until its spec, labels or annotations change.
-        nudged = scene.progress.tries and annotation(vpc, key) == scene.progress.memo["wrote"]
+        nudged = scene.progress.tries and annotation(vpc, key) == scene.progress.memo.get("wrote")
         if not listed and not nudged:
             return annotating(scene, self.address, "VPC", key, f"{scene.now:%Y%m%dT%H%M%SZ}", annotation(vpc, key))
         return Wait(
@@ -71,9 +74,9 @@ class NudgeVpc(Step, frozen=True):
         key, memo = scene.services.settings.appbox_trigger_annotation, scene.progress.memo
         with managing(scene, self.address) as management:
             present = annotation(management.get("VPC", self.address.vpc), key)
-        if present != memo["before"]:
+        if present == memo["wrote"] != memo["before"]:
             return annotating(scene, self.address, "VPC", key, memo["before"], present)
-        return Done("The trigger annotation is as it was. The subnet is the controller's, and stays.")
+        return left(f"Subnet {self.address.subnet} is the controller's, and stays")
 
 
 class OptIn(Step, frozen=True):
@@ -105,15 +108,17 @@ class OptIn(Step, frozen=True):
             present = annotation(management.get("APPBox", self.address.appbox), key)
             requested = management.requested(self.address)
         if requested:
-            owe_restart(scene, "await-controller")
+            scene.run.progress("await-controller").count_as_written()
             return TooLate("The abort came too late: the controller has requested the conversion. The run goes on.")
+        if present == "true" and scene.progress.disowned:
+            return left(f"APPBox {self.address.appbox} stays opted in, since that may be somebody else's doing")
         if present == "true":
             return annotating(scene, self.address, "APPBox", key, scene.progress.memo["before"], present)
         # A reconcile that read the annotation before it went can still write the marker.
         until = (scene.progress.changed_at or scene.now) + timedelta(minutes=settings.appbox_abort_watch_minutes)
         if scene.now < until:
             return Wait(f"The opt-in is taken back. Watching for the controller's marker until {until:%H:%M} UTC")
-        return Done("The opt-in is taken back, and the controller has not requested the conversion")
+        return left("The opt-in is taken back in time. Any identity or grant that the controller has made stays")
 
 
 class AwaitController(Conversion, frozen=True):
@@ -135,9 +140,13 @@ class AwaitController(Conversion, frozen=True):
         with managing(scene, self.address) as management:
             requested = management.requested(self.address)
             if requested or cluster.access.enable_vnet_integration:
-                owe_restart(scene, self.id)
+                scene.progress.count_as_written()
             hold_up = self._patching(management, cluster) if requested else self._before_marker(management, cluster)
         return Wait(hold_up) if hold_up else converted_by(scene, cluster, "The controller has converted the cluster")
+
+    def undo(self, scene: Scene) -> Verdict:
+        # Taking the opt-in back cannot wait, and that step knows whether it is too late.
+        return Done("The opt-in comes first")
 
     def _before_marker(self, management: Management, cluster: Cluster) -> str:
         stuck = "The reconcile has not passed AKSManagedIdentity:"

@@ -1,0 +1,66 @@
+"""One look: at the operation in flight, and then at live state, which has the last word."""
+
+from datetime import timedelta
+
+from activities.engine.bugs import describe_bug
+from activities.engine.observing import ClusterGone
+from activities.engine.step import SHOWS_WITHIN, Scene, Step
+from activities.engine.verdicts import Done, Failed, Verdict, Wait, needs_person
+from shared.models.failure import BadInput, CutoverError, Failure, NotFound
+from shared.store.interface import StoreUnavailable
+
+# Longer than Azure allows a move, its slowest operation.
+_POLLED_FOR = timedelta(hours=6)
+
+
+def look(scene: Scene, step: Step, *, undo: bool) -> Verdict:
+    try:
+        unreadable = poll(scene)
+        operation = scene.progress.operation_in_flight
+        if operation and abs(scene.now - operation.at) < SHOWS_WITHIN:
+            doubt = f", though Azure does not say so. {unreadable}" if unreadable else ""
+            return Wait(f"{operation.change}: in progress{doubt}")
+        try:
+            return step.undo(scene) if undo else step.look(scene)
+        except NotFound:
+            # Perhaps it is the whole cluster that is missing.
+            scene.cluster()
+            raise
+    except CutoverError as error:
+        if undo and isinstance(error, ClusterGone):
+            return Done("The cluster has been deleted, and this change with it")
+        return Failed(error.failure)
+    except BadInput as error:
+        return needs_person("BadInput", str(error))
+    except StoreUnavailable:
+        raise
+    except Exception as error:
+        return Failed(describe_bug(error, scene.run.id))
+
+
+def poll(scene: Scene) -> Failure | None:
+    """An operation's URL gives Azure's reason for a failure and its time for the end. Nothing depends on it.
+
+    Returns why it could not be read.
+    """
+    operation, now = scene.progress.operation_in_flight, scene.now
+    if operation and now - operation.at > _POLLED_FOR:
+        operation.url = None
+    if operation is None or operation.url is None or now < (operation.poll_after or now):
+        return None
+    try:
+        status = scene.arm.poll(operation.url)
+    except CutoverError as error:
+        # The URL lies outside the resource group, and it expires.
+        operation.url = operation.url if error.failure.kind == "retry" else None
+        operation.poll_after = now + timedelta(seconds=error.failure.retry_after or 0)
+        return error.failure
+    operation.poll_after = now + timedelta(seconds=status.retry_after or 0)
+    if status.finished:
+        operation.url = None
+        # Azure's clock is not ours.
+        is_plausible = status.ended_at and operation.at - SHOWS_WITHIN < status.ended_at < now
+        operation.ended_at = status.ended_at if is_plausible else now
+    if status.failure:
+        operation.failure = status.failure.model_copy(update={"correlation_id": operation.correlation_id})
+    return None

@@ -1,0 +1,75 @@
+"""Every read of a run's cluster, by a step or by the watchdog, and what it tells: is it there, the same, and up?"""
+
+from datetime import timedelta
+
+from shared.arm.cluster import Cluster
+from shared.models.failure import CutoverError, Failure, NotFound
+from shared.models.resource_id import CLUSTERS, ResourceId, same
+from shared.models.run import RECOVERY, Progress, Run
+from shared.services import Services
+from shared.store.edit import Edit
+
+CLUSTER_DOWN = "ClusterDown"
+_404_BELIEVED_AFTER = timedelta(minutes=12)
+
+
+class ClusterGone(CutoverError):
+    """The cluster that was approved has been deleted, whether or not another has taken its name."""
+
+
+def read_cluster(services: Services, edit: Edit) -> Cluster:
+    run, now = edit.run, services.clock.now()
+    try:
+        cluster = Cluster.of(services.arm.get(run.cluster))
+    except NotFound as error:
+        run.missing_since = run.missing_since or now
+        if not run.cluster_is_gone and (now - run.missing_since < _404_BELIEVED_AFTER or _is_listed(services, run)):
+            raise CutoverError(error.failure.model_copy(update={"kind": "retry"})) from None
+        advice = "If the cluster was deleted on purpose, abort the run. If it is there after all, resume."
+        raise _gone(run, error.failure.model_copy(update={"code": "ClusterGone", "by_hand": advice})) from None
+    run.missing_since = None
+    if run.plan and run.plan.cluster_uid is None:
+        # An earlier release made this plan.
+        run.plan = run.plan.model_copy(update={"cluster_uid": cluster.resource_uid})
+    if run.plan and cluster.resource_uid not in {"", run.plan.cluster_uid}:
+        message = f"{cluster.name} has been deleted and made anew. Nobody has checked or approved this one."
+        raise _gone(run, Failure(code="ClusterReplaced", message=message, by_hand="Abort, and start a new run."))
+    run.cluster_is_gone, run.cluster_read_at = False, now
+    if cluster.healthy:
+        run.down_since = None
+    elif run.down_since is None and (cluster.down or (cluster.failed and is_planned_outage(run))):
+        run.down_since = now
+        if run.may_start_cluster:
+            run.recovery = run.recovery or Progress(id=RECOVERY)
+        if not is_planned_outage(run):
+            edit.alert(next((step.id for step in run.next_steps()), ""), down_message(run), CLUSTER_DOWN)
+    return cluster
+
+
+def is_planned_outage(run: Run) -> bool:
+    return run.may_start_cluster and any(step.downtime for step, _ in run.owing())
+
+
+def down_message(run: Run) -> str:
+    name = ResourceId.parse(run.cluster).name
+    seen = f"{name} has been down since {run.down_since:%Y-%m-%d %H:%M} UTC, and not by this run's doing."
+    return f"{seen} {'The run will start it again.' if run.may_start_cluster else how_to_start(run)}"
+
+
+def how_to_start(run: Run) -> str:
+    cluster = ResourceId.parse(run.cluster)
+    return f"This run's plan has no start. Run `az aks start -g {cluster.group} -n {cluster.name}`, then resume."
+
+
+def _is_listed(services: Services, run: Run) -> bool:
+    """A second witness, before a cluster that may be down is given up."""
+    try:
+        listed = services.arm.list(f"{ResourceId.parse(run.cluster).group_id}/providers/{CLUSTERS}")
+        return any(same(body.get("id"), run.cluster) for body in listed)
+    except CutoverError as error:
+        return error.failure.kind == "retry"
+
+
+def _gone(run: Run, failure: Failure) -> ClusterGone:
+    run.cluster_is_gone, run.down_since, run.recovery = True, None, None
+    return ClusterGone(failure)

@@ -1,0 +1,94 @@
+"""How long trouble is waited out, and how soon a step tries again. Brief trouble never parks a run."""
+
+from datetime import datetime, timedelta
+
+from activities.engine.step import Scene, Step
+from activities.engine.verdicts import Change, Failed, Verdict, Wait, needs_person
+from shared.models.failure import Failure
+from shared.models.run import Progress
+
+# Longer than the hour that a new grant can take to come into force.
+RETRY_FOR = timedelta(minutes=90)
+# With their backoff, this many take a quarter of an hour.
+_MAX_TRIES = 8
+_LONGEST_BACKOFF = timedelta(minutes=5)
+
+
+def discount_absence(progress: Progress, now: datetime) -> None:
+    """Time in which the step could not look, because the app was away or busy elsewhere, is not held against it."""
+    late = now - (progress.due_at or now)
+    if late > timedelta(minutes=1):
+        progress.waiting_since = progress.waiting_since and min(now, progress.waiting_since + late)
+        progress.failing_since = progress.failing_since and min(now, progress.failing_since + late)
+
+
+def why_not_again(scene: Scene, change: Change) -> Failed | Wait | None:
+    """What the step's last write has to say about its next."""
+    progress = scene.progress
+    is_repeat = change.summary == progress.change
+    failure = progress.failure or (scene.failure if is_repeat else None)
+    if change.paced:
+        return None
+    if failure and (failure.kind != "retry" or _has_lasted(scene)):
+        return Failed(failure)
+    if progress.failure or not is_repeat or progress.tries < 2:
+        return None
+    backoff = min(timedelta(seconds=5 * 2 ** min(progress.tries - 1, 10)), _LONGEST_BACKOFF)
+    if scene.now < (until := (progress.changed_at or scene.now) + backoff):
+        return Wait(f"{change.summary}: no effect so far. Trying again at {until:%H:%M:%S} UTC", until)
+    if progress.tries < _MAX_TRIES:
+        return None
+    if failure:
+        return Failed(failure.model_copy(update={"kind": "person"}))
+    return needs_person("NoEffect", f"{change.summary}: sent {_MAX_TRIES} times without effect.")
+
+
+def judged(scene: Scene, step: Step, verdict: Verdict) -> Verdict:
+    """The verdict with the deadlines applied. A Failed that comes out of this is final."""
+    progress, now = scene.progress, scene.now
+    if isinstance(verdict, Wait):
+        _trouble_is_over(progress, now)
+        if verdict.state:
+            progress.waiting_since = now
+    waited, patience = now - (progress.waiting_since or now), step.patience(scene)
+    is_passing = isinstance(verdict, Failed) and verdict.failure.kind == "retry"
+    is_timed = isinstance(verdict, Wait) or (step.ends_an_outage and (is_passing or isinstance(verdict, Change)))
+    if is_timed and patience is not None and waited > patience:
+        last = verdict.note if isinstance(verdict, Wait) else progress.note
+        return needs_person("TimedOut", f"Not finished after {_minutes(waited)}. {last}")
+    if not (isinstance(verdict, Failed) and is_passing):
+        return verdict
+    failure, progress.failing_since = verdict.failure, progress.failing_since or now
+    # Nothing will start a cluster that the plan has no start for.
+    if _has_lasted(scene) or (scene.run.down_since and not scene.run.may_start_cluster):
+        message = f"{failure.message} (tried for {_minutes(now - progress.failing_since)})"
+        return Failed(failure.model_copy(update={"message": message}))
+    return Wait(f"Trying again. {failure}", now + backoff_after(failure, now - progress.failing_since, step))
+
+
+def backoff_after(failure: Failure, failing: timedelta, step: Step) -> timedelta:
+    # When Azure says how long to stay away, a long backoff on top would only use up the window.
+    longest = timedelta(seconds=30) if failure.retry_after or step.ends_an_outage else _LONGEST_BACKOFF
+    return max(timedelta(seconds=failure.retry_after or 5), min(longest, failing / 2))
+
+
+def poll_interval(scene: Scene, expected_seconds: int) -> timedelta:
+    """Each look is billed, so a step known to be long gets few. Never slow, since the window is running."""
+    waited = scene.now - (scene.progress.waiting_since or scene.now)
+    return timedelta(seconds=min(30, max(5, waited.total_seconds() / 4, expected_seconds / 8)))
+
+
+def _trouble_is_over(progress: Progress, now: datetime) -> None:
+    if progress.failing_since and progress.waiting_since:
+        progress.waiting_since = min(now, progress.waiting_since + (now - progress.failing_since))
+    progress.failing_since = None
+    if progress.failure and progress.failure.kind == "retry":
+        progress.failure = None
+
+
+def _has_lasted(scene: Scene) -> bool:
+    return scene.now - (scene.progress.failing_since or scene.now) > RETRY_FOR
+
+
+def _minutes(span: timedelta) -> str:
+    return f"{span // timedelta(minutes=1)} minutes"

@@ -1,0 +1,64 @@
+"""Somebody else changes the pools, or answers late."""
+
+import pytest
+
+from tests.support.pools import UPGRADE, assert_upgraded, cordoned, pools
+from tests.support.scenarios import ABORT, PARKED, PAUSE, RESUME, after, answer, at, update
+from tests.support.worlds import CLUSTER
+
+QUICK = UPGRADE | {"batch_size": 2, "batch_soak_minutes": 0, "pool_soak_minutes": 0}
+THEIRS = {"count": 1, "vmSize": "Standard_E8ds_v5", "mode": "User", "tags": {"owner": "data-team"}}
+
+
+@pytest.mark.parametrize(("lost", "then"), [(False, [PAUSE, ABORT | after(1)]), (True, [ABORT | PARKED])])
+def test_an_abort_leaves_a_pool_that_somebody_else_made_after_the_runs_write_failed(real, lost, then):
+    night = real()
+    failing = answer("PUT", "/apps2$", 503, lost=lost, minutes=0.01) | at("hold-autoscaler", "done")
+
+    run = night.through(
+        failing, update(f"{CLUSTER}/agentPools/apps2", properties=THEIRS) | at("create-green"), *then, **QUICK
+    )
+
+    assert (run.state, pools(night)["apps2"]["tags"], cordoned(night)) == ("rolled_back", THEIRS["tags"], [])
+    assert "apps2" in run.reason
+
+
+@pytest.mark.parametrize(("faults", "status"), [(None, 409), ("lost-response", 202)])
+def test_an_upgrade_of_the_control_plane_is_seen_to_its_end(real, shop, faults, status):
+    shop.simulation["seconds"] = {"update": 600}
+    night = real(faults=faults)
+    night.approved(**QUICK, kubernetes_version="1.35.0")
+    night.until_step("upgrade-control-plane")
+
+    assert night.command("abort").status == status
+
+    assert (night.wait(minutes=9).is_final, night.now.holds_lock) == (False, True)
+    assert night.until(lambda run: run.progress("upgrade-control-plane").ended_at) and night.is_running()
+
+
+def test_blue_is_not_deleted_while_a_gate_fails_and_a_repeated_approval_deletes_nothing(real, shop):
+    shop.workload("batch", 1)
+    night = real()
+    night.approved(**QUICK)
+    night.until(lambda run: run.gate)
+    assert night.decide(gate="approval").status == 409
+    broken = {"metadata": {"annotations": {"simulator.aks-cutover/unready-on": "apps2"}}}
+    changes = {"spec": {"template": broken, "strategy": {"type": "Recreate", "rollingUpdate": None}}}
+    night.admin.request("PATCH", "/apis/apps/v1/namespaces/shop/deployments/batch", changes)
+    night.real_clusters.running[CLUSTER.lower()].plane.kubelet.expect_activity()
+    night.wait(minutes=10)
+
+    run = night.finish()
+
+    assert (run.state, list(pools(night))) == ("rolled_back", ["system", "apps"])
+
+
+def test_no_node_is_cordoned_outside_the_window_unless_a_person_says_so(real):
+    night = real(faults="bare-etag")
+    late = [PAUSE | at("create-green", "done"), RESUME | after(180)]
+
+    run = night.through(*late, linger=0, **QUICK, window="Mon 12:00-14:00 UTC")
+
+    assert (run.state, "window or not" in run.reason, cordoned(night)) == ("paused", True, [])
+    night.then(RESUME, RESUME | {"when": {"state": "paused"}})
+    assert_upgraded(night)

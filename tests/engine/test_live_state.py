@@ -1,0 +1,224 @@
+"""Live state outranks an operation's URL and the run's own notes, and brief trouble is waited out."""
+
+from datetime import timedelta
+from itertools import pairwise
+
+import pytest
+
+from activities.vnet_integration.cluster_patch import Convert
+from tests.support.frontages import ENABLE, Frontage
+from tests.support.scenarios import (
+    ABORT,
+    DELETE,
+    PARKED,
+    RESUME,
+    START,
+    STOP,
+    THE_CLUSTER,
+    after,
+    answer,
+    at,
+    outage,
+    update,
+)
+from tests.support.storefronts import MOVE, Storefront
+from tests.support.worlds import API_SUBNET, CLUSTER, IDENTITY
+
+BROKEN_URLS = {
+    "500": answer("GET", "/operations/", 500),
+    "never ends": answer("GET", "/operations/", 200, body={"status": "InProgress"}),
+    "ends too soon": answer("GET", "/operations/", 200, body={"status": "Succeeded"}),
+    "no status": answer("GET", "/operations/", 200, body={}),
+    "no time": answer("GET", "/operations/", 200, body={"status": "Succeeded", "endTime": "soon"}),
+    "a time long past": answer("GET", "/operations/", 200, body={"status": "Succeeded", "endTime": "0001-01-01T00:00"}),
+    "fails": answer("GET", "/operations/", 200, body={"status": "Failed"}),
+    "stay away": answer("GET", "/operations/", 429, headers={"Retry-After": 3600}),
+}
+
+
+def was_migrated(night):
+    assert night.now.state == "succeeded", night.now.reason
+    assert not any(entry.state == "needs_attention" for entry in night.journal())
+    return (night.count("conversion"), night.count("stop"), night.is_running()) == (1, 1, True)
+
+
+@pytest.mark.parametrize("broken", BROKEN_URLS)
+def test_a_migration_ends_whatever_its_operations_urls_say(night, broken):
+    night = night()
+
+    night.through(BROKEN_URLS[broken])
+
+    assert was_migrated(night)
+    assert timedelta(minutes=15) <= night.times("start")[0] - night.times("stop ended")[0] < timedelta(minutes=18)
+
+
+@pytest.mark.parametrize(
+    ("world", "request_"), [(Frontage, ENABLE), (Storefront, MOVE)], ids=["enable-agic", "protect-public-ip"]
+)
+def test_so_do_the_other_runbooks(night, world, request_):
+    broken = answer("GET", "/operations/|/subscriptions/[^/]+/operationresults/", 500)
+    when = at("validate-move", "done") if world is Storefront else {}
+
+    assert night(world()).through(broken | when, **request_).state == "succeeded"
+
+
+def test_a_resume_gives_up_an_operation_that_only_its_url_can_tell_of(night):
+    night = night(Storefront())
+    night.approved(**MOVE)
+    run = night.until(lambda run: run.progress("validate-move").operations)
+    never_ends = answer("GET", run.progress("validate-move").operations[0].id, 202)
+
+    assert night.then(never_ends, RESUME | PARKED).state == "succeeded"
+
+
+def test_a_polls_retry_after_is_kept(night, shop):
+    night = night(shop)
+    night.cloud.after = lambda request, response: response.headers.update({"Retry-After": "100"})
+
+    night.migrate()
+
+    conversion = night.now.progress("convert").operations[0].id
+    polls = [call.at for call in night.cloud.calls if call.path.endswith(conversion)]
+    assert min(later - earlier for earlier, later in pairwise(polls)) >= timedelta(seconds=100)
+
+
+@pytest.mark.parametrize(
+    "trouble",
+    [
+        outage("token", 9) | at("convert"),
+        outage("store", 9) | at("convert"),
+        outage("engine", 9) | at("stop"),
+        outage("kubernetes", 9) | at("convert", "done"),
+        answer("POST", "/stop", 503, minutes=9) | at("convert", "done"),
+        answer("POST", "/stop", 202, body=None, minutes=9) | at("convert", "done"),
+        answer("PUT", THE_CLUSTER, 500, minutes=9) | at("switch-identity", "done"),
+        answer("PUT", THE_CLUSTER, 200, lost=True, minutes=9) | at("baseline", "done"),
+        answer("PUT", THE_CLUSTER, 400, "CustomKubeletIdentityMissingPermissionError", minutes=9)
+        | at("baseline", "done"),
+        answer("PUT", THE_CLUSTER, 400, "PrivateClusterV2CapacityOverConstrained", minutes=9) | at("baseline", "done"),
+        answer("GET", THE_CLUSTER, 404, "ResourceNotFound", minutes=9) | at("settle", "done"),
+        answer("GET", THE_CLUSTER, 200, body={}, minutes=9) | at("convert"),
+        answer(None, "", 401, "ExpiredAuthenticationToken", minutes=9) | at("convert"),
+    ],
+    ids=str,
+)
+def test_brief_trouble_is_waited_out(night, shop, trouble):
+    night = night(shop.lean())
+
+    night.through(trouble)
+
+    assert was_migrated(night)
+
+
+def test_trouble_that_lasts_parks_the_run_with_azures_code(night, shop):
+    run = night(shop.lean()).through(answer("POST", "/stop", 503), linger=0)
+
+    assert (run.attention.code, bool(run.attention.correlation_id)) == ("ServiceUnavailable", True)
+
+
+def test_a_restart_that_was_made_by_hand_in_the_runs_sight_is_not_repeated(night, shop):
+    night = night(shop.lean())
+
+    run = night.through(outage("token", 1) | at("convert"), STOP | after(1), START | after(15))
+
+    assert (run.state, night.statuses, night.sent("/stop")) == ("succeeded", [202, 202], [])
+
+
+def test_one_that_may_have_been_made_out_of_its_sight_is_asked_about(night, shop):
+    night = night(shop.lean())
+    refused = answer("POST", "/stop", 400, "ValidationError", minutes=30)
+
+    run = night.through(refused, outage("token", 20) | PARKED, STOP, START | after(15), RESUME | after(30))
+
+    assert (run.attention.code, night.count("stop")) == ("RestartUncertain", 1)
+    assert (night.then(RESUME).state, night.count("stop")) == ("succeeded", 2), "a person has said that it was not"
+
+
+@pytest.mark.parametrize("minutes", [0.1, 60])
+def test_a_404_does_not_let_a_cluster_that_is_down_be_abandoned(night, shop, minutes):
+    night = night(shop.lean(), faults="start-no-capacity")
+    missing = answer("GET", THE_CLUSTER, 404, "ResourceNotFound", minutes=minutes) | at("settle", "done")
+
+    run = night.through(missing, ABORT | after(minutes * 0.9), ABORT | after(minutes * 0.1 + 2))
+
+    assert (run.state, night.statuses, night.is_running()) == ("succeeded", [409, 409], True)
+
+
+@pytest.mark.parametrize("step", ["settle-grants", "convert", "settle"])
+def test_a_cluster_that_was_made_anew_is_not_written_to(night, shop, step):
+    night = night(shop.lean())
+    anew = [outage("engine", 30) | at(step), DELETE, update() | after(5)]
+
+    run = night.through(*anew, RESUME | PARKED, linger=30)
+
+    assert (run.attention.code, "abort" in run.attention.by_hand.lower()) == ("ClusterReplaced", True)
+    assert night.then(ABORT).state == "rolled_back"
+    created = night.times("creation")[0] - night.world.began
+    assert [call for call in night.writes if call.path.startswith(CLUSTER) and call.at >= created] == []
+
+
+def test_the_advice_for_a_deleted_cluster_can_be_followed(night, shop):
+    night = night(shop.lean())
+
+    run = night.through(DELETE | at("switch-identity"), ABORT | PARKED)
+
+    assert (run.state, night.world.find(IDENTITY), night.world.find(API_SUBNET)) == ("rolled_back", None, None)
+
+
+def test_a_bug_before_the_request_leaves_the_way_back_open(night, shop, monkeypatch):
+    night = night(shop.lean())
+    monkeypatch.setattr(Convert, "_edit", lambda self, body: {}["missing"])
+
+    assert (night.migrate().attention.code, night.now.debt()) == ("KeyError", None)
+    assert night.then(ABORT).state == "rolled_back"
+
+
+def test_so_does_one_in_the_sdk(night, shop, monkeypatch):
+    night = night(shop.lean())
+    night.approved()
+    night.until(lambda run: run.progress("switch-identity").touched)
+    clusters = night.services.arm.containers(CLUSTER.split("/")[2]).managed_clusters
+    monkeypatch.setattr(clusters, "begin_create_or_update", lambda *arguments, **options: 1 / 0)
+
+    assert (night.finish().attention.code, night.now.debt()) == ("ZeroDivisionError", None)
+
+
+def test_a_conversion_that_azure_never_took_can_be_aborted(night, shop):
+    night = night(shop.lean())
+    lasting = answer("PUT", THE_CLUSTER, 503, minutes=120) | at("switch-identity", "done")
+
+    run = night.through(lasting, ABORT | PARKED)
+
+    assert (run.state, night.statuses, night.count("conversion")) == ("rolled_back", [202], 0)
+
+
+def test_a_status_that_the_sdk_does_not_list_keeps_the_operations_record(night, shop):
+    night = night(shop.lean())
+
+    def accept(request, response):
+        if request.method == "PUT" and request.path == CLUSTER:
+            response.status = 202
+
+    night.cloud.after = accept
+
+    assert len(night.migrate().progress("convert").operations) == 1
+
+
+def test_a_turn_ends_within_the_hosts_limit_however_slowly_azure_answers(night, shop, monkeypatch):
+    night = night(shop)
+    night.approved()
+    night.until_step("settle-grants")
+    monkeypatch.setattr("shared.deadline.monotonic", lambda: night.clock.now().timestamp())
+    took = []
+
+    def timed(activity):
+        began = night.clock.now()
+        result = activity()
+        took.append(night.clock.now() - began)
+        return result
+
+    night.cloud.before = lambda request: night.clock.sleep(89)
+    night.host.deliver = timed
+    night.until(lambda run: run.progress("recheck").failing_since or run.progress("recheck").status == "done")
+
+    assert timedelta(minutes=5) < max(took) < timedelta(minutes=10)

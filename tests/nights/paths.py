@@ -1,0 +1,66 @@
+"""Every runbook that the in-memory simulator can run, under each owner that changes its steps."""
+
+import copy
+from functools import cache
+
+from tests.support.frontages import ENABLE, TAKE_OVER, Frontage
+from tests.support.nights import Night
+from tests.support.storefronts import MOVE, PIN, Storefront
+from tests.support.worlds import OLD_PRINCIPAL, VNET, Shop
+
+CLEANUP = {"runbook": "vnet-integration-cleanup", "waivers": {"cleanup-too-soon": "last month"}}
+
+
+def _shop(owner="none"):
+    """Stops and starts take as long as the recorded ones, since the app reasons with those."""
+    shop = Shop().lean()
+    shop.simulation["seconds"] = {"convert": 300, "update": 60}
+    shop.cluster["tags"]["cutover-managed-by"] = owner
+    agent = {"spec": {"replicas": 2}, "status": {"readyReplicas": 2}}
+    shop.manifest("apps/v1", "Deployment", "kube-system/konnectivity-agent", **agent)
+    if owner == "appbox":
+        shop.under_appbox()
+    return shop
+
+
+def _own_identity():
+    shop = _shop()
+    shop.user_assigned()
+    return shop, {"subnet_id": shop.subnet("spare", "10.20.8.0/28", provisioningState="Succeeded")["id"]}
+
+
+def _restart_only():
+    shop = _shop()
+    shop.grant(shop.converted()["properties"]["principalId"], VNET)
+    return shop, {"restart_owed": True}
+
+
+@cache
+def _migrated_by_the_controller():
+    with Night(_shop("appbox")) as night:
+        night.migrate()
+        return night.world.document()
+
+
+def _appbox_cleanup():
+    shop = _shop()
+    shop.document = copy.deepcopy(_migrated_by_the_controller())
+    shop.arm = shop.document["arm"]
+    return shop, CLEANUP
+
+
+PATHS = {
+    "migration": lambda: (_shop(), {}),
+    "migration, own identity": _own_identity,
+    "migration, terraform": lambda: (_shop("terraform"), {}),
+    "migration, appbox": lambda: (_shop("appbox"), {}),
+    "restart only": _restart_only,
+    "clean-up": lambda: (_restart_only()[0], CLEANUP | {"former_principal_id": OLD_PRINCIPAL}),
+    "clean-up, appbox": _appbox_cleanup,
+    "public IP, pin": lambda: (Storefront(), PIN),
+    "public IP, move": lambda: (Storefront(), MOVE | {"target_resource_group": "fresh"}),
+    "AGIC": lambda: (Frontage().serving(), TAKE_OVER),
+    "AGIC, overlay": lambda: (Frontage().overlay(), ENABLE),
+}
+# The main job gets the most nights.
+TURNS = [*PATHS, "migration", "migration", "migration", "migration, terraform", "public IP, move"]

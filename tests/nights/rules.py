@@ -1,0 +1,179 @@
+"""The engine's rules, held against a night from outside: by what the simulator sees, and what people are told."""
+
+import json
+from datetime import timedelta
+
+from aks_cutover.simulator.wire import at
+from aks_cutover.simulator.world_file import CLUSTERS
+from shared.store import records
+from tests.nights.strikes import THEIRS
+from tests.support.storefronts import IP
+from tests.support.sweeps import changes_in_azure
+from tests.support.worlds import CLUSTER
+
+_ONLY_ASKS = ("/backendhealth",)
+_ONE_WAY = {"convert", "stop", "start"}
+
+
+def _identity_of(cluster):
+    return next(iter(at(cluster, "identity", "userAssignedIdentities") or {}), "").lower()
+
+
+def _is_integrated(cluster):
+    return bool(at(cluster, "properties", "apiServerAccessProfile", "enableVnetIntegration"))
+
+
+class Referee:
+    """Sees each of the app's writes as it arrives, and notes what breaks a rule."""
+
+    def __init__(self, night):
+        self.night, self.world, self.broken = night, night.world, []
+        self.first = json.loads(json.dumps(night.cluster))
+        self.happenings, self.operations, self.seen_down = [], set(), False
+        night.cloud.before, night.cloud.after = self._before, self._after
+
+    def expect(self, holds, rule, *details):
+        if not holds:
+            self.broken.append(f"{rule} {' '.join(map(str, details))}")
+
+    @property
+    def run(self):
+        with self.night.outages.lifted():
+            return self.night.now
+
+    @property
+    def cluster(self):
+        """The approved one, while it exists."""
+        self.night.cloud.catch_up()
+        found = self.world.find(CLUSTER)
+        return found if at(found, "properties", "resourceUID") == self.first["properties"]["resourceUID"] else None
+
+    @property
+    def is_down(self):
+        return bool(self.cluster) and self.world.life(CLUSTER).api_server_down
+
+    def _before(self, request):
+        self._counts = len(self.world.memory.happenings), set(self.world.memory.operations)
+        if not request.is_write or request.path.endswith(_ONLY_ASKS):
+            return
+        run, path = self.run, request.path.lower()
+        step = run.next_steps()[0]
+        progress = run.progress(step.id)
+        self.expect(any(decision.plan_hash == run.plan.digest() for decision in run.decisions), "1: not approved", path)
+        self.expect(self._is_planned(run, path), "1: outside the plan", path)
+        self.expect(
+            progress.touched and self.night.clock.now() - progress.changed_at < timedelta(minutes=1), "3: no intent"
+        )
+        self.expect(run.holds_lock or step.kind == "start", "5: no lock", path)
+        is_replaced = self.world.find(CLUSTER) and not self.cluster
+        self.expect(not (is_replaced and CLUSTER.lower() in path), "5: wrote to another cluster", path)
+        if run.ending and self.world.find(path):
+            self._judge_undo(request, path)
+
+    def _is_planned(self, run, path):
+        plan = json.dumps([step.change for step in run.plan.steps]).lower()
+        target = path.split("/providers/microsoft.authorization/")[0].removesuffix("moveresources")
+        name = target.removesuffix("validate").rstrip("/").rsplit("/", 1)[1]
+        return path.startswith(CLUSTER.lower()) or name in plan
+
+    def _judge_undo(self, request, path):
+        clusters, body = self.world.all(CLUSTERS), self.world.find(path)
+        if request.method == "PUT" and path == CLUSTER.lower() and _identity_of(body) == THEIRS.lower():
+            self.expect(_identity_of(request.body) == THEIRS.lower(), "7: replaced somebody's identity")
+        if request.method != "DELETE":
+            return
+        self.expect(not any(first["id"].lower() == path for first in self.night.before["arm"]), "7: not its own", path)
+        self.expect(path not in map(_identity_of, clusters), "7: deleted an identity in use")
+        for cluster in clusters:
+            assigned = list((at(cluster, "identity", "userAssignedIdentities") or {}).values())
+            is_theirs = assigned and assigned[0]["principalId"] == at(body, "properties", "principalId")
+            has_come_to_need_it = _is_integrated(cluster) or _identity_of(cluster) != _identity_of(self.first)
+            self.expect(not (is_theirs and has_come_to_need_it), "7: revoked a grant in use")
+
+    def _after(self, request, response):
+        state = at(response.body, "properties") if request.path.lower() == CLUSTER.lower() else None
+        if at(state, "powerState", "code") == "Stopped" or at(state, "provisioningState") in {"Stopping", "Starting"}:
+            self.seen_down = True
+        if not (request.is_write and request.path.lower().startswith(CLUSTER.lower())):
+            return
+        before, operations = self._counts
+        self.operations |= self.world.memory.operations.keys() - operations
+        for happening in self.world.memory.happenings[before:]:
+            self.happenings.append(happening.what)
+            if happening.what in {"stop", "reimage"}:
+                self._judge_disruption(happening.what, self.world.memory.happenings[:before])
+
+    def _judge_disruption(self, what, earlier):
+        run, now = self.run, self.night.clock.now()
+        answered = run.progress(run.next_steps()[0].id).resumed_from
+        in_window = run.window is None or run.window.has_room(now, timedelta(0))
+        self.expect(in_window or answered == "WindowClosed", "10: outside the window", what)
+        if what == "stop":
+            self.expect(_is_integrated(self.cluster), "4: stopped a cluster that is not converted")
+            since = "".join(f"{happening.what}," for happening in earlier).rpartition("convert ended,")[2]
+            was_asked = any("RestartUncertain" in entry.message for entry in self.night.journal())
+            # Before its window a run looks only now and then, and the restart in the window is what was approved.
+            was_early = run.window is not None and run.before.at > earlier[-1].at if earlier else True
+            self.expect("stop," not in since or was_asked or was_early, "4: restarted twice")
+
+    def at_dawn(self, draw):
+        """Every fault is over, and nobody has come to help yet."""
+        run, night = self.run, self.night
+        parked = [entry for entry in night.journal() if entry.state == "needs_attention"]
+        self.expect(run.is_final or run.is_resting or run.state.startswith("awaiting"), "11: still going", run.state)
+        self.expect(not draw.is_brief or (run.state == "succeeded" and not parked), "11: brief trouble parked it")
+        self.expect(run.attention is None or (run.attention.by_hand and run.attention.kind != "bug"), "11: no advice")
+        if self.is_down and not self._went_down_after_the_end(run):
+            has_start = any(step.kind == "start" for step in run.plan.steps)
+            self.expect(not (has_start and self.seen_down), "8: left down")
+            self.expect(run.alerts or parked or (run.is_final and not has_start), "8: down, and nobody is told")
+
+    def _went_down_after_the_end(self, run):
+        stops = [happening.at for happening in self.world.memory.happenings if happening.what == "stop"]
+        return (
+            run.is_final
+            and stops
+            and stops[-1] >= run.updated_at - timedelta(seconds=20 * self.night.cloud.faults.reads_lag)
+        )
+
+    def at_the_end(self, draw):
+        run, night, cluster = self.run, self.night, self.cluster
+        journal = night.journal()
+        self.expect(run.is_final, "11: no advice leads to an end", run.reason)
+        self.expect(all(made.by.id != run.requested_by.id and made.gate for made in run.decisions), "2: a bad decision")
+        self.expect(self.happenings.count("stop") <= 1, "4: stopped twice")
+        reverts = night.cloud.faults.failed_conversion_reverts
+        self.expect(self.happenings.count("conversion") <= 1 + reverts, "4: converted twice")
+        own = [self.world.memory.operations[name] for name in self.operations]
+        late = [found.kind for found in own if found.kind in _ONE_WAY and found.ends > run.updated_at]
+        self.expect(not (late and cluster), "9: ended with a permanent write in flight", late)
+        self.expect(
+            not self.is_down or self._went_down_after_the_end(run) or not run.may_start_cluster, "8: ended down"
+        )
+        stored = night.services.ledger.store.get(records.run_key(run.id)).value
+        self.expect("SimulatedSignature" not in stored + str(journal), "13: a signed URL is kept")
+        self.expect(night.services.ledger.store.scan("lock:") == [], "5: a lock is left")
+        if cluster:
+            self._judge_result(run, cluster, journal, draw)
+
+    def _judge_result(self, run, cluster, journal, draw):
+        identity, was_vouched = _identity_of(cluster), any("vouched" in entry.message for entry in journal)
+        self.expect(not identity or self.world.find(identity), "7: the cluster's identity is gone")
+        if run.runbook == "protect-public-ip":
+            addresses = self.world.all("microsoft.network/publicipaddresses")
+            [service] = self.world.objects(CLUSTER).all("", "services")
+            self.expect(IP in [body["properties"]["ipAddress"] for body in addresses], "7: the address is lost")
+            self.expect(service["status"]["loadBalancer"]["ingress"] == [{"ip": IP}], "7: the Service has another")
+        is_restarted = (
+            "start ended,"
+            in "".join(f"{found.what}," for found in self.world.memory.happenings).rpartition("conversion,")[2]
+        )
+        if run.runbook == "vnet-integration" and not was_vouched:
+            is_owed = run.state == "succeeded" or ("conversion" in self.happenings and _is_integrated(cluster))
+            self.expect(not is_owed or (_is_integrated(cluster) and is_restarted), "12: the restart is still owed")
+        if "Nothing was changed" in run.reason:
+            made = [call.path for call in self.night.writes if call.status < 300 and call.is_arm and not call.lost]
+            self.expect(not (set(self.happenings) - {"conversion", "reimage"}), "14: something was changed", made)
+        if "Its changes are undone." in run.reason and not any("request" in event for event in draw.events):
+            left = [path for path in changes_in_azure(self.night) if not path.endswith(("/type", "/delegations"))]
+            self.expect(not [path for path in left if CLUSTER.lower() not in path], "14: not all is undone", left)
