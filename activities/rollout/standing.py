@@ -74,7 +74,7 @@ def _trouble(run: Run) -> str | None:
     """Past its point of no return and struggling, as with a start that finds no capacity, but not yet parked."""
     if run.state in AT_REST or not run.permanent_changes():
         return None
-    for step in run.remaining()[:1]:
+    for step in run.next_steps()[:1]:
         alerts = [alert.message for alert in run.alerts if alert.step == step.id]
         if alerts or run.progress(step.id).resumed_from:
             cause = alerts[-1][:300] if alerts else "It has been resumed after a failure."

@@ -39,7 +39,17 @@ def watch_cluster(services: Services, run_id: str) -> None:
         if run.is_final:
             return
         with suppress(CutoverError):
-            read_cluster(services, edit)
+            cluster = read_cluster(services, edit)
+            # A run that is going or parked says so itself.
+            if (
+                cluster.failed
+                and not run.down_since
+                and run.state in {"awaiting_window", "awaiting_approval", "paused"}
+            ):
+                message = (
+                    f"{cluster.name} is {cluster.condition}. If a start has failed, it is down: see its activity log."
+                )
+                edit.alert(run.next_steps()[0].id, message, "ClusterFailed")
         if _what_is_known(run) != before:
             run.ring()
             edit.commit()
@@ -48,7 +58,7 @@ def watch_cluster(services: Services, run_id: str) -> None:
 
 
 def _what_is_known(run: Run) -> tuple[object, ...]:
-    return run.down_since, run.missing_since, run.cluster_is_gone, run.plan and run.plan.cluster_uid
+    return run.down_since, run.missing_since, run.cluster_is_gone, run.plan and run.plan.cluster_uid, run.journal_length
 
 
 def _take_turns(services: Services, run: Run) -> None:

@@ -217,10 +217,13 @@ class Start(Step, frozen=True):
         is_new = progress.tries and progress.memo.get("judged") != str(progress.changed_at)
         progress.memo["judged"] = str(progress.changed_at)
         if answer is None:
+            progress.memo.pop("hurried", None)
             never_arrived = scene.last_operation is None and not cluster.failed
             return failure_of(scene, cluster, "The start") if is_new and not never_arrived else None
-        is_brief = answer.kind == "retry" and answer.status not in {400, 409} and "failures" not in progress.memo
-        return None if is_brief and scene.now - (progress.failing_since or scene.now) < timedelta(minutes=1) else answer
+        # A throttle says when to come back, and a first hiccup is worth no alert. Each gets a quick second try.
+        is_hiccup = answer.kind == "retry" and answer.status not in {400, 409} and "failures" not in progress.memo
+        progress.memo["hurried"] = bool(answer.retry_after or is_hiccup) and not progress.memo.get("hurried")
+        return None if progress.memo["hurried"] else answer
 
     def _starting(self, scene: Scene, cluster: Cluster) -> Change:
         """After a failed start Azure shows Running. Whether it then takes a start or only an update is not known."""

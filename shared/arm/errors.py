@@ -46,7 +46,9 @@ def classify(status: int | None, body: Any, headers: Mapping[str, str]) -> Failu
     error = body.get("error", body) if isinstance(body, dict) else None
     error = error if isinstance(error, dict) else {}
     code = str(error.get("code") or f"Http{status}")
-    passing = status in {401, 408, 412, 429} or (status or 0) >= 500
+    # A new token cures any 401 but the one for a subscription in another tenant.
+    is_stale_token = status == 401 and code.lower() != "invalidauthenticationtokentenant"
+    passing = status in {408, 412, 429} or (status or 0) >= 500 or is_stale_token
     return Failure(
         kind="retry" if passing or code.lower() in _BUSY | _GRANT_NOT_IN_FORCE | _NO_CAPACITY else "person",
         code=code,

@@ -83,6 +83,15 @@ def test_a_run_that_is_parked_elsewhere_starts_it_and_stays_parked(night):
     assert (run.attention.code, night.is_running(), night.alerts()[-1]) == ("UpgradeFailed", True, "ClusterDown")
 
 
+def test_a_start_that_failed_out_of_sight_is_told_of(night):
+    night = night(faults="start-needs-reconcile")
+    night.approved(window="Mon 16:00-20:00 UTC")
+
+    night.then(outage("token", 5) | AWAITING_WINDOW, STOP, START | after(1), PAUSE | after(45), linger=0)
+
+    assert night.alerts() == ["ClusterFailed"]
+
+
 def test_nothing_is_started_before_the_approval(night):
     night = night()
     night.open()
@@ -140,7 +149,9 @@ def test_a_new_runbook_version_is_named_as_the_cause(night):
         object.__setattr__(RUNBOOK, "version", 1)
 
 
-@pytest.mark.parametrize("more", [[], ["stopped-pools-read-zero"], ["start-no-capacity"], ["lost-response"]])
+@pytest.mark.parametrize(
+    "more", [[], ["stopped-pools-read-zero"], ["start-no-capacity"], ["lost-response"], ["throttle"]]
+)
 def test_a_cluster_that_takes_no_second_start_is_reconciled(night, more):
     night = night(faults=Faults.named(["start-needs-reconcile", *more]))
 

@@ -3,7 +3,7 @@ from datetime import UTC, datetime, timedelta
 import pytest
 
 from aks_cutover.simulator.wire import arm_error
-from tests.support.nights import found
+from tests.support.nights import FRIDAY_EVENING, found
 from tests.support.worlds import API_SUBNET, CLUSTER, IDENTITY, Shop
 
 WEEKLY = "Sat 01:00-05:00 Europe/Berlin"
@@ -15,7 +15,7 @@ def cluster_writes(night):
 
 
 def test_preparation_comes_first_and_the_cluster_is_touched_only_in_the_window(night):
-    night = night()
+    night = night(start=FRIDAY_EVENING)
     night.approved(window=WEEKLY)
 
     night.until_state("awaiting_window")
@@ -51,7 +51,7 @@ def test_a_single_window_that_is_missed_expires_the_run_and_undoes_it(night):
 
 def test_the_conversion_waits_for_the_next_window_when_the_identity_switch_used_this_one_up(night, shop):
     shop.simulation["seconds"] = {"update": 3000}
-    night = night()
+    night = night(start=FRIDAY_EVENING)
 
     assert night.migrate(window="Sat 01:00-02:00 UTC").state == "succeeded"
     assert night.times("conversion") == [SATURDAY + timedelta(days=7, hours=1)]
@@ -73,14 +73,14 @@ def test_a_window_that_closes_before_the_stop_asks_a_person(night, shop):
 
 def test_a_stopped_cluster_is_started_after_the_window_has_closed(night, shop):
     shop.simulation["seconds"] = {"stop": 3600}
-    night = night()
+    night = night(start=FRIDAY_EVENING)
 
     assert night.migrate(window="Sat 01:00-02:00 UTC").state == "succeeded"
     assert night.times("start")[0] > SATURDAY + timedelta(hours=2)
 
 
 def test_a_blocker_that_appears_after_approval_stops_the_run_before_the_cluster_is_touched(night):
-    night = night()
+    night = night(start=FRIDAY_EVENING)
     night.approved(window=WEEKLY)
     night.until_state("awaiting_window")
     webhook = Shop().webhook()
@@ -111,7 +111,7 @@ def add_a_grant_to_copy(night):
     "change", [widen_access, change_egress, add_a_grant_to_copy, lambda night: night.world.delete(IDENTITY)]
 )
 def test_a_plan_that_would_now_be_another_is_not_carried_out(night, change):
-    night = night()
+    night = night(start=FRIDAY_EVENING)
     night.approved(window=WEEKLY)
     night.until_state("awaiting_window")
     change(night)
@@ -122,7 +122,7 @@ def test_a_plan_that_would_now_be_another_is_not_carried_out(night, change):
 
 
 def test_counts_that_drift_do_not_change_the_plan(night):
-    night = night()
+    night = night(start=FRIDAY_EVENING)
     approved = night.approved(window=WEEKLY).plan
     night.until_state("awaiting_window")
     night.cluster["properties"]["agentPoolProfiles"][1]["count"] = 40
@@ -145,7 +145,7 @@ def test_the_checks_run_again_after_a_pause(night):
 
 
 def test_a_read_that_fails_for_a_while_in_the_window_is_waited_out(night):
-    night = night()
+    night = night(start=FRIDAY_EVENING)
     night.approved(window=WEEKLY)
 
     def outage(request):

@@ -23,6 +23,9 @@ class Result(NamedTuple):
     broken: list[str]
     parked: bool
     is_brief: bool
+    # The scenario's events: those that were drawn, and those that took place while the run was open.
+    drawn: int
+    landed: int
     story: str
 
 
@@ -38,6 +41,8 @@ def play(seed):
         night.open(**request, window=window)
         referee = Referee(night)
         night.play(night.id, apply=True, scenario=Scenario(linger_minutes=45, events=strikes.events))
+        moments = [night.world.began + timedelta(seconds=event["at"]) for event in night.events]
+        events = str(night.events)
         _until_dawn(night, strikes)
         referee.at_dawn(strikes)
         parked = any(entry.state == "needs_attention" for entry in night.journal())
@@ -45,10 +50,11 @@ def play(seed):
         referee.at_the_end(strikes)
         story = [f"Seed {seed}: {name}, window {window}, faults {strikes.faults}", json.dumps(strikes.events)]
         story += [
-            str(night.events),
+            events,
             *(f"{entry.at:%d %T} {entry.step or '':16} {entry.message}" for entry in night.journal()),
         ]
-        return Result(referee.broken, parked, strikes.is_brief, "\n".join(story))
+        landed = sum(moment < night.now.updated_at for moment in moments)
+        return Result(referee.broken, parked, strikes.is_brief, len(strikes.events), landed, "\n".join(story))
 
 
 def _until_dawn(night, strikes):

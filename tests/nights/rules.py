@@ -122,6 +122,8 @@ class Referee:
         parked = [entry for entry in night.journal() if entry.state == "needs_attention"]
         self.expect(run.is_final or run.is_resting or run.state.startswith("awaiting"), "11: still going", run.state)
         self.expect(not draw.is_brief or (run.state == "succeeded" and not parked), "11: brief trouble parked it")
+        is_about_urls = all(at(event, "answer", "path") == "/operations/" for event in draw.events) and not draw.faults
+        self.expect(not is_about_urls or (run.state == "succeeded" and not parked), "6: an operation's URL held it up")
         self.expect(run.attention is None or (run.attention.by_hand and run.attention.kind != "bug"), "11: no advice")
         if self.is_down and not self._went_down_after_the_end(run):
             has_start = any(step.kind == "start" for step in run.plan.steps)

@@ -109,19 +109,24 @@ def _command(rng):
 
 
 def draw(rng, step_ids):
-    """A quarter of the nights have brief faults only."""
+    """A quarter of the nights have brief faults only. Each strike is aimed at a run that is still open."""
     kinds = [_brief_fault] if rng.random() < 0.25 else [_brief_fault, _lasting_fault, _outside_change, _command, None]
-    night, position = Draw(), rng.randrange(1, len(step_ids))
-    for kind in rng.choices(kinds, k=rng.choice([2, 3])):
+    night, chosen = Draw(), rng.choices(kinds, k=rng.choice([2, 3]))
+    positions = sorted(rng.choices(range(len(step_ids) - 1), k=len(chosen)))
+    # Until something may have held the run up, it is certain to reach each later step.
+    is_on_course = None not in chosen
+    for kind, position in zip(chosen, positions, strict=True):
         night.is_brief &= kind is _brief_fault
         if kind is None:
             troubles = ["throttle", "lost-response", "convert-fails", "start-no-capacity"]
             night.faults.append(rng.choice(GUESSES + troubles))
             continue
         first, *rest = kind(rng)
-        if night.events:
-            first = first | after(rng.choice([0, 0.05, 0.5, 2, 5, 12, 25, 70]))
+        if is_on_course or not night.events:
+            # A step is often in the middle of its write a moment after the one before it is done.
+            first = first | at(step_ids[position], "done") | after(rng.choice([0, 0, 0.01, 0.01, 0.3, 2]))
         else:
-            first = first | at(step_ids[position], rng.choice(["running", "done"])) | after(rng.choice([0, 0, 0.3, 2]))
+            first = first | after(rng.choice([0, 0.05, 0.5, 2, 2, 5, 12, 25, 70]))
+        is_on_course &= kind is _brief_fault
         night.events += [first, *rest]
     return night

@@ -19,6 +19,7 @@ from tests.support.worlds import CLUSTER, MANAGEMENT
 
 # A Monday.
 START = datetime(2030, 1, 7, 12, tzinfo=UTC)
+FRIDAY_EVENING = datetime(2030, 1, 11, 20, tzinfo=UTC)
 
 
 class Night(Rehearsal):

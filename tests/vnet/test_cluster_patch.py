@@ -4,7 +4,7 @@ import pytest
 
 from aks_cutover.simulator.wire import Response
 from aks_cutover.simulator.world import guid
-from tests.support.nights import found
+from tests.support.nights import FRIDAY_EVENING, found
 from tests.support.worlds import API_SUBNET, CLUSTER, IDENTITY, NETWORK, Shop, differences
 
 
@@ -123,7 +123,7 @@ def test_a_conversion_that_fails_without_taking_can_still_be_aborted(night):
 
 @pytest.mark.parametrize("hours", [2, 24, 24 * 9])
 def test_a_failed_identity_switch_is_sent_again_in_a_window_however_late_the_resume(night, hours):
-    night = night()
+    night = night(start=FRIDAY_EVENING)
     night.approved(window="Sat 01:00-06:00 UTC")
     night.until(lambda run: run.progress("switch-identity").touched)
     [*_, update] = night.world.memory.operations.values()
@@ -148,7 +148,7 @@ def test_a_conversion_that_never_arrived_is_not_sent_again_outside_the_window(ni
         lost.lost = True
         return lost
 
-    night = night()
+    night = night(start=FRIDAY_EVENING)
     night.cloud.before = lose
     night.approved(window="Sat 01:00-06:00 UTC")
     night.until(lambda run: run.progress("convert").touched)

@@ -3,6 +3,7 @@ from datetime import UTC, datetime
 import pytest
 
 from activities.vnet_integration.hcl import _text
+from tests.support.nights import FRIDAY_EVENING
 from tests.support.worlds import DELEGATED, IDENTITY, OLD_PRINCIPAL, VNET
 
 WEEKLY = "Sat 01:00-03:00 UTC"
@@ -64,7 +65,7 @@ def test_the_run_waits_for_the_apply_and_then_restarts_and_verifies(night, owned
 
 
 def test_an_apply_that_comes_before_the_window_still_gets_its_restart_in_the_window(night, owned):
-    night = night()
+    night = night(start=FRIDAY_EVENING)
     night.approved(window=WEEKLY)
     night.terraform_apply(night.until_state("awaiting_window"))
 
@@ -73,7 +74,7 @@ def test_an_apply_that_comes_before_the_window_still_gets_its_restart_in_the_win
 
 
 def test_without_an_apply_the_run_goes_back_to_waiting_for_the_next_window(night, owned):
-    night = night()
+    night = night(start=FRIDAY_EVENING)
     night.approved(window=WEEKLY)
     night.until_step("await-apply")
 
