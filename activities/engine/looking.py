@@ -3,7 +3,7 @@
 from datetime import timedelta
 
 from activities.engine.bugs import describe_bug
-from activities.engine.observing import ClusterGone
+from activities.engine.observing import DOUBTED_FOR, ClusterGone
 from activities.engine.step import SHOWS_WITHIN, Scene, Step
 from activities.engine.verdicts import Done, Failed, Verdict, Wait, needs_person
 from shared.models.failure import BadInput, CutoverError, Failure, NotFound
@@ -20,22 +20,38 @@ def look(scene: Scene, step: Step, *, undo: bool) -> Verdict:
         if operation and abs(scene.now - operation.at) < SHOWS_WITHIN:
             doubt = f", though Azure does not say so. {unreadable}" if unreadable else ""
             return Wait(f"{operation.change}: in progress{doubt}")
-        try:
-            return step.undo(scene) if undo else step.look(scene)
-        except NotFound:
-            # Perhaps it is the whole cluster that is missing.
-            scene.cluster()
-            raise
+        return _live_state(scene, step, undo=undo)
+    except ClusterGone as error:
+        return Done("The cluster has been deleted, and this change with it") if undo else Failed(error.failure)
     except CutoverError as error:
-        if undo and isinstance(error, ClusterGone):
-            return Done("The cluster has been deleted, and this change with it")
-        return Failed(error.failure)
+        return Failed(_doubted(scene, error.failure))
     except BadInput as error:
         return needs_person("BadInput", str(error))
     except StoreUnavailable:
         raise
     except Exception as error:
         return Failed(describe_bug(error, scene.run.id))
+
+
+def _live_state(scene: Scene, step: Step, *, undo: bool) -> Verdict:
+    try:
+        verdict = step.undo(scene) if undo else step.look(scene)
+    except NotFound:
+        # Perhaps it is the whole cluster that is missing.
+        scene.cluster()
+        raise
+    if undo and isinstance(verdict, Done) and step.effect == "undoable" and not step.ends_an_outage:
+        # That something is not found says little while Azure does not find the cluster either.
+        scene.cluster_if_there()
+    return verdict
+
+
+def _doubted(scene: Scene, failure: Failure) -> Failure:
+    is_arms = not failure.code.startswith("Kubernetes")
+    is_new = scene.now - (scene.progress.failing_since or scene.now) < DOUBTED_FOR
+    return (
+        failure.model_copy(update={"kind": "retry"}) if failure.status in {403, 404} and is_arms and is_new else failure
+    )
 
 
 def poll(scene: Scene) -> Failure | None:

@@ -10,7 +10,8 @@ from shared.services import Services
 from shared.store.edit import Edit
 
 CLUSTER_DOWN = "ClusterDown"
-_404_BELIEVED_AFTER = timedelta(minutes=12)
+# How long a read's 403 or 404 is taken for brief trouble. Azure gives both while something new spreads.
+DOUBTED_FOR = timedelta(minutes=12)
 
 
 class ClusterGone(CutoverError):
@@ -23,7 +24,7 @@ def read_cluster(services: Services, edit: Edit) -> Cluster:
         cluster = Cluster.of(services.arm.get(run.cluster))
     except NotFound as error:
         run.missing_since = run.missing_since or now
-        if not run.cluster_is_gone and (now - run.missing_since < _404_BELIEVED_AFTER or _is_listed(services, run)):
+        if not (run.cluster_is_gone or _is_deleted(services, run, now - run.missing_since)):
             raise CutoverError(error.failure.model_copy(update={"kind": "retry"})) from None
         advice = "If the cluster was deleted on purpose, abort the run. If it is there after all, resume."
         raise _gone(run, error.failure.model_copy(update={"code": "ClusterGone", "by_hand": advice})) from None
@@ -61,13 +62,16 @@ def how_to_start(run: Run) -> str:
     return f"This run's plan has no start. Run `az aks start -g {cluster.group} -n {cluster.name}`, then resume."
 
 
-def _is_listed(services: Services, run: Run) -> bool:
-    """A second witness, before a cluster that may be down is given up."""
+def _is_deleted(services: Services, run: Run, missing: timedelta) -> bool:
+    """It takes time and a second witness to give up a cluster that may be down."""
+    if missing < DOUBTED_FOR:
+        return False
     try:
-        listed = services.arm.list(f"{ResourceId.parse(run.cluster).group_id}/providers/{CLUSTERS}")
-        return any(same(body.get("id"), run.cluster) for body in listed)
-    except CutoverError as error:
-        return error.failure.kind == "retry"
+        listed = services.arm.list(f"/subscriptions/{ResourceId.parse(run.cluster).subscription}/providers/{CLUSTERS}")
+        return not any(same(body.get("id"), run.cluster) for body in listed)
+    except NotFound:
+        # Perhaps the whole subscription has gone.
+        return missing > timedelta(hours=24)
 
 
 def _gone(run: Run, failure: Failure) -> ClusterGone:

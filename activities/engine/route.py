@@ -5,13 +5,14 @@ from datetime import timedelta
 from activities.catalog import STEP_KINDS, find_runbook
 from activities.engine.bugs import describe_bug
 from activities.engine.closing_words import closing_words
-from activities.engine.observing import read_cluster
+from activities.engine.observing import ClusterGone, read_cluster
 from activities.engine.planning import make_plan
 from activities.engine.portrait import take_closing_portrait
 from activities.engine.runbook import Sources
 from activities.engine.sleeping import is_stale, sleep_until
+from activities.engine.step import Scene, notices
 from shared.arm.estate import Estate
-from shared.models.failure import BadInput, CutoverError, Failure
+from shared.models.failure import BadInput, CutoverError
 from shared.models.plan import Plan
 from shared.models.run import Progress, Run
 from shared.models.turns import Errand, Lease, Outcome, Route, Turn
@@ -79,34 +80,43 @@ def next_leg(services: Services, lease: Lease) -> Route:
         return {"errands": []}
     if run.plan is None and run.ending is None:
         return {"errands": [Errand(activity=PLAN_RUN, step="plan", undo=False)]}
-    is_closing = not run.next_steps()
-    unread = _last_look(services, edit) if is_closing else None
-    if unread and services.clock.now() - run.updated_at < _CLOSING_PATIENCE:
-        return {"errands": [], "ask_again": True}
+    if not run.next_steps():
+        try:
+            remarks = _last_look(services, edit)
+        except CutoverError as error:
+            if services.clock.now() - run.updated_at < _CLOSING_PATIENCE:
+                return {"errands": [], "ask_again": True}
+            remarks = [f"The cluster could not be read at the end ({error.failure.code})."]
+        if not run.next_steps():
+            edit.enter(run.ending or "succeeded", " ".join([closing_words(run), *remarks]))
+        edit.commit()
     errands = [
         Errand(activity=step.kind if step.kind in STEP_KINDS else UNKNOWN_STEP, step=step.id, undo=bool(run.ending))
-        for step in run.next_steps()
+        for step in ([] if run.is_final else run.next_steps())
     ]
-    if not errands:
-        unseen = f" The cluster could not be read at the end ({unread.code})." if unread else ""
-        edit.enter(run.ending or "succeeded", closing_words(run) + unseen)
-    if is_closing:
-        edit.commit()
     return {"errands": errands}
 
 
-def _last_look(services: Services, edit: Edit) -> Failure | None:
-    """No run that may start its cluster ends while that is down. Returns why the cluster could not be read."""
+def _last_look(services: Services, edit: Edit) -> list[str]:
+    """No run that may start its cluster ends while that is down. Returns what its closing words have to add."""
     run = edit.run
     if run.before is None and not run.may_start_cluster:
-        return None
+        return []
     try:
         cluster = read_cluster(services, edit)
-    except CutoverError as error:
-        return error.failure if run.may_start_cluster and not run.cluster_is_gone else None
+    except ClusterGone:
+        return ["The cluster has been deleted."]
+    except CutoverError:
+        if run.may_start_cluster:
+            raise
+        return []
     if run.recovery is None:
         take_closing_portrait(services, run, cluster)
-    return None
+    return notices(scene_of(services, edit, run.steps[-1]), cluster)
+
+
+def scene_of(services: Services, edit: Edit, progress: Progress) -> Scene:
+    return Scene(services, edit, progress, lambda: plan_for(services, edit.run))
 
 
 def adopt_plan(edit: Edit, plan: Plan, *, despite_obstacles: bool = False) -> None:

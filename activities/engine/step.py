@@ -87,7 +87,8 @@ class Scene:
 
     def nothing_was_written(self) -> None:
         """The step sees no trace of its writes, so nothing is owed for them, unless one may still be on its way."""
-        if self.failure or self.now - (self.progress.changed_at or self.now) >= SHOWS_WITHIN:
+        sent_at = self.progress.changed_at
+        if self.failure or sent_at is None or self.now - sent_at >= SHOWS_WITHIN:
             self.progress.writes = 0
 
     def kube(self) -> Kube:
@@ -120,6 +121,13 @@ class Scene:
         if record is None:
             raise CutoverError(Failure(code="RecordMissing", message=f"This run's {name} is not in the store."))
         return record
+
+
+def notices(scene: Scene, cluster: Cluster) -> list[str]:
+    """What others have done to the cluster that leaves it owed something."""
+    ahead = [step for step, progress in scene.run.itinerary() if step.owes and not progress.touched]
+    steps = [KINDS[step.kind].model_validate(step.change) for step in ahead if step.kind in KINDS]
+    return [notice for step in steps if (notice := step.made_by_others(scene, cluster))]
 
 
 class Step(BaseModel, frozen=True):
@@ -171,6 +179,10 @@ class Step(BaseModel, frozen=True):
     def on_failure(self, scene: Scene, failure: Failure) -> Verdict:
         """What becomes of a failure that waiting has not cured. Unless the step knows better, the run parks."""
         return Failed(failure)
+
+    def made_by_others(self, scene: Scene, cluster: Cluster) -> str | None:
+        """What a person has to be told, if the cluster shows this step's change before the run has come to it."""
+        return None
 
     def while_parked(self, scene: Scene) -> Change | None:
         """For a step that ends an outage: a write that does not wait for a person."""

@@ -7,7 +7,7 @@ from activities.engine import outcomes, recovery, retries
 from activities.engine.bugs import describe_bug
 from activities.engine.looking import look
 from activities.engine.permission import why_not_write
-from activities.engine.route import plan_for
+from activities.engine.route import scene_of
 from activities.engine.sleeping import is_stale
 from activities.engine.step import Scene, Step
 from activities.engine.verdicts import Back, Change, Done, End, Failed, Pause, TooLate, Verdict, Wait
@@ -52,7 +52,7 @@ def _out_of_date(edit: Edit, turn: Turn) -> Outcome | None:
 
 def _scene(services: Services, edit: Edit, turn: Turn) -> Scene:
     edit.run.turn, edit.run.stalled_since = turn["turn"], None
-    return Scene(services, edit, edit.run.progress(turn["step"]), lambda: plan_for(services, edit.run))
+    return scene_of(services, edit, edit.run.progress(turn["step"]))
 
 
 def _take(scene: Scene, turn: Turn) -> Outcome:

@@ -10,8 +10,10 @@ from activities.steps.cluster_update import while_busy
 from activities.steps.grants import GrantRole
 from shared.arm.cluster import Cluster
 from shared.arm.public_ip import PUBLIC_IPS, ResourceGroup
+from shared.models.failure import Failure, NotFound
 from shared.models.resource_id import last_segment, same
 
+_ADDRESS_GONE = "AddressGone"
 _STAYS_PINNED = (
     "The address is untagged and pinned where it was. Clear the cause and resume, or abort and run again without "
     "target_resource_group."
@@ -69,7 +71,8 @@ class Relocation(Step, frozen=True):
             return frozen
         there = self.found_in(scene, source)
         if not there:
-            return needs_person("AddressGone", f"{', '.join(self.names)} is no longer in {last_segment(source)}.")
+            message = f"{', '.join(self.names)} is no longer in {last_segment(source)}."
+            raise NotFound(Failure(code=_ADDRESS_GONE, message=message, status=404))
         body = {"resources": there, "targetResourceGroup": target}
         return Change(summary, lambda: scene.arm.send("POST", f"{source}/{action}", body))
 
@@ -89,7 +92,8 @@ class ValidateMove(Relocation, frozen=True):
     """Azure does not document whether an address that is in use can move, so it is asked."""
 
     kind = "validate_move"
-    by_hand = _STAYS_PINNED
+    can_be_done_by_hand = True
+    by_hand = f"{_STAYS_PINNED} If Azure gives no answer, resume with done_by_hand: the move validates itself too."
 
     def summary(self) -> str:
         return f"Ask Azure whether it would move {', '.join(self.names)}"
@@ -141,6 +145,12 @@ class Move(Relocation, frozen=True):
         if not scene.progress.touched and (wrong := shortfalls(scene, self.before)):
             return needs_person("NotSafeToMove", f"Not moved: {'; '.join(wrong)}.")
         return self.asking(scene, "moveResources", "Move the addresses", self.source, self.target)
+
+    def on_failure(self, scene: Scene, failure: Failure) -> Verdict:
+        if failure.code == _ADDRESS_GONE:
+            # Nothing is owed to an address that has been deleted.
+            scene.nothing_was_written()
+        return Failed(failure)
 
     def undo(self, scene: Scene) -> Verdict:
         if self.are_all_in(scene, self.source):

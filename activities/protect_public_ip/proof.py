@@ -12,6 +12,7 @@ from activities.protect_public_ip.services import SERVICES, Service, plain
 from shared.arm.public_ip import PublicIp
 from shared.kube.client import Kube
 from shared.kube.events import read_events
+from shared.models.failure import Failure, NotFound
 from shared.models.resource_id import last_segment
 
 # The provider keeps its list of addresses for 120 seconds.
@@ -43,8 +44,7 @@ def _wrong_in_azure(scene: Scene, expected: Expectation) -> Iterator[str]:
     for address in expected.addresses:
         name, body = last_segment(address.id), scene.arm.find(address.id)
         if body is None:
-            yield f"{address.id} does not exist"
-            continue
+            raise NotFound(Failure(code="VerificationFailed", message=f"{address.id} does not exist.", status=404))
         found = PublicIp.of(body)
         if found.ip_address != address.ip:
             yield f"{name} is {found.ip_address or 'unallocated'}, not {address.ip}"

@@ -5,7 +5,7 @@ from datetime import timedelta
 from activities.engine.permission import APPROVAL, RECHECK, WINDOW, wait_for_lock
 from activities.engine.planning import drift
 from activities.engine.portrait import portrait_of
-from activities.engine.step import Scene, Step
+from activities.engine.step import Scene, Step, notices
 from activities.engine.verdicts import Back, Done, End, Failed, Verdict, Wait, needs_person
 from shared.models.failure import Failure
 from shared.models.run import Gate
@@ -102,7 +102,7 @@ class Recheck(Step, frozen=True):
         if difference := drift(run.plan, fresh, finished):
             return needs_person(
                 PLAN_CHANGED,
-                f"The plan that was approved no longer holds: {difference}.",
+                " ".join([f"The plan that was approved no longer holds: {difference}.", *notices(scene, cluster)]),
                 "Put it back and resume, or abort and start a new run for a new approval.",
             )
         run.checked_at = scene.now

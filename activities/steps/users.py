@@ -2,18 +2,12 @@
 
 from activities.engine.step import Scene
 from shared.arm.cluster import Cluster
-from shared.models.failure import CutoverError
 from shared.models.resource_id import CLUSTERS, same
 
 
 def other_clusters(scene: Scene) -> list[Cluster]:
     """Those in the subscription that the app may read. One that has taken the name of the run's own is among them."""
-    try:
-        listed = list(scene.arm.list(f"/subscriptions/{scene.target.subscription}/providers/{CLUSTERS}"))
-    except CutoverError as error:
-        if error.failure.status != 403:
-            raise
-        return []
+    listed = scene.arm.list(f"/subscriptions/{scene.target.subscription}/providers/{CLUSTERS}")
     return [Cluster.of(body) for body in listed if scene.run.cluster_is_gone or not same(body["id"], scene.run.cluster)]
 
 

@@ -4,16 +4,20 @@ from contextlib import suppress
 from datetime import datetime, timedelta
 
 from activities.engine.observing import read_cluster
+from activities.engine.route import scene_of
+from activities.engine.step import notices
 from activities.engine.turn import take_turn
+from shared.arm.cluster import Cluster
 from shared.models.failure import CutoverError
 from shared.models.run import Run
 from shared.models.turns import Turn
 from shared.services import Services
+from shared.store.edit import Edit
 from shared.store.interface import Conflict
 
 _ROUND = timedelta(minutes=5)
 # A run that only waits for a window or a decision may do so for days.
-_ROUNDS_BETWEEN_LOOKS_AT_A_WAITING_RUN = 6
+_ROUNDS_BETWEEN_LOOKS_AT_A_WAITING_RUN = 2
 _OVERDUE = timedelta(minutes=2)
 # The end of a stop, the wait after it, and the start.
 _TURNS_A_ROUND = 4
@@ -39,22 +43,25 @@ def watch_cluster(services: Services, run_id: str) -> None:
         if run.is_final:
             return
         with suppress(CutoverError):
-            cluster = read_cluster(services, edit)
-            # A run that is going or parked says so itself.
-            if (
-                cluster.failed
-                and not run.down_since
-                and run.state in {"awaiting_window", "awaiting_approval", "paused"}
-            ):
-                message = (
-                    f"{cluster.name} is {cluster.condition}. If a start has failed, it is down: see its activity log."
-                )
-                edit.alert(run.next_steps()[0].id, message, "ClusterFailed")
+            _tell_of(services, edit, read_cluster(services, edit))
         if _what_is_known(run) != before:
             run.ring()
             edit.commit()
         if run.recovery and is_overdue:
             _take_turns(services, run)
+
+
+def _tell_of(services: Services, edit: Edit, cluster: Cluster) -> None:
+    """What a run that is going would find out, or has parked on, by itself."""
+    run = edit.run
+    if run.state in {"running", "rolling_back"} or not run.next_steps():
+        return
+    step = run.next_steps()[0].id
+    news = dict.fromkeys(notices(scene_of(services, edit, run.progress(step)), cluster), "StepOwed")
+    if cluster.failed and not run.down_since and run.attention is None:
+        news[f"{cluster.name} is {cluster.condition}. If a start has failed, it is down."] = "ClusterFailed"
+    for message in news.keys() - {alert.message for alert in run.alerts}:
+        edit.alert(step, message, news[message])
 
 
 def _what_is_known(run: Run) -> tuple[object, ...]:

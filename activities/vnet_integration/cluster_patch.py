@@ -124,6 +124,14 @@ class Conversion(Step, frozen=True):
         expected = next(step.expected_seconds for step in scene.run.remaining() if step.id == self.id)
         return timedelta(hours=2, seconds=3 * expected)
 
+    def made_by_others(self, scene: Scene, cluster: Cluster) -> str | None:
+        if not cluster.access.enable_vnet_integration or cluster.down or facts.was_restarted(scene):
+            return None
+        return (
+            f"Somebody else has converted {cluster.name}, and it is owed its restart. If this run does not get that "
+            "far, stop and start it, or start a run with restart_owed=true."
+        )
+
     def undo(self, scene: Scene) -> Verdict:
         """An abort is taken only while no conversion shows, and one that is under way may not show yet."""
         cluster = scene.cluster()
@@ -158,12 +166,22 @@ class Convert(Conversion, frozen=True):
         elif not cluster.busy:
             # The request was lost, or the operation has failed without taking the setting. The way back is open.
             scene.nothing_was_written()
-            if scene.run.plan and not same(cluster.identity.assigned_id, scene.run.plan.parameters["identity_id"]):
-                return identity_changed(cluster)
+            if changed := self._identity_changed(scene, cluster):
+                return changed
             if scene.failure:
                 return Failed(failure_of(scene, cluster, "The conversion"))
         pending = updating(scene, cluster, "Convert the cluster", applied=converted, edit=self._edit)
         return pending or converted_by(scene, cluster, "Azure has converted the cluster")
+
+    def _identity_changed(self, scene: Scene, cluster: Cluster) -> Failed | None:
+        assert scene.run.plan is not None
+        identity_id = scene.run.plan.parameters["identity_id"]
+        if not same(cluster.identity.assigned_id, identity_id):
+            return identity_changed(cluster)
+        if any(step.kind == SWITCH_IDENTITY for step in scene.run.plan.steps):
+            # The cluster goes on naming an identity that has been deleted.
+            scene.arm.get(identity_id)
+        return None
 
     def _edit(self, body: Json) -> None:
         properties = body["properties"]

@@ -90,7 +90,7 @@ class Stop(Step, frozen=True):
         progress = scene.progress
         converted = [done.memo[CONVERTED_AT] for done in scene.run.steps if CONVERTED_AT in done.memo]
         noted = progress.memo.get("running_at") or next(iter(converted), None)
-        since = datetime.fromisoformat(noted) if noted else progress.started_at or scene.now
+        since = datetime.fromisoformat(noted) if noted else scene.run.created_at
         # Resuming answers the question.
         return max(since, progress.resumed_at or since) if progress.resumed_from == _UNCERTAIN else since
 
@@ -127,8 +127,8 @@ class Settle(Step, frozen=True):
         stopped_at = scene.run.progress(Stop.kind).memo.get("stopped_at")
         if stopped_at is None:
             # A person has vouched for the stop. If they have not started it again, the wait still applies.
-            if not scene.cluster().stopped:
-                return Done("The restart was done by hand")
+            if not (cluster := scene.cluster()).stopped:
+                return while_busy(cluster) or Done("The restart was done by hand")
             stopped_at = scene.run.progress(Stop.kind).memo["stopped_at"] = scene.now.isoformat()
         until = datetime.fromisoformat(stopped_at) + timedelta(minutes=self.minutes)
         if scene.now < until:

@@ -9,6 +9,7 @@ from activities.steps.users import other_clusters
 from activities.vnet_integration.subnet_choice import occupants
 from shared.arm.client import Accepted, Json
 from shared.arm.network import Subnet
+from shared.models.failure import Failure, NotFound
 from shared.models.resource_id import CLUSTERS, ResourceId, same
 
 # What release 0.1.0 called every delegation.
@@ -38,7 +39,8 @@ class PrepareSubnet(Step, frozen=True):
         subnet = self._read(scene)
         if subnet is None:
             if not self.create:
-                return needs_person("SubnetGone", f"Subnet {self.ref.name} has been deleted since the plan.")
+                message = f"Subnet {self.ref.name} has been deleted since the plan."
+                raise NotFound(Failure(code="SubnetGone", message=message, status=404))
             body = {"properties": {"addressPrefix": self.cidr, "delegations": [_delegation(scene)]}}
             return Change(f"Create subnet {self.ref.name}", lambda: self._put(scene, body), {"created": True})
         if _busy(subnet):

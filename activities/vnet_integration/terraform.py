@@ -30,6 +30,11 @@ class AwaitApply(Conversion, frozen=True):
             scene.progress.count_as_written()
             if cluster.busy:
                 return Wait("Terraform is converting the cluster")
+        elif not cluster.busy:
+            # An apply that has failed may have taken its settings with it.
+            scene.nothing_was_written()
+        if cluster.down:
+            return Wait(f"{cluster.name} is down")
         if cluster.failed:
             return Failed(failure_of(scene, cluster, "The apply"))
         if cluster.access.enable_vnet_integration:

@@ -31,12 +31,19 @@ def _arm_path(text: str) -> str:
     return text
 
 
+def _no_framing(headers: dict[str, str]) -> dict[str, str]:
+    if any(name.lower().startswith(("content-", "transfer-")) for name in headers):
+        raise ValueError("the simulator itself sets those that begin with Content- or Transfer-")
+    return headers
+
+
 def _not_a_switch(given: Any) -> Any:
     if isinstance(given, bool):
         raise ValueError("must be a number")
     return given
 
 
+_AnyCase = BeforeValidator(lambda given: given.strip().lower() if isinstance(given, str) else given)
 Minutes = Annotated[float, Field(ge=0, le=MAX_MINUTES), BeforeValidator(_not_a_switch)]
 Method = Annotated[
     Literal["GET", "PUT", "PATCH", "POST", "DELETE"],
@@ -57,8 +64,8 @@ class _Part(BaseModel, extra="forbid", str_strip_whitespace=True):
 
 class When(_Part):
     step: str | None = None
-    status: StepStatus | None = None
-    state: State | None = None
+    status: Annotated[StepStatus | None, _AnyCase] = None
+    state: Annotated[State | None, _AnyCase] = None
 
     @model_validator(mode="after")
     def _names_a_moment(self) -> Self:
@@ -70,12 +77,18 @@ class When(_Part):
 class Answer(_Part):
     method: Method | None = None
     path: Annotated[str, Field(max_length=1000), AfterValidator(_expression)] = ""
-    status: Annotated[int, Field(ge=200, le=599)]
+    status: Annotated[int, Field(ge=200, le=599)] = 503
     body: Any = None
-    headers: dict[_HeaderName, _HeaderValue] = {}
+    headers: Annotated[dict[_HeaderName, _HeaderValue], AfterValidator(_no_framing)] = {}
     # The connection is cut instead.
     lost: StrictBool = False
     minutes: Minutes | None = None
+
+    @model_validator(mode="after")
+    def _answers(self) -> Self:
+        if not (self.lost or "status" in self.model_fields_set):
+            raise ValueError("needs a status, or lost: true")
+        return self
 
 
 class OutsideRequest(_Part):
@@ -94,7 +107,7 @@ class OutsideRequest(_Part):
 
 
 class Outage(_Part):
-    of: Literal["token", "store", "engine", "kubernetes"]
+    of: Annotated[Literal["token", "store", "engine", "kubernetes"], _AnyCase]
     minutes: Minutes
 
 
@@ -103,7 +116,7 @@ class Event(_Part):
     after_minutes: Minutes = 0
     answer: Answer | None = None
     request: OutsideRequest | None = None
-    command: Literal["abort", "pause", "resume", "done-by-hand"] | None = None
+    command: Annotated[Literal["abort", "pause", "resume", "done-by-hand"] | None, _AnyCase] = None
     outage: Outage | None = None
 
     @model_validator(mode="after")

@@ -65,7 +65,8 @@ def test_a_step_that_the_plan_lacks_is_refused_with_its_line(tmp_path):
         ("command: abort\n    after_minutes: -1", "line 4: events.1.after_minutes: Input should be greater"),
         ("answer:\n      status: 500\n      path: (", "line 5: events.1.answer.path: is not a regular expression"),
         ("answer:\n      status: 500\n      minute: 3", "line 5: events.1.answer.minute: there is no such field"),
-        ("answer:\n      method: GET", "line 3: events.1.answer.status: Field required"),
+        ("answer:\n      method: GET", "line 3: events.1.answer: needs a status, or lost: true"),
+        ("answer: {status: 200, headers: {Content-Length: 9}}", "events.1.answer.headers: the simulator itself"),
         ("request: {method: POST, path: shop-prod/stop}", "line 3: events.1.request.path: must start with"),
         ("request: {method: PUT, path: CLUSTER_ID}", "line 3: events.1.request: a PUT needs a body or a merge"),
     ],
@@ -77,6 +78,14 @@ def test_a_mistake_is_refused_with_its_line_and_field(tmp_path, event, said):
         ScenarioFile.read(path)
 
     assert said in str(refusal.value)
+
+
+def test_words_may_be_in_any_letter_case(tmp_path):
+    (path := tmp_path / "night.yaml").write_text("events: [{when: {state: Paused}, command: Abort}]")
+
+    [event] = ScenarioFile.read(path).scenario.events
+
+    assert (event.when.state, event.command) == ("paused", "abort")
 
 
 def test_somebody_else_has_every_right_and_meets_the_locks(night, shop):

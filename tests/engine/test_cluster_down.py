@@ -38,7 +38,13 @@ def shop(shop):
 
 
 @pytest.mark.parametrize(
-    ("then", "ends"), [([], "succeeded"), ([VOUCH | after(2)], "succeeded"), ([ABORT | after(0.5)], "rolled_back")]
+    ("then", "ends"),
+    [
+        ([], "succeeded"),
+        ([VOUCH], "succeeded"),
+        ([VOUCH | after(2)], "succeeded"),
+        ([ABORT | after(0.5)], "rolled_back"),
+    ],
 )
 def test_a_restart_only_run_starts_the_cluster_as_its_advice_says(night, shop, then, ends):
     shop.converted()
@@ -50,6 +56,7 @@ def test_a_restart_only_run_starts_the_cluster_as_its_advice_says(night, shop, t
 
     assert (run.state, night.is_running(), night.count("stop")) == (ends, True, 1)
     assert "Nothing was changed" not in run.reason
+    assert night.times("start")[0] - night.times("stop")[0] >= timedelta(minutes=15)
 
 
 @pytest.mark.parametrize(
@@ -72,7 +79,7 @@ def test_whoever_stops_it_and_when(night, stop, stops):
 
     assert (run.state, night.is_running(), night.count("stop")) == ("succeeded", True, stops), run.reason
     down = zip(night.times("stop"), night.times("start"), strict=True)
-    assert all(timedelta(minutes=15) <= start - stop < timedelta(minutes=50) for stop, start in down)
+    assert all(timedelta(minutes=15) <= start - stop < timedelta(minutes=30) for stop, start in down)
 
 
 def test_a_run_that_is_parked_elsewhere_starts_it_and_stays_parked(night):

@@ -15,6 +15,7 @@ from tests.support.scenarios import (
     START,
     STOP,
     THE_CLUSTER,
+    VOUCH,
     after,
     answer,
     at,
@@ -98,6 +99,8 @@ def test_a_polls_retry_after_is_kept(night, shop):
         answer("PUT", THE_CLUSTER, 400, "PrivateClusterV2CapacityOverConstrained", minutes=9) | at("baseline", "done"),
         answer("GET", THE_CLUSTER, 404, "ResourceNotFound", minutes=9) | at("settle", "done"),
         answer("GET", THE_CLUSTER, 200, body={}, minutes=9) | at("convert"),
+        answer("GET", "/userAssignedIdentities/", 404, "ResourceNotFound", minutes=9) | at("identity", "done"),
+        answer("GET", "", 403, "AuthorizationFailed", minutes=9) | at("convert"),
         answer(None, "", 401, "ExpiredAuthenticationToken", minutes=9) | at("convert"),
     ],
     ids=str,
@@ -134,10 +137,10 @@ def test_one_that_may_have_been_made_out_of_its_sight_is_asked_about(night, shop
     assert (night.then(RESUME).state, night.count("stop")) == ("succeeded", 2), "a person has said that it was not"
 
 
-@pytest.mark.parametrize("minutes", [0.1, 60])
-def test_a_404_does_not_let_a_cluster_that_is_down_be_abandoned(night, shop, minutes):
+@pytest.mark.parametrize(("path", "minutes"), [(THE_CLUSTER, 0.1), (THE_CLUSTER, 60), ("", 60)])
+def test_a_404_does_not_let_a_cluster_that_is_down_be_abandoned(night, shop, path, minutes):
     night = night(shop.lean(), faults="start-no-capacity")
-    missing = answer("GET", THE_CLUSTER, 404, "ResourceNotFound", minutes=minutes) | at("settle", "done")
+    missing = answer("GET", path, 404, "ResourceNotFound", minutes=minutes) | at("settle", "done")
 
     run = night.through(missing, ABORT | after(minutes * 0.9), ABORT | after(minutes * 0.1 + 2))
 
@@ -222,3 +225,38 @@ def test_a_turn_ends_within_the_hosts_limit_however_slowly_azure_answers(night, 
     night.until(lambda run: run.progress("recheck").failing_since or run.progress("recheck").status == "done")
 
     assert timedelta(minutes=5) < max(took) < timedelta(minutes=10)
+
+
+def test_an_address_that_is_not_found_for_a_minute_holds_up_no_move(night):
+    missing = answer("GET", "/publicIPAddresses/", 404, "ResourceNotFound", minutes=3)
+    night = night(Storefront())
+
+    night.through(missing | at("move") | after(1), missing | at("annotate-group", "done"), **MOVE)
+
+    assert [entry.state for entry in night.journal() if entry.state == "needs_attention"] == []
+
+
+def test_a_validation_that_never_answers_can_be_vouched_for(night):
+    night = night(Storefront())
+
+    run = night.through(answer("GET", "/operationresults/", 500), VOUCH | PARKED, **MOVE)
+
+    assert (run.state, night.statuses) == ("succeeded", [202])
+
+
+def test_a_restart_that_may_have_been_made_before_the_window_is_asked_about(night, shop):
+    shop.lean().converted()
+    night = night()
+    unseen = [outage("token", 9) | {"when": {"state": "awaiting_window"}}, STOP | after(1), START | after(3)]
+
+    run = night.through(*unseen, linger=0, restart_owed=True, window="Mon 13:00-17:00 UTC")
+
+    assert (run.attention.code, night.count("stop")) == ("RestartUncertain", 1)
+
+
+def test_a_cluster_whose_new_identity_has_been_deleted_is_not_converted(night, shop):
+    night = night(shop.lean())
+
+    run = night.through({"request": {"method": "DELETE", "path": IDENTITY}} | at("switch-identity", "done"), linger=0)
+
+    assert ("shop-prod-cp-mi" in run.attention.message, night.count("conversion")) == (True, 0)

@@ -23,7 +23,7 @@ from tests.support.scenarios import (
     make_subnet,
     update,
 )
-from tests.support.storefronts import GROUP_KEY, KEEP, MOVE, Storefront
+from tests.support.storefronts import GROUP_KEY, KEEP, MOVE, Storefront, address_id
 from tests.support.worlds import API_SUBNET, CLUSTER, IDENTITY, MANAGEMENT, NETWORK_CONTRIBUTOR, VNET
 
 LATER = "Mon 18:00-23:00 UTC"
@@ -225,3 +225,52 @@ def test_an_aborted_run_keeps_no_signed_url(night):
     night.through(ABORT | at("verify-backends"), **ENABLE)
 
     assert "SimulatedSignature" not in json.dumps(night.services.ledger.store.get(records.run_key(night.id)).value)
+
+
+def test_nothing_is_removed_while_nobody_can_tell_who_uses_it(night, shop):
+    other = shop.sibling("other")["id"]
+    night = night()
+    theirs = {"request": assign(IDENTITY)["request"] | {"path": other}}
+    hidden = answer("GET", "/managedClusters$", 403, "AuthorizationFailed", minutes=2)
+
+    run = night.through(theirs | at("settle-grants"), hidden | after(2), ABORT)
+
+    assert (run.state, bool(grants_of(night))) == ("rolled_back", True)
+
+
+def test_a_minute_of_404_does_not_pass_for_an_undo(night):
+    night = night()
+
+    run = night.through(answer("GET", "", 404, "ResourceNotFound", minutes=1) | at("settle-grants"), ABORT)
+
+    assert (run.state, night.world.document()) == ("rolled_back", night.before)
+
+
+def test_an_apply_whose_settings_are_gone_leaves_nothing_owed(night, shop):
+    shop.cluster["tags"]["cutover-managed-by"] = "terraform"
+    night = night(faults="failed-conversion-reverts")
+
+    run = night.through(ABORT | PARKED)
+
+    assert (run.state, night.statuses, "permanent" in run.reason) == ("rolled_back", [202], False)
+
+
+@pytest.mark.parametrize("then", [[], [PAUSE], [ABORT]], ids=str)
+def test_a_conversion_by_hand_is_said_to_be_owed_its_restart(night, then):
+    night = night()
+    by_hand = [assign(IDENTITY) | AWAITING_WINDOW, CONVERT | after(1), *(event | after(1) for event in then)]
+
+    run = night.through(*by_hand, linger=30, window="Mon 13:00-17:00 UTC")
+
+    assert "owed its restart" in (run.reason if run.is_final else run.alerts[0].message)
+    assert run.attention is None or "owed its restart" in run.attention.message
+
+
+def test_an_address_that_is_deleted_in_mid_move_is_no_dead_end(night):
+    night = night(Storefront())
+    night.approved(**MOVE)
+    night.until_step("move")
+    night.world.delete(address_id())
+
+    assert night.finish().attention.code == "AddressGone"
+    assert night.command("abort").status == 202

@@ -56,7 +56,8 @@ def _azure_fault(rng, minutes):
             answer(method, path, 503, lost=True, minutes=minutes),
             answer(rng.choice(["PUT", "POST"]), "", 409, "OperationNotAllowed", minutes=minutes),
             answer("POST", "/stop|/start", 202, body=None, minutes=minutes),
-            answer("GET", THE_CLUSTER, 404, "ResourceNotFound", minutes=minutes),
+            answer("GET", rng.choice([THE_CLUSTER, ""]), 404, "ResourceNotFound", minutes=minutes),
+            answer("GET", path, 403, "AuthorizationFailed", minutes=minutes),
             answer("GET", THE_CLUSTER, 200, body={}, minutes=minutes),
             answer("GET", "/operations/", 200, body={"status": "InProgress"}, minutes=minutes),
         ]

@@ -24,20 +24,12 @@ from shared.store import records
 from shared.store.interface import Item, Write
 from tests.released import etcd
 from tests.support.charts import Shelf
-from tests.support.worlds import CLUSTER
+from tests.support.worlds import CLUSTER, holds_all_of
 
 PINNED = json.loads(lzma.decompress(Path(__file__).with_name("format_1.json.xz").read_bytes()))
 MOMENTS = PINNED["moments"]
 CHARTS = "/srv/charts"
 MODELS = {"run": Run, "rollout": Rollout, "member": Member, "news": News, "journal": JournalEntry}
-
-
-def holds_all_of(now, then):
-    if isinstance(then, dict):
-        return all(name in now and holds_all_of(now[name], value) for name, value in then.items())
-    if isinstance(then, list):
-        return len(now) == len(then) and all(map(holds_all_of, now, then))
-    return now == then
 
 
 def stored(moment, prefix):

@@ -17,6 +17,7 @@ from shared.models.run import JournalEntry, Run
 from shared.store import records
 from shared.store.interface import Write
 from shared.store.sqlite import SqliteStore
+from tests.support.worlds import holds_all_of
 
 KEPT = json.loads(gzip.decompress(Path(__file__).with_name("two_migrations.json.gz").read_bytes()))
 
@@ -27,14 +28,6 @@ def store():
     for key, value in KEPT["records"].items():
         store.commit([Write(key, value)])
     return store
-
-
-def holds_all_of(now, then):
-    if isinstance(then, dict):
-        return all(name in now and holds_all_of(now[name], value) for name, value in then.items())
-    if isinstance(then, list):
-        return len(now) == len(then) and all(map(holds_all_of, now, then))
-    return now == then
 
 
 @pytest.mark.parametrize(("prefix", "model"), [("run:", Run), ("journal:", JournalEntry)])

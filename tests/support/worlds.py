@@ -161,6 +161,14 @@ def crossplane(group, kind, name, azure_id):
     return manifest(f"{group}.azure.upbound.io/v1beta1", kind, name, status={"atProvider": {"id": azure_id}, **READY})
 
 
+def holds_all_of(now, then):
+    if isinstance(then, dict):
+        return all(name in now and holds_all_of(now[name], value) for name, value in then.items())
+    if isinstance(then, list):
+        return len(now) == len(then) and all(map(holds_all_of, now, then))
+    return now == then
+
+
 def differences(before, after, path=""):
     """The paths at which two documents differ."""
     if isinstance(before, dict) and isinstance(after, dict):
