@@ -121,8 +121,10 @@ class LivePool:
         progress, properties = self._scene.progress, self.body["properties"]
         if progress.operations or not progress.touched or progress.disowned:
             return bool(progress.operations)
-        sent = progress.memo.get("sent")
-        return sent is None or sent == {name: properties[name] for name in _TELLING if properties.get(name)}
+        if progress.memo.get("sent") == {name: properties[name] for name in _TELLING if properties.get(name)}:
+            # That is settled now, and later steps go on to change the pool.
+            del progress.memo["sent"]
+        return "sent" not in progress.memo
 
     def deleting(self) -> Change:
         arm, target = self._scene.arm, self._scene.target

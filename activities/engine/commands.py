@@ -81,7 +81,7 @@ def resume(edit: Edit, caller: Caller, request: ResumeRequest, now: datetime) ->
                 raise Refused(f"Step {step.id} cannot be vouched for. Resume plainly, and it looks for itself.")
             progress.status = "undone" if run.ending else "done"
             progress.note = f"Not checked by the run: {caller.name} vouched for it."
-            progress.ended_at = now
+            progress.ended_at, progress.vouched_for = now, True
             if run.ending:
                 progress.leftover = f"The undo of step {step.id} was not checked: {caller.name} vouched for it"
             edit.note("step", progress.note, step=step.id, by=caller.name)

@@ -2,14 +2,19 @@
 
 from datetime import timedelta
 
+from pydantic import BaseModel
+
 from shared.arm.cluster import Cluster
 from shared.models.failure import CutoverError, Failure, NotFound
 from shared.models.resource_id import CLUSTERS, ResourceId, same
 from shared.models.run import RECOVERY, Progress, Run
 from shared.services import Services
+from shared.store import records
 from shared.store.edit import Edit
 
 CLUSTER_DOWN = "ClusterDown"
+# In the memo of a recovery: whether the cluster had VNet integration when it went down.
+WAS_INTEGRATED = "integrated"
 # How long a read's 403 or 404 is taken for brief trouble. Azure gives both while something new spreads.
 DOUBTED_FOR = timedelta(minutes=12)
 
@@ -30,8 +35,7 @@ def read_cluster(services: Services, edit: Edit) -> Cluster:
         raise _gone(run, error.failure.model_copy(update={"code": "ClusterGone", "by_hand": advice})) from None
     run.missing_since = None
     if run.plan and run.plan.cluster_uid is None:
-        # An earlier release made this plan.
-        run.plan = run.plan.model_copy(update={"cluster_uid": cluster.resource_uid})
+        run.plan = run.plan.model_copy(update={"cluster_uid": _noted_uid(services, run) or cluster.resource_uid})
     if run.plan and cluster.resource_uid not in {"", run.plan.cluster_uid}:
         message = f"{cluster.name} has been deleted and made anew. Nobody has checked or approved this one."
         raise _gone(run, Failure(code="ClusterReplaced", message=message, by_hand="Abort, and start a new run."))
@@ -41,7 +45,8 @@ def read_cluster(services: Services, edit: Edit) -> Cluster:
     elif run.down_since is None and (cluster.down or (cluster.failed and is_planned_outage(run))):
         run.down_since = now
         if run.may_start_cluster:
-            run.recovery = run.recovery or Progress(id=RECOVERY)
+            integrated = cluster.access.enable_vnet_integration
+            run.recovery = run.recovery or Progress(id=RECOVERY, memo={WAS_INTEGRATED: integrated})
         if not is_planned_outage(run):
             edit.alert(next((step.id for step in run.next_steps()), ""), down_message(run), CLUSTER_DOWN)
     return cluster
@@ -60,6 +65,18 @@ def down_message(run: Run) -> str:
 def how_to_start(run: Run) -> str:
     cluster = ResourceId.parse(run.cluster)
     return f"This run's plan has no start. Run `az aks start -g {cluster.group} -n {cluster.name}`, then resume."
+
+
+class _Fact(BaseModel):
+    run: str
+    resource_uid: str
+
+
+def _noted_uid(services: Services, run: Run) -> str | None:
+    """A plan of release 0.1.0 has no resourceUID, but what its run has noted about the cluster does."""
+    items = records.scan_all(services.ledger.store, records.fact_key(run.cluster, ""))
+    facts = [records.decode(_Fact, item) for item in items if '"resource_uid"' in item.value]
+    return next((fact.resource_uid for fact in facts if fact.run == run.id), None)
 
 
 def _is_deleted(services: Services, run: Run, missing: timedelta) -> bool:

@@ -1,6 +1,6 @@
 """What each verdict does to the run's record, and what the orchestration is told."""
 
-from datetime import datetime, timedelta
+from datetime import datetime
 
 from activities.engine.observing import how_to_start
 from activities.engine.sleeping import record_sleep, sleep_until
@@ -65,7 +65,7 @@ def park(scene: Scene, turn: Turn, failure: Failure, advice: str) -> Outcome:
     progress.note = str(failure)
     scene.edit.enter("needs_attention", f"Step {progress.id}: {failure}")
     # Whatever a parked run still does, it does at once.
-    return sleep(scene, turn, scene.now + timedelta(hours=0 if run.debt() or progress.operation_in_flight else 24))
+    return sleep(scene, turn, scene.now)
 
 
 def rewind(scene: Scene, step: Step, back: Back) -> None:
@@ -74,7 +74,7 @@ def rewind(scene: Scene, step: Step, back: Back) -> None:
     itinerary = scene.run.itinerary()
     ids = [planned.id for planned, _ in itinerary]
     for planned, progress in itinerary[ids.index(back.to) : ids.index(step.id) + 1]:
-        if planned.id in {back.to, step.id} or (passed_again and planned.effect == "none"):
+        if planned.id in {back.to, step.id} or (passed_again and planned.effect == "none" and not progress.vouched_for):
             progress.status = "pending"
             progress.waiting_since = None
     scene.edit.note("step", f"{back.reason} Back to step {back.to}.", step=step.id)

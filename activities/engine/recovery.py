@@ -8,6 +8,7 @@ from activities.engine.retries import backoff_after, poll_interval
 from activities.engine.step import Scene, Step
 from activities.engine.verdicts import Change, Done, Failed, Wait
 from shared.models.failure import CutoverError
+from shared.models.run import RECOVERY
 from shared.models.turns import Outcome, Turn
 
 WATCH_INTERVAL = timedelta(minutes=5)
@@ -41,11 +42,14 @@ def bring_back(scene: Scene, turn: Turn, start: Step) -> Outcome:
 def rest(scene: Scene, turn: Turn, step: Step) -> Outcome:
     """A paused or parked run sees its operation to the end, so that it can let go of the cluster's lock."""
     poll(scene)
-    is_watched = step.ends_an_outage and scene.run.debt() is not None
+    has_begun = scene.progress.started_at is not None
+    is_watched = (step.ends_an_outage and scene.run.debt() is not None) or (step.owes is not None and has_begun)
     try:
         repair = step.while_parked(scene) if is_watched else None
     except CutoverError:
         repair = None
+    if scene.run.next_steps()[0].id == RECOVERY:
+        return outcomes.reroute(scene)
     if repair:
         outcomes.send(scene, turn, step, repair)
         return {"next": "wait", "seconds": WATCH_INTERVAL.total_seconds()}

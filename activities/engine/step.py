@@ -88,6 +88,8 @@ class Scene:
     def nothing_was_written(self) -> None:
         """The step sees no trace of its writes, so nothing is owed for them, unless one may still be on its way."""
         sent_at = self.progress.changed_at
+        # Tries that keep failing may leave no quiet moment in between.
+        sent_at = sent_at and min(sent_at, self.progress.failing_since or sent_at)
         if self.failure or sent_at is None or self.now - sent_at >= SHOWS_WITHIN:
             self.progress.writes = 0
 
@@ -185,7 +187,7 @@ class Step(BaseModel, frozen=True):
         return None
 
     def while_parked(self, scene: Scene) -> Change | None:
-        """For a step that ends an outage: a write that does not wait for a person."""
+        """For a step that owes, or ends an outage: a look every five minutes, and a write that waits for nobody."""
         return None
 
     def expected_seconds(self) -> int:

@@ -1,7 +1,5 @@
 """One turn of one step: look, then act on the verdict. Every step activity is this."""
 
-from datetime import timedelta
-
 from activities.catalog import STEP_KINDS
 from activities.engine import outcomes, recovery, retries
 from activities.engine.bugs import describe_bug
@@ -90,7 +88,7 @@ def _take(scene: Scene, turn: Turn) -> Outcome:
         case Pause(reason):
             progress.note = reason
             scene.edit.enter("paused", reason)
-            return outcomes.sleep(scene, turn, scene.now + timedelta(hours=24))
+            return outcomes.sleep(scene, turn, scene.now)
         case End(state, reason):
             scene.edit.turn_back(state, reason)
         case Back():

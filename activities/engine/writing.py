@@ -6,7 +6,7 @@ from datetime import datetime, timedelta
 
 from activities.engine.bugs import describe_bug
 from activities.engine.retries import backoff_after
-from activities.engine.step import Scene, Step
+from activities.engine.step import SHOWS_WITHIN, Scene, Step
 from activities.engine.verdicts import Change
 from shared.arm.client import Accepted, NotSent
 from shared.models.failure import CutoverError, Failure
@@ -28,7 +28,7 @@ def write(scene: Scene, step: Step, change: Change) -> timedelta:
     progress.writes += 1
     progress.tries = progress.tries + 1 if progress.change == change.summary else 1
     progress.change = progress.note = change.summary
-    progress.changed_at = progress.unfinished_at = now
+    progress.changed_at = progress.unfinished_at = progress.unanswered_at = now
     progress.failure, progress.disowned = None, progress.disowned and scene.run.ending is not None
     progress.memo |= change.remember
     scene.edit.note("change", change.summary, step=progress.id)
@@ -93,8 +93,11 @@ def _record_failure(edit: Edit, before: Progress, at: datetime, failure: Failure
         if edit.run.sleep:
             edit.run.sleep.until = again_at
         progress.note = f"Trying again. {failure}" if failure.kind == "retry" else str(failure)
-    if before.status != "undoing":
-        progress.disowned = (failure.refused or failure.status is not None) and not progress.operations
+    if before.status != "undoing" and (failure.refused or failure.status is not None):
+        # An earlier try may have arrived and not show yet, which would be why this one was turned away.
+        is_open = before.unanswered_at is not None and at - before.unanswered_at < SHOWS_WITHIN
+        progress.unanswered_at = before.unanswered_at if is_open else None
+        progress.disowned = not (is_open or progress.operations)
     if failure.refused:
         progress.tries = min(progress.tries, before.tries) if progress.change == before.change else before.tries
         progress.change, progress.changed_at, progress.memo = before.change, before.changed_at, before.memo

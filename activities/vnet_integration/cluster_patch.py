@@ -18,7 +18,8 @@ from shared.models.resource_id import last_segment, same
 
 RESTART_OWED = ("start", "The conversion has begun and cannot be undone. The cluster is owed its restart.")
 CONVERTED_AT = "converted_at"
-_LONG_ABSENCE = timedelta(minutes=30)
+# Longer than brief trouble keeps a run from looking, and than two of a parked run's looks.
+_LONG_ABSENCE, _MISSED_LOOKS = timedelta(minutes=30), timedelta(minutes=11)
 
 
 class SwitchIdentity(Step, frozen=True):
@@ -124,6 +125,14 @@ class Conversion(Step, frozen=True):
         expected = next(step.expected_seconds for step in scene.run.remaining() if step.id == self.id)
         return timedelta(hours=2, seconds=3 * expected)
 
+    def while_parked(self, scene: Scene) -> None:
+        """Somebody may finish the conversion by hand, and go on to the restart."""
+        cluster = scene.cluster()
+        if cluster.access.enable_vnet_integration and cluster.healthy:
+            _note_converted(scene, _MISSED_LOOKS)
+        elif not cluster.down:
+            scene.progress.unfinished_at = scene.now
+
     def made_by_others(self, scene: Scene, cluster: Cluster) -> str | None:
         if not cluster.access.enable_vnet_integration or cluster.down or facts.was_restarted(scene):
             return None
@@ -193,19 +202,19 @@ class Convert(Conversion, frozen=True):
 
 def converted_by(scene: Scene, cluster: Cluster, note: str) -> Done:
     scene.progress.count_as_written()
-    scene.progress.memo[CONVERTED_AT] = _converted_at(scene).isoformat()
+    _note_converted(scene, _LONG_ABSENCE)
     if not facts.was_restarted(scene):
         facts.record_restart(scene, cluster, done=False)
     return Done(note)
 
 
-def _converted_at(scene: Scene) -> datetime:
+def _note_converted(scene: Scene, unseen_for: timedelta) -> None:
     """Nodes that are newer than this may have come from a restart. After a long absence, that is any of them."""
-    progress = scene.progress
-    seen = progress.unfinished_at or scene.now
-    # While a run waits for a person or a window, the watchdog has the cluster in sight.
-    was_watched = any(at and at > seen for at in (progress.resumed_at, scene.run.checked_at))
-    return scene.operation_ended_at or (seen if scene.now - seen > _LONG_ABSENCE and not was_watched else scene.now)
+    seen = scene.progress.unfinished_at or scene.now
+    # While a run waits for its window, the watchdog has the cluster in sight.
+    was_watched = scene.run.checked_at is not None and scene.run.checked_at > seen
+    at = scene.operation_ended_at or (seen if scene.now - seen > unseen_for and not was_watched else scene.now)
+    scene.progress.memo.setdefault(CONVERTED_AT, at.isoformat())
 
 
 def identity_changed(cluster: Cluster) -> Failed:

@@ -2,6 +2,7 @@
 
 from datetime import datetime, timedelta
 
+from activities.engine.observing import WAS_INTEGRATED
 from activities.engine.step import Scene, Step
 from activities.engine.verdicts import Change, Done, Failed, Verdict, Wait
 from activities.steps.baseline import BASELINE
@@ -161,7 +162,10 @@ class Start(Step, frozen=True):
     def look(self, scene: Scene) -> Verdict:
         cluster, memo = scene.cluster(), scene.progress.memo
         if cluster.stopped or same(cluster.provisioning_state, "Starting"):
-            memo.setdefault("converted", cluster.access.enable_vnet_integration)
+            memo["was_stopped"] = True
+        elif cluster.failed and not memo.get("was_stopped"):
+            # It may be the stop that has failed, and then there is no restart.
+            memo[WAS_INTEGRATED] = False
         if waiting := while_busy(cluster):
             return waiting
         if not cluster.healthy:
@@ -169,7 +173,7 @@ class Start(Step, frozen=True):
         if self._may_be_stale(scene):
             return Wait("Azure still shows the cluster as running")
         # Whoever stopped it, a start after the conversion is the restart that Azure asks for.
-        if scene.progress.id != RECOVERY or memo.get("converted"):
+        if scene.progress.id != RECOVERY or memo.get(WAS_INTEGRATED):
             facts.record_restart(scene, cluster, done=True)
         return Done("The cluster is running")
 

@@ -86,8 +86,11 @@ class Progress(BaseModel):
     tries: int = 0
     # The answer to the latest write, if that was an error and is still news.
     failure: Failure | None = None
-    # Azure answered the step's write with an error and accepted none. If the change shows, it may be anybody's.
+    # When a write was last sent that has had no answer, and so may have taken effect.
+    unanswered_at: datetime | None = None
+    # Azure has answered each of the step's writes with an error. If the change shows, it may be anybody's.
     disowned: bool = False
+    vouched_for: bool = False
     # What the step's undo has left behind.
     leftover: str | None = None
     waiting_since: datetime | None = None

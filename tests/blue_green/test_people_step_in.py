@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.support.pools import UPGRADE, assert_upgraded, cordoned, pools
+from tests.support.pools import UPGRADE, assert_rolled_back, assert_upgraded, cordoned, pools
 from tests.support.scenarios import ABORT, PARKED, PAUSE, RESUME, after, answer, at, update
 from tests.support.worlds import CLUSTER
 
@@ -36,21 +36,33 @@ def test_an_upgrade_of_the_control_plane_is_seen_to_its_end(real, shop, faults, 
     assert night.until(lambda run: run.progress("upgrade-control-plane").ended_at) and night.is_running()
 
 
-def test_blue_is_not_deleted_while_a_gate_fails_and_a_repeated_approval_deletes_nothing(real, shop):
+def test_the_runs_own_pool_is_removed_though_every_answer_was_lost(real):
+    night = real(faults="lost-response")
+
+    night.through(ABORT | at("second-approval"), **QUICK | {"batch_size": 1})
+
+    assert_rolled_back(night)
+
+
+@pytest.mark.parametrize(
+    ("window", "ends", "names"),
+    [(None, "rolled_back", ["system", "apps"]), ("Mon 12:00-12:30 UTC", "paused", ["system", "apps", "apps2"])],
+)
+def test_blue_is_not_deleted_while_a_gate_fails_nor_by_a_repeated_approval(real, shop, window, ends, names):
     shop.workload("batch", 1)
     night = real()
-    night.approved(**QUICK)
+    night.approved(**QUICK, window=window)
     night.until(lambda run: run.gate)
     assert night.decide(gate="approval").status == 409
     broken = {"metadata": {"annotations": {"simulator.aks-cutover/unready-on": "apps2"}}}
     changes = {"spec": {"template": broken, "strategy": {"type": "Recreate", "rollingUpdate": None}}}
     night.admin.request("PATCH", "/apis/apps/v1/namespaces/shop/deployments/batch", changes)
     night.real_clusters.running[CLUSTER.lower()].plane.kubelet.expect_activity()
-    night.wait(minutes=10)
+    night.wait(minutes=35)
 
     run = night.finish()
 
-    assert (run.state, list(pools(night))) == ("rolled_back", ["system", "apps"])
+    assert (run.state, list(pools(night))) == (ends, names)
 
 
 def test_no_node_is_cordoned_outside_the_window_unless_a_person_says_so(real):

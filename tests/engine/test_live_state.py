@@ -186,9 +186,10 @@ def test_so_does_one_in_the_sdk(night, shop, monkeypatch):
     assert (night.finish().attention.code, night.now.debt()) == ("ZeroDivisionError", None)
 
 
-def test_a_conversion_that_azure_never_took_can_be_aborted(night, shop):
+@pytest.mark.parametrize("headers", [{}, {"Retry-After": 60}])
+def test_a_conversion_that_azure_never_took_can_be_aborted(night, shop, headers):
     night = night(shop.lean())
-    lasting = answer("PUT", THE_CLUSTER, 503, minutes=120) | at("switch-identity", "done")
+    lasting = answer("PUT", THE_CLUSTER, 503, headers=headers, minutes=120) | at("switch-identity", "done")
 
     run = night.through(lasting, ABORT | PARKED)
 
@@ -260,3 +261,37 @@ def test_a_cluster_whose_new_identity_has_been_deleted_is_not_converted(night, s
     run = night.through({"request": {"method": "DELETE", "path": IDENTITY}} | at("switch-identity", "done"), linger=0)
 
     assert ("shop-prod-cp-mi" in run.attention.message, night.count("conversion")) == (True, 0)
+
+
+@pytest.mark.parametrize(
+    ("meanwhile", "by_the_run"),
+    [
+        ([], 1),
+        ([STOP, START | after(16)], 0),
+        ([outage("engine", 25), STOP, START | after(5)], 0),
+        ([outage("token", 25), STOP, START | after(16)], 0),
+    ],
+    ids=["no restart", "a restart", "with no engine", "with no token"],
+)
+def test_a_colleague_mends_a_failed_conversion(night, shop, meanwhile, by_the_run):
+    night = night(shop.lean(), faults="convert-fails")
+    later = [event | after(30) for event in meanwhile[:1]] + meanwhile[1:]
+
+    run = night.through(update() | PARKED, *later, RESUME | after(60), linger=0)
+
+    is_unseen = "token" in str(meanwhile)
+    assert (run.attention and run.attention.code) == ("RestartUncertain" if is_unseen else None)
+    assert (len(night.sent("/stop")), night.count("stop")) == (by_the_run, 1)
+
+
+def test_a_record_with_no_resource_uid_does_not_adopt_a_cluster_that_was_made_anew(night, shop):
+    night = night(shop.lean())
+    night.through(answer("POST", "/stop", 400, "ValidationError"), linger=0)
+
+    def as_released(edit):
+        edit.run.plan = edit.run.plan.model_copy(update={"cluster_uid": None})
+
+    night.services.ledger.change(night.id, as_released)
+    night.cluster["properties"]["resourceUID"] = "another"
+
+    assert night.then(RESUME, linger=0).attention.code == "ClusterReplaced"

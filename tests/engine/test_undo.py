@@ -4,6 +4,7 @@ import json
 
 import pytest
 
+from aks_cutover.simulator.faults import Faults
 from shared.store import records
 from tests.support.frontages import ENABLE, GATEWAY, GATEWAY_SUBNET, TABLE, Frontage, addon
 from tests.support.scenarios import (
@@ -233,9 +234,9 @@ def test_nothing_is_removed_while_nobody_can_tell_who_uses_it(night, shop):
     theirs = {"request": assign(IDENTITY)["request"] | {"path": other}}
     hidden = answer("GET", "/managedClusters$", 403, "AuthorizationFailed", minutes=2)
 
-    run = night.through(theirs | at("settle-grants"), hidden | after(2), ABORT)
+    run = night.through(theirs | at("settle-grants") | after(3), hidden | after(2), ABORT)
 
-    assert (run.state, bool(grants_of(night))) == ("rolled_back", True)
+    assert (run.state, night.statuses, bool(grants_of(night))) == ("rolled_back", [200, 202], True)
 
 
 def test_a_minute_of_404_does_not_pass_for_an_undo(night):
@@ -274,3 +275,15 @@ def test_an_address_that_is_deleted_in_mid_move_is_no_dead_end(night):
 
     assert night.finish().attention.code == "AddressGone"
     assert night.command("abort").status == 202
+
+
+def test_a_write_whose_answer_was_lost_stays_the_runs_own_though_its_repeat_is_refused(night):
+    confusing = Faults.named(["lost-response", "reads-lag"])
+
+    migration = night(faults=confusing)
+    migration.through(ABORT | at("switch-identity", "done"))
+    assert migration.cluster["identity"]["type"] == "SystemAssigned"
+
+    ingress = night(Frontage(), faults=confusing)
+    ingress.through(ABORT | at("verify-agic", "done"), **ENABLE)
+    assert not addon(ingress)["enabled"]

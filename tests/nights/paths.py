@@ -62,5 +62,25 @@ PATHS = {
     "AGIC": lambda: (Frontage().serving(), TAKE_OVER),
     "AGIC, overlay": lambda: (Frontage().overlay(), ENABLE),
 }
+
+
+@cache
+def course_of(name):
+    """The steps of an undisturbed run, each with the kinds of ARM request that it makes."""
+    shop, request = PATHS[name]()
+    with Night(shop) as night:
+        course = {step.id: set() for step in night.open(**request).plan.steps}
+
+        def note(request):
+            if not request.path.startswith("/kubernetes") and (steps := night.now.next_steps()):
+                parts = request.path.split("/")
+                kind = parts[-1] if len(parts) % 2 == 0 else f"{parts[-2]}/[^/]+"
+                course[steps[0].id].add((request.method, f"/{kind}$"))
+
+        night.cloud.before = note
+        night.finish()
+    return {step: sorted(requests) for step, requests in course.items()}
+
+
 # The main job gets the most nights.
 TURNS = [*PATHS, "migration", "migration", "migration", "migration, terraform", "public IP, move"]

@@ -9,7 +9,7 @@ from typing import NamedTuple
 from aks_cutover.host.scenario import Scenario
 from aks_cutover.simulator.faults import Faults
 from shared.models.failure import CutoverError
-from tests.nights.paths import PATHS, TURNS
+from tests.nights.paths import PATHS, TURNS, course_of
 from tests.nights.rules import Referee
 from tests.nights.strikes import LOCKS, LONGEST_MINUTES, THEIRS, draw
 from tests.support.nights import Night
@@ -31,10 +31,11 @@ class Result(NamedTuple):
 
 def play(seed):
     rng, name = random.Random(seed), TURNS[seed % len(TURNS)]
+    course = course_of(name)
     shop, request = PATHS[name]()
     shop.grant(shop.identity(THEIRS.rsplit("/", 1)[1])["properties"]["principalId"], VNET)
     with Night(shop) as night:
-        strikes = draw(rng, [step.id for step in night.plan(**request).steps])
+        strikes = draw(rng, course)
         # Brief faults can use up a narrow window, and then a run is right to ask.
         window = rng.choice([None, None, _DAYS.format("18:00" if strikes.is_brief else "14:00")])
         vars(night.cloud.faults).update(vars(Faults.named(strikes.faults)))

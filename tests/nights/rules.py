@@ -1,6 +1,7 @@
 """The engine's rules, held against a night from outside: by what the simulator sees, and what people are told."""
 
 import json
+import re
 from datetime import timedelta
 
 from aks_cutover.simulator.wire import at
@@ -9,9 +10,11 @@ from shared.store import records
 from tests.nights.strikes import THEIRS
 from tests.support.storefronts import IP
 from tests.support.sweeps import changes_in_azure
-from tests.support.worlds import CLUSTER
+from tests.support.worlds import CLUSTER, DELEGATED, OLD_PRINCIPAL
 
 _ONLY_ASKS = ("/backendhealth",)
+# A system-assigned identity's new principal with its grants, a group, and the shapes in which Azure returns a body.
+_STAYS_ANYWAY = re.compile(r"/principalId$|/roleassignments/[^/]+$|/fresh$|/type$|/delegations$|/addonProfiles$")
 _ONE_WAY = {"convert", "stop", "start"}
 
 
@@ -30,6 +33,7 @@ class Referee:
         self.night, self.world, self.broken = night, night.world, []
         self.first = json.loads(json.dumps(night.cluster))
         self.happenings, self.operations, self.seen_down = [], set(), False
+        self.seen_stopped_by_others = False
         night.cloud.before, night.cloud.after = self._before, self._after
 
     def expect(self, holds, rule, *details):
@@ -83,6 +87,8 @@ class Referee:
         if request.method != "DELETE":
             return
         self.expect(not any(first["id"].lower() == path for first in self.night.before["arm"]), "7: not its own", path)
+        is_a_colleagues = at(body, "properties", "delegations") == DELEGATED
+        self.expect(not is_a_colleagues, "7: deleted somebody's subnet")
         self.expect(path not in map(_identity_of, clusters), "7: deleted an identity in use")
         for cluster in clusters:
             assigned = list((at(cluster, "identity", "userAssignedIdentities") or {}).values())
@@ -94,6 +100,10 @@ class Referee:
         state = at(response.body, "properties") if request.path.lower() == CLUSTER.lower() else None
         if at(state, "powerState", "code") == "Stopped" or at(state, "provisioningState") in {"Stopping", "Starting"}:
             self.seen_down = True
+            # A stop that comes in the run's own outage is counted as that.
+            self.seen_stopped_by_others |= not any(
+                step.downtime and done.started_at for step, done in self.run.itinerary()
+            )
         if not (request.is_write and request.path.lower().startswith(CLUSTER.lower())):
             return
         before, operations = self._counts
@@ -125,6 +135,10 @@ class Referee:
         is_about_urls = all(at(event, "answer", "path") == "/operations/" for event in draw.events) and not draw.faults
         self.expect(not is_about_urls or (run.state == "succeeded" and not parked), "6: an operation's URL held it up")
         self.expect(run.attention is None or (run.attention.by_hand and run.attention.kind != "bug"), "11: no advice")
+        alerts = {entry.code for entry in night.journal() if entry.kind == "alert"}
+        had_store = not any(at(event, "outage", "of") == "store" for event in draw.events)
+        is_told = "ClusterDown" in alerts or not (self.seen_stopped_by_others and had_store)
+        self.expect(is_told, "8: no alert of a stop")
         if self.is_down and not self._went_down_after_the_end(run):
             has_start = any(step.kind == "start" for step in run.plan.steps)
             self.expect(not (has_start and self.seen_down), "8: left down")
@@ -176,6 +190,14 @@ class Referee:
         if "Nothing was changed" in run.reason:
             made = [call.path for call in self.night.writes if call.status < 300 and call.is_arm and not call.lost]
             self.expect(not (set(self.happenings) - {"conversion", "reimage"}), "14: something was changed", made)
-        if "Its changes are undone." in run.reason and not any("request" in event for event in draw.events):
-            left = [path for path in changes_in_azure(self.night) if not path.endswith(("/type", "/delegations"))]
-            self.expect(not [path for path in left if CLUSTER.lower() not in path], "14: not all is undone", left)
+        is_undisturbed = not (
+            was_vouched or run.permanent_changes() or any("request" in event for event in draw.events)
+        )
+        if run.ending and is_undisturbed and not any(step.kind == "opt_in" for step in run.plan.steps):
+            left = [path for path in changes_in_azure(self.night) if not _STAYS_ANYWAY.search(path)]
+            is_enabled = "True" in str(at(cluster, "properties", "addonProfiles"))
+            self.expect(not (left or is_enabled), "7: the run's own work is not undone", left)
+            grants = self.night.grants(at(cluster, "identity", "principalId")) - self.night.grants(OLD_PRINCIPAL)
+            self.expect(not grants, "7: the cluster has more rights than it had", grants)
+            is_exact = at(cluster, "identity", "principalId") == at(self.first, "identity", "principalId")
+            self.expect(is_exact or "Its changes are undone." not in run.reason, "14: not all is undone")

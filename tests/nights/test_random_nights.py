@@ -2,10 +2,17 @@
 
 import pytest
 
-from activities.vnet_integration import identity
+from activities.engine.verdicts import Done, left
+from activities.vnet_integration import identity, subnet
+from activities.vnet_integration.cluster_patch import SwitchIdentity
+from activities.vnet_integration.restart import Stop
+from shared.models.run import Run
+from shared.store.edit import Edit
+from tests.nights.paths import PATHS
 from tests.nights.playing import play
 from tests.nights.rules import Referee
-from tests.support.scenarios import ABORT, AWAITING_WINDOW, after, assign
+from tests.nights.strikes import Draw
+from tests.support.scenarios import ABORT, PAUSE, RESUME, START, STOP, after, answer, assign, at, make_subnet, outage
 from tests.support.worlds import IDENTITY
 
 
@@ -16,12 +23,43 @@ def test_a_random_night_keeps_every_rule(seed):
     assert night.broken == [], night.story
 
 
-def test_the_referee_sees_an_undo_that_deletes_what_is_in_use(night, shop, monkeypatch):
-    monkeypatch.setattr(identity, "using_identity", lambda clusters, identity_id: "")
-    night = night(shop.lean())
-    night.open(window="Mon 14:00-18:00 UTC")
-    referee = Referee(night)
+MISTAKES = {
+    "7: deleted an identity in use": (
+        (identity, "using_identity", lambda clusters, identity_id: ""),
+        [assign(IDENTITY) | at("settle-grants") | after(5), ABORT | after(2)],
+    ),
+    "7: deleted somebody's subnet": (
+        (subnet, "_is_ours", lambda scene, subnet: True),
+        [answer("PUT", "/subnets/", 503, minutes=0.01), make_subnet("10.20.4.64/28") | at("subnet"), ABORT],
+    ),
+    "7: the run's own work is not undone": (
+        (SwitchIdentity, "undo", lambda step, scene: left("It stays")),
+        [ABORT | at("switch-identity", "done")],
+    ),
+    "4: restarted twice": (
+        (Stop, "_restarted_meanwhile", lambda step, scene: None),
+        [outage("token", 9) | at("convert", "done"), STOP, START | after(2)],
+    ),
+    "8: no alert of a stop": ((Edit, "alert", lambda *arguments, **options: None), [STOP | at("baseline", "done")]),
+    "8: left down": ((Run, "may_start_cluster", False), [STOP | at("baseline", "done")]),
+    "10: outside the window": (
+        (Run, "fits_window", lambda run, now: True),
+        [PAUSE | at("baseline", "done"), RESUME | after(180)],
+    ),
+}
 
-    night.then(assign(IDENTITY) | AWAITING_WINDOW, ABORT | after(5))
 
-    assert referee.broken == ["7: deleted an identity in use "]
+@pytest.mark.parametrize("rule", MISTAKES)
+def test_the_referee_objects_to_an_engine_that_breaks_a_rule(night, monkeypatch, rule):
+    mistake, events = MISTAKES[rule]
+    monkeypatch.setattr(*mistake)
+    monkeypatch.setattr("activities.steps.gates.AwaitWindow.look", lambda step, scene: Done("Open"))
+    night = night(PATHS["migration"]()[0])
+    night.open(window="Mon 12:00-14:00 UTC")
+    referee, draw = Referee(night), Draw(events=events, is_brief=False)
+
+    night.then(*events, linger=30)
+    referee.at_dawn(draw)
+    referee.at_the_end(draw)
+
+    assert rule in str(referee.broken)

@@ -1,5 +1,7 @@
 """Cordoning blue, and deleting it."""
 
+from datetime import timedelta
+
 from activities.blue_green.cordon import cordoning, uncordoning
 from activities.blue_green.occupants import is_cordoned, name_of, read_pods, read_pool_nodes
 from activities.blue_green.pools import LivePool
@@ -72,5 +74,9 @@ class DeleteBlue(PoolStep, frozen=True):
             return Back("sweep", f"{self.blue} has a new node or pod.")
         # The second approval may have come days after the soak.
         if not scene.progress.touched and (trouble := SoakPool.of(scene).trouble(scene)):
-            return Back("soak-pool", f"A gate no longer passes: {trouble}.")
+            said = f"A gate no longer passes: {trouble}."
+            # The soak may end in a rollback, which moves every pod.
+            if scene.run.window and not scene.run.window.has_room(scene.now, timedelta(0)):
+                return Pause(f"{said} Resume when it does, or abort to roll back at once, window or not.")
+            return Back("soak-pool", said)
         return blue.deleting()

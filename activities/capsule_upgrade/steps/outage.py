@@ -37,7 +37,7 @@ class OutageStep(HopStep, frozen=True):
         return End("rolled_back", f"Step {self.id} failed before the point of no return. {str(failure).rstrip('.')}.")
 
     def while_parked(self, scene: Scene) -> Change | None:
-        controller = self.site.controller(scene.kube())
+        controller = self.site.controller(scene.kube()) if scene.run.debt() else None
         return self.scaling_up(scene, controller) if controller and not controller.replicas else None
 
     def scaling_up(self, scene: Scene, controller: Controller) -> Change:
