@@ -60,7 +60,7 @@ def park(scene: Scene, turn: Turn, failure: Failure, advice: str) -> Outcome:
         by_hand = f"{by_hand.removesuffix(', or abort.').rstrip('.')}. An abort is refused for now: {debt}"
     run.attention = failure.model_copy(update={"by_hand": by_hand})
     # A permanent step that is being seen to its end is known by this status.
-    if not (run.ending and run.remaining()[0].effect == "permanent"):
+    if not (run.ending and run.plan and run.plan.step(progress.id).effect == "permanent"):
         progress.status = "failed"
     progress.note = str(failure)
     scene.edit.enter("needs_attention", f"Step {progress.id}: {failure}")

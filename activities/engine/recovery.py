@@ -8,7 +8,6 @@ from activities.engine.retries import backoff_after, poll_interval
 from activities.engine.step import Scene, Step
 from activities.engine.verdicts import Change, Done, Failed, Wait
 from shared.models.failure import CutoverError
-from shared.models.run import RECOVERY
 from shared.models.turns import Outcome, Turn
 
 WATCH_INTERVAL = timedelta(minutes=5)
@@ -30,10 +29,9 @@ def bring_back(scene: Scene, turn: Turn, start: Step) -> Outcome:
             return outcomes.sleep(scene, turn, until or scene.now + poll_interval(scene, start.expected_seconds()))
         case Failed(failure):
             progress.failing_since = progress.failing_since or scene.now
-            failing = scene.now - progress.failing_since
-            if failing > WATCH_INTERVAL:
+            if scene.now - progress.failing_since > WATCH_INTERVAL:
                 scene.edit.alert(progress.id, f"The cluster is down, and cannot be looked at: {failure.code}.")
-            return outcomes.sleep(scene, turn, scene.now + backoff_after(failure, failing, start))
+            return outcomes.sleep(scene, turn, scene.now + backoff_after(scene, start, failure))
         case Done(note):
             _recovered(scene, note)
     return outcomes.reroute(scene)
@@ -48,11 +46,13 @@ def rest(scene: Scene, turn: Turn, step: Step) -> Outcome:
         repair = step.while_parked(scene) if is_watched else None
     except CutoverError:
         repair = None
-    if scene.run.next_steps()[0].id == RECOVERY:
+    if scene.run.is_recovering:
         return outcomes.reroute(scene)
     if repair:
-        outcomes.send(scene, turn, step, repair)
-        return {"next": "wait", "seconds": WATCH_INTERVAL.total_seconds()}
+        outcome = outcomes.send(scene, turn, step, repair)
+        # Only brief trouble is tried again sooner. A refusal, or a tool that undoes the repair, would make a loop.
+        is_backoff = outcome.get("seconds", 0) > repair.look_again_after.total_seconds()
+        return outcome if is_backoff else {"next": "wait", "seconds": WATCH_INTERVAL.total_seconds()}
     is_busy = is_watched or scene.progress.operation_in_flight
     return outcomes.sleep(scene, turn, scene.now + (WATCH_INTERVAL if is_busy else _IDLE))
 

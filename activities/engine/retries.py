@@ -63,13 +63,18 @@ def judged(scene: Scene, step: Step, verdict: Verdict) -> Verdict:
     if _has_lasted(scene) or (scene.run.down_since and not scene.run.may_start_cluster):
         message = f"{failure.message} (tried for {_minutes(now - progress.failing_since)})"
         return Failed(failure.model_copy(update={"message": message}))
-    return Wait(f"Trying again. {failure}", now + backoff_after(failure, now - progress.failing_since, step))
+    return Wait(f"Trying again. {failure}", now + backoff_after(scene, step, failure))
 
 
-def backoff_after(failure: Failure, failing: timedelta, step: Step) -> timedelta:
+def backoff_after(scene: Scene, step: Step, failure: Failure) -> timedelta:
+    progress, now = scene.progress, scene.now
     # When Azure says how long to stay away, a long backoff on top would only use up the window.
     longest = timedelta(seconds=30) if failure.retry_after or step.ends_an_outage else _LONGEST_BACKOFF
-    return max(timedelta(seconds=failure.retry_after or 5), min(longest, failing / 2))
+    pause = max(timedelta(seconds=failure.retry_after or 5), min(longest, (now - (progress.failing_since or now)) / 2))
+    patience = step.patience(scene) if step.ends_an_outage else None
+    left = patience - (now - (progress.waiting_since or now)) if patience else timedelta(0)
+    # An outage is given up on time, however long Azure asks for.
+    return min(pause, left + timedelta(seconds=5)) if left > timedelta(0) else pause
 
 
 def poll_interval(scene: Scene, expected_seconds: int) -> timedelta:

@@ -1,13 +1,14 @@
 """The base of every step, and what a step gets to look at."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 from typing import Any, ClassVar
 
-from pydantic import BaseModel
+from pydantic import BaseModel, ValidationError
 
-from activities.engine.observing import ClusterGone, read_cluster
+from activities.engine.observing import DOUBTED_FOR, ClusterGone, read_cluster
 from activities.engine.verdicts import Change, Done, Failed, Verdict, Wait
 from shared.arm.client import Arm
 from shared.arm.cluster import Cluster
@@ -93,6 +94,15 @@ class Scene:
         if self.failure or sent_at is None or self.now - sent_at >= SHOWS_WITHIN:
             self.progress.writes = 0
 
+    def doubting_absence(self, removal: str) -> Wait | None:
+        """For what is not found though the step has not sent its `removal`. A run doubts once, however much is gone."""
+        run = self.run
+        if self.progress.change == removal:
+            return None
+        run.absent_since = run.absent_since or self.now
+        note = "Azure does not find what was there, and is asked again in case that is wrong"
+        return Wait(note, self.now + timedelta(minutes=1)) if self.now - run.absent_since < DOUBTED_FOR else None
+
     def kube(self) -> Kube:
         return self.services.kube.kept_open(self.run.cluster, self.cluster)
 
@@ -127,9 +137,13 @@ class Scene:
 
 def notices(scene: Scene, cluster: Cluster) -> list[str]:
     """What others have done to the cluster that leaves it owed something."""
-    ahead = [step for step, progress in scene.run.itinerary() if step.owes and not progress.touched]
-    steps = [KINDS[step.kind].model_validate(step.change) for step in ahead if step.kind in KINDS]
-    return [notice for step in steps if (notice := step.made_by_others(scene, cluster))]
+    told = []
+    for planned, progress in scene.run.itinerary():
+        # A step that this release cannot load parks the run when its turn comes, and holds up nothing before.
+        with suppress(KeyError, ValidationError):
+            if planned.owes and not progress.touched:
+                told.append(KINDS[planned.kind].model_validate(planned.change).made_by_others(scene, cluster))
+    return [notice for notice in told if notice]
 
 
 class Step(BaseModel, frozen=True):

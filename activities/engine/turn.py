@@ -66,7 +66,7 @@ def _take(scene: Scene, turn: Turn) -> Outcome:
     progress.waiting_since = progress.waiting_since or scene.now
 
     verdict = _decide(scene, step)
-    if run.next_steps()[0].id == RECOVERY and not isinstance(verdict, Done):
+    if run.is_recovering and not isinstance(verdict, Done):
         # The look has found the cluster down.
         return outcomes.reroute(scene)
     match verdict:

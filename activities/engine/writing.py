@@ -35,7 +35,7 @@ def write(scene: Scene, step: Step, change: Change) -> timedelta:
     scene.edit.commit()
     answer = _apply(change, scene.run.id)
     if isinstance(answer, Failure):
-        pause = backoff_after(answer, now - (before.failing_since or now), step) if answer.kind == "retry" else _AT_ONCE
+        pause = backoff_after(scene, step, answer) if answer.kind == "retry" else _AT_ONCE
         _record(scene, lambda edit: _record_failure(edit, before, now, answer, scene.now + pause))
         return pause
     # Without this record the step finds out from live state, as it does when an answer is lost.

@@ -148,7 +148,8 @@ class GrantRole(Step, frozen=True):
     def undo(self, scene: Scene) -> Verdict:
         change = revoking(scene, self.grant, self._name(scene))
         if change is None:
-            return Done(f"Revoked {self.grant}")
+            doubt = scene.progress.operations and scene.doubting_absence(f"Revoke {self.grant}")
+            return doubt or Done(f"Revoked {self.grant}")
         cluster = scene.cluster_if_there()
         if waiting := while_busy(cluster):
             return waiting

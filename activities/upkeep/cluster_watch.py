@@ -30,6 +30,9 @@ def needs_a_look(run: Run, now: datetime) -> bool:
         run.cluster_read_at and abs(now - run.cluster_read_at) < _ROUND / 2
     ):
         return False
+    if run.state == "awaiting_window" and abs(now - run.due_at) < _OVERDUE:
+        # Its checks are about to read everything, along with those of its whole wave.
+        return False
     is_waiting = run.state in {"awaiting_window", "awaiting_approval"} and run.debt() is None
     return not is_waiting or now.timestamp() // _ROUND.total_seconds() % _ROUNDS_BETWEEN_LOOKS_AT_A_WAITING_RUN == 0
 

@@ -59,7 +59,8 @@ class PrepareSubnet(Step, frozen=True):
     def undo(self, scene: Scene) -> Verdict:
         subnet = self._read(scene)
         if subnet is None:
-            return Done(f"Subnet {self.ref.name} is deleted")
+            doubt = scene.progress.operations and scene.doubting_absence(f"Delete subnet {self.ref.name}")
+            return doubt or Done(f"Subnet {self.ref.name} is deleted")
         if _busy(subnet):
             return Wait(f"Subnet {subnet.name} is {subnet.provisioning_state}")
         created = scene.progress.memo["created"]
@@ -77,7 +78,7 @@ class PrepareSubnet(Step, frozen=True):
         if created:
             subnets = scene.arm.network(self.ref.subscription).subnets
             where = (self.ref.group, *self.ref.names)
-            return Change(f"Delete subnet {subnet.name}", lambda: scene.arm.begin(subnets.begin_delete, *where))
+            return Change(f"Delete subnet {self.ref.name}", lambda: scene.arm.begin(subnets.begin_delete, *where))
         plain = _with_delegations(subnet, [])
         return Change(f"Take the delegation off subnet {subnet.name}", lambda: self._put(scene, plain))
 

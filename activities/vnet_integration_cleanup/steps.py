@@ -22,7 +22,8 @@ class RevokeGrant(Step, frozen=True):
         return f"Remove the former identity's {self.grant}"
 
     def look(self, scene: Scene) -> Verdict:
-        return revoking(scene, self.grant, self.name) or Done(f"Removed the former identity's {self.grant}")
+        pending = revoking(scene, self.grant, self.name) or scene.doubting_absence(f"Revoke {self.grant}")
+        return pending or Done(f"Removed the former identity's {self.grant}")
 
 
 class DeleteLegacyObject(Step, frozen=True):

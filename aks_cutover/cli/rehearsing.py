@@ -20,7 +20,7 @@ if TYPE_CHECKING:
     from aks_cutover.host.rehearsal import Rehearsal
     from shared.models.run import Run
 
-_DEMO_WINDOW = "Sat 01:00-05:00 Europe/Berlin"
+_DEMO_WINDOW = "Mon-Sun 01:00-05:00 Europe/Berlin"
 _DEMO_PACE = 0.15
 
 

@@ -21,7 +21,7 @@ StepStatus = Literal["pending", "running", "done", "failed", "undoing", "undone"
 EntryKind = Literal["state", "step", "change", "decision", "command", "alert", "progress", "engine"]
 # What the API shows, and so what its OpenAPI document lists.
 _OF_THE_ENGINE = {"epoch", "turn", "sleep", "journal_length", "host", "request_key", "holds_lock", "shared_lock"}
-_OF_THE_CLUSTER = {"cluster_read_at", "missing_since", "cluster_is_gone", "recovery", "recoveries"}
+_OF_THE_CLUSTER = {"cluster_read_at", "missing_since", "cluster_is_gone", "recovery", "recoveries", "absent_since"}
 _OF_ITS_COURSE = {"steps", "ending", "ending_reason", "aborted", "seat", "events_heard", "stalled_since"}
 HIDDEN_OF_A_RUN = _OF_THE_ENGINE | _OF_THE_CLUSTER | _OF_ITS_COURSE
 HIDDEN_OF_AN_OPERATION = {"url", "poll_after"}
@@ -219,6 +219,8 @@ class Run(Driven):
     # Bringing the cluster back, from when it is seen down until it is seen up, and how often that was out of turn.
     recovery: Progress | None = None
     recoveries: int = 0
+    # When something that the run was about to remove was first not found.
+    absent_since: datetime | None = None
     # Set once the run is on its way back: the state that it will end in.
     ending: FinalState | None = None
     ending_reason: str = ""
@@ -275,13 +277,18 @@ class Run(Driven):
         begun = [step for step, done in self.itinerary() if step.effect == "permanent" and done.status == "undoing"]
         return begun + self.undoable()
 
-    def next_steps(self) -> list[PlannedStep]:
+    @property
+    def is_recovering(self) -> bool:
         """A cluster that is down comes first, unless the steps of the planned outage have it in hand."""
-        steps = self.remaining()
-        if self.recovery is None or (self.state == "running" and steps and steps[0].downtime):
-            return steps
+        if self.recovery is None:
+            return False
+        return not (self.state == "running" and any(step.downtime for step in self.remaining()[:1]))
+
+    def next_steps(self) -> list[PlannedStep]:
+        if not self.is_recovering:
+            return self.remaining()
         start = next(step for step, _ in self.itinerary() if step.kind == START)
-        return [start.model_copy(update={"id": RECOVERY}), *steps]
+        return [start.model_copy(update={"id": RECOVERY}), *self.remaining()]
 
     def undoable(self) -> list[PlannedStep]:
         """What this run changed since its last permanent step, newest first."""

@@ -19,6 +19,7 @@ from tests.support.tenancies import (
     refuse,
     tenant,
 )
+from tests.support.worlds import CLUSTER
 
 
 def linger(night):
@@ -131,3 +132,31 @@ def test_a_helm_that_cannot_get_in_is_found_before_the_outage(installed):
 
     assert (run.remaining()[0].id, run.attention.code, night.writes) == ("dry-run-chart-0.2.1", "HelmFailed", [])
     assert "lacks a Kubernetes right" in run.attention.message
+
+
+def test_crd_writes_that_never_arrive_pass_no_point_of_no_return(installed, tenancy):
+    night = installed()
+    refuse(night, lambda request: "customresourcedefinitions" in request.path, 503)
+
+    night.migrate(**night.upgrade)
+
+    assert_untouched(night, tenancy)
+
+
+def test_neither_a_long_retry_after_nor_a_hiccup_keeps_the_controller_down(installed, tenancy):
+    night = installed()
+    night.approved(**night.upgrade)
+    night.until(lambda run: run.progress("apply-crds-0.2.1").status == "done")
+    throttle = [Response(429, {"error": {"code": "TooManyRequests"}}, {"Retry-After": "3600"})] * 2
+    hiccup = [Response(503)]
+
+    def before(request):
+        if throttle and request.path == CLUSTER:
+            return throttle.pop()
+        return hiccup.pop() if hiccup and request.is_write and "/deployments/" in request.path else None
+
+    night.cloud.before = before
+    night.until(lambda run: len(throttle) < 2)
+
+    assert night.wait(minutes=17).attention.code == "TimedOut"
+    assert (hiccup, tenancy.replicas()[0]) == ([], 1)

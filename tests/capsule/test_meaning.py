@@ -7,8 +7,8 @@ from hypothesis import strategies as st
 from activities.capsule_upgrade.hops import route
 from activities.capsule_upgrade.meaning import differences
 from activities.capsule_upgrade.silent_changes import SILENT_CHANGES, repair
-from aks_cutover.simulator.api_server import _merged
 from aks_cutover.simulator.control_plane.capsule.conversion import convert
+from aks_cutover.simulator.wire import merged
 from tests.support.charts import GROUP
 from tests.support.tenancies import OWN, tenant
 
@@ -57,7 +57,7 @@ def test_the_plan_names_exactly_what_the_converter_changes_and_the_repair_undoes
     assert differences(oldest, before) == []
     for change in SILENT_CHANGES:
         assert change.strikes(oldest) == change.strikes(before) == bool(changed & set(change.paths))
-    assert differences(before, _merged(after, {"spec": repair(before, after)})) == []
+    assert differences(before, merged(after, {"spec": repair(before, after)})) == []
 
 
 def quota(amount):

@@ -105,8 +105,8 @@ def test_a_request_that_nobody_answers_expires(night):
 
 
 def test_an_approval_that_lapses_before_the_window_is_asked_for_again(night):
-    night = night(approval_valid_hours=24)
-    night.approved(window="Sat 01:00-05:00 UTC")
+    night = night(approval_valid_hours=24, approval_wait_hours=8)
+    night.approved(window="Wed 01:00-05:00 UTC")
     night.until_state("awaiting_window")
 
     assert night.until(lambda run: run.gate).state == "awaiting_approval"
@@ -116,8 +116,8 @@ def test_an_approval_that_lapses_before_the_window_is_asked_for_again(night):
 
 
 def test_preparation_is_undone_when_a_lapsed_approval_is_not_renewed(night):
-    night = night(approval_valid_hours=24)
-    night.approved(window="Sat 01:00-05:00 UTC")
+    night = night(approval_valid_hours=24, approval_wait_hours=8)
+    night.approved(window="Wed 01:00-05:00 UTC")
 
     assert night.until(lambda run: run.is_final).state == "expired"
     assert night.world.document() == night.before

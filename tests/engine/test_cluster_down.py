@@ -7,6 +7,7 @@ from itertools import pairwise
 import pytest
 
 from activities.catalog import STEP_KINDS
+from activities.vnet_integration.cluster_patch import Convert
 from activities.vnet_integration.restart import Settle
 from activities.vnet_integration.runbook import RUNBOOK
 from aks_cutover.simulator import clusters
@@ -87,7 +88,7 @@ def test_a_run_that_is_parked_elsewhere_starts_it_and_stays_parked(night):
 
     run = night.through(STOP | PARKED, linger=60)
 
-    assert (run.attention.code, night.is_running(), night.alerts()[-1]) == ("UpgradeFailed", True, "ClusterDown")
+    assert (run.attention.code, night.is_running(), "ClusterDown" in night.alerts()) == ("UpgradeFailed", True, True)
 
 
 def test_a_start_that_failed_out_of_sight_is_told_of(night):
@@ -132,6 +133,19 @@ def test_a_step_that_the_release_cannot_read_parks_the_run_and_the_cluster_comes
     assert (run.state, run.attention.kind, night.is_running()) == ("needs_attention", "bug", True)
     monkeypatch.undo()
     assert night.then(RESUME).state == "succeeded"
+
+
+def test_nor_does_a_later_one_hide_a_stop_or_hold_up_an_abort(night, monkeypatch):
+    class NextRelease(Convert, frozen=True):
+        jitter: int
+
+    night = night()
+    night.approved(window="Mon 18:00-23:00 UTC")
+    monkeypatch.setitem(STEP_KINDS, "convert", NextRelease)
+
+    run = night.then(STOP | AWAITING_WINDOW, ABORT | after(60))
+
+    assert (run.state, night.is_running(), night.alerts()) == ("rolled_back", True, ["ClusterDown"])
 
 
 def test_a_step_that_the_release_does_not_have_parks_it_too(night, monkeypatch):

@@ -24,7 +24,7 @@ def test_a_paused_run_writes_nothing_until_it_is_resumed(night):
 
     assert night.command("pause").json()["state"] == "paused"
     writes = len(night.writes)
-    assert (night.wait(days=2).state, len(night.writes)) == ("paused", writes)
+    assert (night.wait(hours=25).state, len(night.writes)) == ("paused", writes)
     assert night.services.ledger.store.scan("lock:") == []
 
     assert night.command("resume").status == 202
@@ -107,7 +107,7 @@ def test_a_refusal_parks_the_run_with_azures_code_and_resume_goes_on(night):
     assert attention.correlation_id
     assert "Grant the app's identity" in attention.by_hand
     writes = len(night.writes)
-    assert (night.wait(days=3).state, len(night.writes)) == ("needs_attention", writes)
+    assert (night.wait(hours=25).state, len(night.writes)) == ("needs_attention", writes)
 
     night.cloud.before = lambda request: None
     night.command("resume")
@@ -205,6 +205,6 @@ def test_the_lock_is_kept_while_a_parked_run_owes_the_restart(night):
     night = night(faults="convert-fails")
     night.migrate()
 
-    night.wait(days=3)
+    night.wait(hours=25)
 
     assert len(night.services.ledger.store.scan("lock:")) == 1

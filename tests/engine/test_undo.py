@@ -4,7 +4,9 @@ import json
 
 import pytest
 
+from aks_cutover.simulator.appbox_controller import OPT_IN
 from aks_cutover.simulator.faults import Faults
+from aks_cutover.simulator.wire import Response
 from shared.store import records
 from tests.support.frontages import ENABLE, GATEWAY, GATEWAY_SUBNET, TABLE, Frontage, addon
 from tests.support.scenarios import (
@@ -25,7 +27,7 @@ from tests.support.scenarios import (
     update,
 )
 from tests.support.storefronts import GROUP_KEY, KEEP, MOVE, Storefront, address_id
-from tests.support.worlds import API_SUBNET, CLUSTER, IDENTITY, MANAGEMENT, NETWORK_CONTRIBUTOR, VNET
+from tests.support.worlds import API_SUBNET, CLUSTER, IDENTITY, MANAGEMENT, NETWORK_CONTRIBUTOR, OLD_PRINCIPAL, VNET
 
 LATER = "Mon 18:00-23:00 UTC"
 ADDON = {"enabled": True, "config": {"applicationGatewayId": GATEWAY}}
@@ -239,10 +241,11 @@ def test_nothing_is_removed_while_nobody_can_tell_who_uses_it(night, shop):
     assert (run.state, night.statuses, bool(grants_of(night))) == ("rolled_back", [200, 202], True)
 
 
-def test_a_minute_of_404_does_not_pass_for_an_undo(night):
+@pytest.mark.parametrize("path", ["", "/roleAssignments/", "/userAssignedIdentities/", "/subnets/"])
+def test_a_minute_of_404_does_not_pass_for_an_undo(night, path):
     night = night()
 
-    run = night.through(answer("GET", "", 404, "ResourceNotFound", minutes=1) | at("settle-grants"), ABORT)
+    run = night.through(answer("GET", path, 404, "ResourceNotFound", minutes=1) | at("settle-grants"), ABORT)
 
     assert (run.state, night.world.document()) == ("rolled_back", night.before)
 
@@ -287,3 +290,28 @@ def test_a_write_whose_answer_was_lost_stays_the_runs_own_though_its_repeat_is_r
     ingress = night(Frontage(), faults=confusing)
     ingress.through(ABORT | at("verify-agic", "done"), **ENABLE)
     assert not addon(ingress)["enabled"]
+
+
+def test_nor_does_a_404_pass_for_a_clean_up(night):
+    night = night()
+    night.migrate()
+    night.clock.sleep(25 * 3600)
+    missing = answer("GET", "/roleAssignments/.", 404, "RoleAssignmentNotFound", minutes=1)
+
+    run = night.through(missing, runbook="vnet-integration-cleanup")
+
+    assert (run.state, night.grants(OLD_PRINCIPAL)) == ("succeeded", set())
+
+
+def test_an_abort_leaves_a_colleagues_opt_in_and_says_what_follows(night, shop):
+    shop.under_appbox()
+    night = night()
+    night.cloud.before = lambda request: Response(503) if request.is_write and "/appboxes/" in request.path else None
+    night.approved()
+    night.until_step("opt-in")
+    [appbox] = night.world.objects(MANAGEMENT).all("cloud.pingcap.com", "appboxes")
+    appbox["metadata"]["annotations"] = {OPT_IN: "true"}
+    night.cloud.controllers.clear()
+
+    assert "restart_owed=true" in night.then(ABORT).reason
+    assert len(night.sent("/appboxes/box")) == 1

@@ -30,8 +30,8 @@ def test_preparation_comes_first_and_the_cluster_is_touched_only_in_the_window(n
 def test_a_window_with_too_little_left_is_passed_over(night):
     night = night(start=SATURDAY + timedelta(hours=3, minutes=20))
 
-    assert night.migrate(window=WEEKLY).state == "succeeded"
-    assert cluster_writes(night)[0] == SATURDAY + timedelta(days=7)
+    assert night.migrate(window="Sat,Sun 01:00-05:00 Europe/Berlin").state == "succeeded"
+    assert cluster_writes(night)[0] == SATURDAY + timedelta(days=1)
 
 
 def test_a_window_that_can_never_fit_blocks_the_plan(night):
@@ -53,8 +53,8 @@ def test_the_conversion_waits_for_the_next_window_when_the_identity_switch_used_
     shop.simulation["seconds"] = {"update": 3000}
     night = night(start=FRIDAY_EVENING)
 
-    assert night.migrate(window="Sat 01:00-02:00 UTC").state == "succeeded"
-    assert night.times("conversion") == [SATURDAY + timedelta(days=7, hours=1)]
+    assert night.migrate(window="Sat,Sun 01:00-02:00 UTC").state == "succeeded"
+    assert night.times("conversion") == [SATURDAY + timedelta(days=1, hours=1)]
 
 
 def test_a_window_that_closes_before_the_stop_asks_a_person(night, shop):

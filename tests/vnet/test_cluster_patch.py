@@ -121,22 +121,22 @@ def test_a_conversion_that_fails_without_taking_can_still_be_aborted(night):
     assert (night.finish().state, night.is_running()) == ("rolled_back", True)
 
 
-@pytest.mark.parametrize("hours", [2, 24, 24 * 9])
+@pytest.mark.parametrize("hours", [2, 12, 24 * 9 + 12])
 def test_a_failed_identity_switch_is_sent_again_in_a_window_however_late_the_resume(night, hours):
     night = night(start=FRIDAY_EVENING)
-    night.approved(window="Sat 01:00-06:00 UTC")
+    night.approved(window="Tue,Sat,Sun 01:00-06:00 UTC")
     night.until(lambda run: run.progress("switch-identity").touched)
     [*_, update] = night.world.memory.operations.values()
     update.error = {"code": "UpdateFailed", "message": "A scale set could not be updated."}
     assert night.finish().attention.code == "UpdateFailed"
-    night.wait(hours=hours)
+    night.clock.sleep(3600 * hours)
     sent_at = []
     night.cloud.before = lambda request: sent_at.append(night.clock.now()) if request.method == "PUT" else None
 
     night.command("resume")
 
     assert night.finish().state == "succeeded"
-    assert {(at.strftime("%a"), 1 <= at.hour < 6) for at in sent_at} == {("Sat", True)}
+    assert {(at.strftime("%a") in {"Tue", "Sat", "Sun"}, 1 <= at.hour < 6) for at in sent_at} == {(True, True)}
 
 
 def test_a_conversion_that_never_arrived_is_not_sent_again_outside_the_window(night):
@@ -150,13 +150,13 @@ def test_a_conversion_that_never_arrived_is_not_sent_again_outside_the_window(ni
 
     night = night(start=FRIDAY_EVENING)
     night.cloud.before = lose
-    night.approved(window="Sat 01:00-06:00 UTC")
+    night.approved(window="Tue,Sat,Sun 01:00-06:00 UTC")
     night.until(lambda run: run.progress("convert").touched)
     night.host.backend.reset()
     night.clock.sleep(12 * 3600)
 
     assert night.finish().state == "succeeded"
-    assert [(at.strftime("%a"), at.hour) for at in night.times("conversion")] == [("Sat", 1)]
+    assert [(at.strftime("%a"), at.hour) for at in night.times("conversion")] == [("Sun", 1)]
 
 
 def test_a_waived_budget_really_fails_the_conversion(night, shop):

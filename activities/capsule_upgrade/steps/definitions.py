@@ -34,8 +34,12 @@ class ApplyCrds(OutageStep, frozen=True):
         live = crds.read_crds(kube, *self.digests)
         # The server fills in defaults, so a CRD never reads back as it was sent.
         mark = {name: f"{digest} by {scene.run.id}" for name, digest in self.digests.items()}
+        applied = {name for name in mark if dig(live.get(name), "metadata", "annotations", crds.APPLIED) == mark[name]}
+        if not applied:
+            # The point of no return has not been passed, whatever was sent.
+            scene.nothing_was_written()
         for name in sorted(self.digests):
-            if dig(live.get(name), "metadata", "annotations", crds.APPLIED) != mark[name]:
+            if name not in applied:
                 crd = crds.wanted(name, chart.crds[name], live, self.service)
                 crd["metadata"]["annotations"][crds.APPLIED] = mark[name]
                 write = (

@@ -110,6 +110,11 @@ class OptIn(Step, frozen=True):
         if requested:
             scene.run.progress("await-controller").count_as_written()
             return TooLate("The abort came too late: the controller has requested the conversion. The run goes on.")
+        if present == "true" and scene.progress.disowned:
+            return left(
+                f"APPBox {self.address.appbox} stays opted in, since that may be somebody else's doing. Its controller "
+                "will convert the cluster, which then needs a run with restart_owed=true"
+            )
         if present == "true":
             return annotating(scene, self.address, "APPBox", key, scene.progress.memo["before"], present)
         # A reconcile that read the annotation before it went can still write the marker.
