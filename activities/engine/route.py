@@ -116,7 +116,9 @@ def _last_look(services: Services, edit: Edit) -> list[str]:
 
 
 def scene_of(services: Services, edit: Edit, progress: Progress) -> Scene:
-    return Scene(services, edit, progress, lambda: plan_for(services, edit.run))
+    return Scene(
+        services, edit, progress, lambda read: plan_for(services, edit.run, Estate(services.arm).knowing(read))
+    )
 
 
 def adopt_plan(edit: Edit, plan: Plan, *, despite_obstacles: bool = False) -> None:

@@ -34,7 +34,7 @@ class Scene:
     services: Services
     edit: Edit
     progress: Progress
-    plan_again: Callable[[], Plan]
+    plan_again: Callable[[Cluster], Plan]
 
     @property
     def run(self) -> Run:

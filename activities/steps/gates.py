@@ -88,7 +88,7 @@ class Recheck(Step, frozen=True):
         # With the lock first, no other run can spoil what the checks have seen.
         if locked := wait_for_lock(scene.edit, scene.now):
             return locked
-        fresh = scene.plan_again()
+        fresh = scene.plan_again(cluster)
         if obstacles := fresh.obstacles():
             return Failed(
                 Failure(

@@ -5,11 +5,11 @@ import threading
 from collections.abc import Callable, Hashable, Iterator
 from concurrent.futures import Future
 from contextlib import suppress
-from typing import Any
+from typing import Any, Self
 
 from shared.arm.client import Arm, Json
 from shared.arm.cluster import Cluster
-from shared.arm.views import Lock, Permission, RoleAssignment, View
+from shared.arm.views import Lock, Permission, Resource, RoleAssignment, View
 from shared.models.failure import BadInput, CutoverError, Failure, NotFound
 from shared.models.resource_id import CLUSTERS, SEGMENT, ResourceId, same
 
@@ -51,6 +51,11 @@ class Estate:
                     return listed
         key = ("body", resource_id.lower(), api_version)
         return self._once(key, lambda: self._arm.get(resource_id, api_version))
+
+    def knowing(self, resource: Resource) -> Self:
+        """For what the caller has just read itself."""
+        self._once(("body", resource.id.lower(), None), lambda: resource.body)
+        return self
 
     def bodies(self, path: str, api_version: str | None = None, where: str | None = None) -> list[Json]:
         key = ("bodies", path.lower(), api_version, where)
