@@ -26,6 +26,8 @@ def look(scene: Scene, step: Step, *, undo: bool) -> Verdict:
     except CutoverError as error:
         return Failed(_doubted(scene, error.failure))
     except BadInput as error:
+        if isinstance(error.__cause__, NotFound):
+            return Failed(_doubted(scene, error.__cause__.failure.model_copy(update={"message": str(error)})))
         return needs_person("BadInput", str(error))
     except StoreUnavailable:
         raise

@@ -210,10 +210,11 @@ def converted_by(scene: Scene, cluster: Cluster, note: str) -> Done:
 
 def _note_converted(scene: Scene, unseen_for: timedelta) -> None:
     """Nodes that are newer than this may have come from a restart. After a long absence, that is any of them."""
-    seen = scene.progress.unfinished_at or scene.now
-    # While a run waits for its window, the watchdog has the cluster in sight.
-    was_watched = scene.run.checked_at is not None and scene.run.checked_at > seen
-    at = scene.operation_ended_at or (seen if scene.now - seen > unseen_for and not was_watched else scene.now)
+    run = scene.run
+    # While a run waits for its window, the watchdog has the cluster in sight, so the checks count as a sighting.
+    sightings = [scene.progress.unfinished_at, run.checked_at, run.before.at if run.before else None]
+    seen = max(filter(None, sightings), default=scene.now)
+    at = scene.operation_ended_at or (seen if scene.now - seen > unseen_for else scene.now)
     scene.progress.memo.setdefault(CONVERTED_AT, at.isoformat())
 
 

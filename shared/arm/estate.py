@@ -99,7 +99,7 @@ class Estate:
         try:
             return self.get(Cluster, cluster_id)
         except NotFound as error:
-            raise BadInput(f"There is no cluster {cluster_id} ({error.failure.code}).") from None
+            raise BadInput(f"There is no cluster {cluster_id} ({error.failure.code}).") from error
 
     def cluster_id(self, reference: str, subscriptions: list[str] | None = None) -> str:
         reference = reference.strip()

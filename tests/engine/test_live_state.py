@@ -18,6 +18,7 @@ from tests.support.scenarios import (
     VOUCH,
     after,
     answer,
+    assign,
     at,
     outage,
     update,
@@ -295,3 +296,29 @@ def test_a_record_with_no_resource_uid_does_not_adopt_a_cluster_that_was_made_an
     night.cluster["properties"]["resourceUID"] = "another"
 
     assert night.then(RESUME, linger=0).attention.code == "ClusterReplaced"
+
+
+def test_a_conversion_and_a_restart_that_were_both_made_out_of_sight_are_asked_about(night, shop):
+    night = night(shop.lean())
+    profile = {"enableVnetIntegration": True, "subnetId": API_SUBNET}
+    unseen = [
+        outage("token", 240) | at("baseline", "done"),
+        assign(IDENTITY) | after(25),
+        update(properties={"apiServerAccessProfile": profile}) | after(2),
+        STOP | after(6),
+        START | after(16),
+    ]
+
+    run = night.through(*unseen, RESUME | after(240), linger=0)
+
+    assert (run.attention.code, night.count("stop")) == ("RestartUncertain", 1)
+
+
+def test_a_management_cluster_that_is_not_found_for_a_minute_parks_nothing(night, shop):
+    shop.lean().under_appbox()
+    night = night()
+    missing = answer("GET", "/managedClusters/management$", 404, "ResourceNotFound", minutes=1)
+
+    run = night.through(missing | at("verify", "done"), linger=0)
+
+    assert run.state == "succeeded"
