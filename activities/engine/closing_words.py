@@ -15,7 +15,7 @@ def closing_words(run: Run) -> str:
     elif any(progress.status == "undone" for progress in run.steps):
         words.append("Not everything could be undone." if leftovers else "Its changes are undone.")
     elif not run.recoveries:
-        words.append("Nothing was changed.")
+        words.append("The run changed nothing." if leftovers else "Nothing was changed.")
     words += leftovers[:_NAMED]
     if len(leftovers) > _NAMED:
         words.append(f"The steps' notes name {len(leftovers) - _NAMED} more.")

@@ -4,7 +4,7 @@ from datetime import timedelta
 
 from activities.engine.permission import WINDOW
 from activities.engine.step import Scene
-from activities.engine.verdicts import Back, Failed, Verdict, Wait
+from activities.engine.verdicts import Back, Done, Failed, Verdict, Wait, left
 from activities.steps.cluster_update import failure_of
 from activities.vnet_integration.cluster_patch import (
     Conversion,
@@ -44,3 +44,9 @@ class AwaitApply(Conversion, frozen=True):
             return Back(WINDOW, "No apply came in time.")
         scene.edit.alert(self.id, "The checks have passed. Apply the plan's HCL now.")
         return Wait("Waiting for your `terraform apply`")
+
+    def undo(self, scene: Scene) -> Verdict:
+        verdict, cluster = super().undo(scene), scene.cluster()
+        if isinstance(verdict, Done) and cluster.failed:
+            return left(f"What your apply did stays, and {cluster.name} is {cluster.condition}, though not converted")
+        return verdict

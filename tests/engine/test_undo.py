@@ -257,6 +257,7 @@ def test_an_apply_whose_settings_are_gone_leaves_nothing_owed(night, shop):
     run = night.through(ABORT | PARKED)
 
     assert (run.state, night.statuses, "permanent" in run.reason) == ("rolled_back", [202], False)
+    assert "The run changed nothing. What your apply did stays, and shop-prod is Failed/Running" in run.reason
 
 
 @pytest.mark.parametrize("then", [[], [PAUSE], [ABORT]], ids=str)
