@@ -11,6 +11,7 @@ from shared.models.failure import CutoverError
 from shared.models.turns import Outcome, Turn
 
 WATCH_INTERVAL = timedelta(minutes=5)
+_HURRIED_FOR = timedelta(minutes=30)
 _IDLE = timedelta(hours=24)
 
 
@@ -52,7 +53,8 @@ def rest(scene: Scene, turn: Turn, step: Step) -> Outcome:
         outcome = outcomes.send(scene, turn, step, repair)
         # Only brief trouble is tried again sooner. A refusal, or a tool that undoes the repair, would make a loop.
         is_backoff = outcome.get("seconds", 0) > repair.look_again_after.total_seconds()
-        return outcome if is_backoff else {"next": "wait", "seconds": WATCH_INTERVAL.total_seconds()}
+        is_brief = scene.now - (scene.progress.failing_since or scene.now) < _HURRIED_FOR
+        return outcome if is_backoff and is_brief else {"next": "wait", "seconds": WATCH_INTERVAL.total_seconds()}
     is_busy = is_watched or scene.progress.operation_in_flight
     return outcomes.sleep(scene, turn, scene.now + (WATCH_INTERVAL if is_busy else _IDLE))
 

@@ -95,7 +95,7 @@ class Scene:
             self.progress.writes = 0
 
     def doubting_absence(self, removal: str) -> Wait | None:
-        """For what is not found though the step has not sent its `removal`. A run doubts once, however much is gone."""
+        """For what is not found though the step has not sent its `removal`. One doubt lasts until the next write."""
         run = self.run
         if self.progress.change == removal:
             return None

@@ -74,6 +74,7 @@ def _take(scene: Scene, turn: Turn) -> Outcome:
             return outcomes.finish(scene, step, verdict)
         case Change():
             scene.edit.enter(run.going)
+            run.absent_since = None
             if not (step.ends_an_outage and (progress.touched or run.owing())):
                 progress.waiting_since = scene.now
             return outcomes.send(scene, turn, step, verdict)

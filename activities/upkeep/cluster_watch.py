@@ -30,7 +30,8 @@ def needs_a_look(run: Run, now: datetime) -> bool:
         run.cluster_read_at and abs(now - run.cluster_read_at) < _ROUND / 2
     ):
         return False
-    if run.state == "awaiting_window" and abs(now - run.due_at) < _OVERDUE:
+    span = run.window.next_span(now, timedelta(0)) if run.window else None
+    if run.state == "awaiting_window" and span and abs(now - span.opens) < _OVERDUE:
         # Its checks are about to read everything, along with those of its whole wave.
         return False
     is_waiting = run.state in {"awaiting_window", "awaiting_approval"} and run.debt() is None

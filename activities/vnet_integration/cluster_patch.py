@@ -202,7 +202,7 @@ class Convert(Conversion, frozen=True):
 
 def converted_by(scene: Scene, cluster: Cluster, note: str) -> Done:
     scene.progress.count_as_written()
-    _note_converted(scene, _LONG_ABSENCE)
+    _note_converted(scene, _LONG_ABSENCE if scene.progress.unfinished_at else _MISSED_LOOKS)
     if not facts.was_restarted(scene):
         facts.record_restart(scene, cluster, done=False)
     return Done(note)

@@ -4,6 +4,7 @@ import json
 
 import pytest
 
+from activities.capsule_upgrade import crds
 from activities.capsule_upgrade.steps.configuration import CarryConfiguration
 from aks_cutover.simulator.control_plane.admin import path_of
 from aks_cutover.simulator.control_plane.capsule.controller import StandInCapsule
@@ -160,3 +161,35 @@ def test_neither_a_long_retry_after_nor_a_hiccup_keeps_the_controller_down(insta
 
     assert night.wait(minutes=17).attention.code == "TimedOut"
     assert (hiccup, tenancy.replicas()[0]) == ([], 1)
+
+
+def test_a_parked_run_does_not_hurry_its_repair_for_ever(installed):
+    night = installed()
+    night.approved(**night.upgrade)
+    night.until(lambda run: run.progress("apply-crds-0.2.1").status == "done")
+    refuse(night, lambda request: True, 503)
+    night.until(lambda run: run.attention)
+    night.wait(minutes=35)
+    before = len(night.writes)
+
+    night.wait(hours=1)
+
+    assert 10 <= len(night.writes) - before <= 13
+
+
+def test_the_point_of_no_return_stays_passed_though_a_crd_loses_its_mark(installed, tenancy):
+    night, sent = installed(), []
+    night.approved(**night.upgrade)
+
+    def after_the_first_crd(request):
+        sent.extend([request.path] if "customresourcedefinitions" in request.path else [])
+        return "customresourcedefinitions" in request.path and len(sent) > 1
+
+    refuse(night, after_the_first_crd)
+    night.until(lambda run: run.attention)
+    night.wait(minutes=10)
+    tenancy.patch(f"{crds.CRDS}/{sent[0].rsplit('/', 1)[1]}", metadata={"annotations": {crds.APPLIED: None}})
+    refuse(night, lambda request: "customresourcedefinitions" in request.path, 503)
+    night.command("resume")
+
+    assert night.until(lambda run: run.attention or run.is_final).ending is None

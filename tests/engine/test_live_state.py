@@ -9,6 +9,7 @@ from activities.vnet_integration.cluster_patch import Convert
 from tests.support.frontages import ENABLE, Frontage
 from tests.support.scenarios import (
     ABORT,
+    CONVERT,
     DELETE,
     PARKED,
     RESUME,
@@ -296,6 +297,15 @@ def test_a_record_with_no_resource_uid_does_not_adopt_a_cluster_that_was_made_an
     night.cluster["properties"]["resourceUID"] = "another"
 
     assert night.then(RESUME, linger=0).attention.code == "ClusterReplaced"
+
+
+def test_a_conversion_and_a_restart_in_under_half_an_hour_out_of_sight_are_asked_about(night, shop):
+    night = night(shop.lean())
+    unseen = [outage("token", 25) | at("switch-identity", "done"), CONVERT | after(1), STOP | after(6)]
+
+    run = night.through(*unseen, START | after(5), linger=0)
+
+    assert (run.attention.code, night.count("stop")) == ("RestartUncertain", 1)
 
 
 def test_a_conversion_and_a_restart_that_were_both_made_out_of_sight_are_asked_about(night, shop):

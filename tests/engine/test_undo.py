@@ -314,5 +314,44 @@ def test_an_abort_leaves_a_colleagues_opt_in_and_says_what_follows(night, shop):
     appbox["metadata"]["annotations"] = {OPT_IN: "true"}
     night.cloud.controllers.clear()
 
-    assert "restart_owed=true" in night.then(ABORT).reason
-    assert len(night.sent("/appboxes/box")) == 1
+    assert "restart_owed=true" in night.then(ABORT, linger=0).attention.by_hand
+    assert (night.then(VOUCH).state, len(night.sent("/appboxes/box"))) == ("rolled_back", 1)
+
+
+def test_an_abort_does_not_walk_away_from_an_opt_in_that_may_be_its_own(night, shop):
+    shop.under_appbox()
+    night = night()
+
+    def time_out(request, response):
+        if request.is_write and "/appboxes/" in request.path:
+            response.status = 504
+
+    night.cloud.after = time_out
+    night.approved()
+    night.until(lambda run: run.progress("opt-in").status == "done")
+    night.cloud.controllers.clear()
+
+    assert night.then(ABORT, linger=0).attention.code == "OptInUncertain"
+    [appbox] = night.world.objects(MANAGEMENT).all("cloud.pingcap.com", "appboxes")
+    del appbox["metadata"]["annotations"][OPT_IN]
+    assert night.then(RESUME).state == "rolled_back"
+
+
+def test_a_second_404_is_doubted_like_the_first(night):
+    night = night()
+    night.approved()
+    night.until_step("settle-grants")
+    began, once = night.clock.now(), [missing := Response(404, {"error": {"code": "ResourceNotFound"}})]
+
+    def misbehave(request):
+        minutes = (night.clock.now() - began).total_seconds() / 60
+        if "/roleAssignments/" in request.path and minutes < {"GET": 1, "DELETE": 13}[request.method]:
+            return Response(503) if request.is_write else missing
+        is_about_the_identity = request.path.lower() == IDENTITY.lower() and night.now.remaining()[0].id == "identity"
+        return once.pop() if is_about_the_identity and once else None
+
+    night.cloud.before = misbehave
+    night.command("abort")
+    run = night.until(lambda run: run.is_final)
+
+    assert (run.state, night.world.find(IDENTITY), once) == ("rolled_back", None, [])

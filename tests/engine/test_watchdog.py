@@ -172,3 +172,20 @@ def test_without_the_setting_nothing_is_pruned(night):
     night.clock.sleep(3600 * 24 * 4000)
 
     assert night.wait(hours=1).state == "rejected"
+
+
+def test_the_cluster_of_a_run_that_its_rollout_keeps_back_is_watched(night):
+    night = night(Fleet(1), grant_settle_minutes=1)
+    campaign = Campaign(night)
+    campaign.until_state("awaiting_approval")
+    campaign.decide()
+    night.host.run_until(lambda: campaign.member("c0").get("run") and campaign.run("c0").steps, timedelta(hours=1))
+    night.id = campaign.member("c0")["run"]
+    night.until_step("settle-grants")
+    campaign.command("pause")
+    night.wait(minutes=10)
+    campaign.live("c0")["properties"]["powerState"] = {"code": "Stopped"}
+
+    night.wait(minutes=45)
+
+    assert campaign.live("c0")["properties"]["powerState"] == {"code": "Running"}

@@ -35,7 +35,9 @@ class ApplyCrds(OutageStep, frozen=True):
         # The server fills in defaults, so a CRD never reads back as it was sent.
         mark = {name: f"{digest} by {scene.run.id}" for name, digest in self.digests.items()}
         applied = {name for name in mark if dig(live.get(name), "metadata", "annotations", crds.APPLIED) == mark[name]}
-        if not applied:
+        if applied:
+            scene.progress.memo["was_applied"] = True
+        elif not scene.progress.memo.get("was_applied"):
             # The point of no return has not been passed, whatever was sent.
             scene.nothing_was_written()
         for name in sorted(self.digests):

@@ -3,7 +3,7 @@
 from datetime import timedelta
 
 from activities.engine.step import Scene, Step
-from activities.engine.verdicts import Change, Done, TooLate, Verdict, Wait, left
+from activities.engine.verdicts import Change, Done, TooLate, Verdict, Wait, left, needs_person
 from activities.vnet_integration.appbox.objects import (
     Address,
     Management,
@@ -111,9 +111,12 @@ class OptIn(Step, frozen=True):
             scene.run.progress("await-controller").count_as_written()
             return TooLate("The abort came too late: the controller has requested the conversion. The run goes on.")
         if present == "true" and scene.progress.disowned:
-            return left(
-                f"APPBox {self.address.appbox} stays opted in, since that may be somebody else's doing. Its controller "
-                "will convert the cluster, which then needs a run with restart_owed=true"
+            return needs_person(
+                "OptInUncertain",
+                f"APPBox {self.address.appbox} is opted in, though the run's write was answered with an error, so it "
+                "may be somebody else's doing. Its controller will convert the cluster.",
+                f"Remove the annotation {key} and resume. To keep it, resume with done_by_hand, and after the "
+                "conversion start a run with restart_owed=true.",
             )
         if present == "true":
             return annotating(scene, self.address, "APPBox", key, scene.progress.memo["before"], present)
