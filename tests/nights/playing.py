@@ -85,5 +85,8 @@ def _morning(night, referee):
         state = (referee.cluster or {}).get("properties", {})
         repairs = [START] if state.get("powerState") == {"code": "Stopped"} else []
         repairs += [update()] if state.get("provisioningState") == "Failed" else []
+        if night.now.attention and night.now.attention.code == "RestartUncertain" and referee.is_restarted:
+            # As the run advises, the stand-in looks in the activity log.
+            commands = [VOUCH]
         with suppress(CutoverError):
             _go_on(night, *repairs, commands[0] | after(10 * len(repairs)), *commands[1:])

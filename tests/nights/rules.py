@@ -56,6 +56,11 @@ class Referee:
     def is_down(self):
         return bool(self.cluster) and self.world.life(CLUSTER).api_server_down
 
+    @property
+    def is_restarted(self):
+        log = "".join(f"{found.what}," for found in self.world.memory.happenings)
+        return "start ended," in log.rpartition("conversion,")[2]
+
     def _before(self, request):
         self._counts = len(self.world.memory.happenings), set(self.world.memory.operations)
         if not request.is_write or request.path.endswith(_ONLY_ASKS):
@@ -180,13 +185,9 @@ class Referee:
             [service] = self.world.objects(CLUSTER).all("", "services")
             self.expect(IP in [body["properties"]["ipAddress"] for body in addresses], "7: the address is lost")
             self.expect(service["status"]["loadBalancer"]["ingress"] == [{"ip": IP}], "7: the Service has another")
-        is_restarted = (
-            "start ended,"
-            in "".join(f"{found.what}," for found in self.world.memory.happenings).rpartition("conversion,")[2]
-        )
         if run.runbook == "vnet-integration" and not was_vouched:
             is_owed = run.state == "succeeded" or ("conversion" in self.happenings and _is_integrated(cluster))
-            self.expect(not is_owed or (_is_integrated(cluster) and is_restarted), "12: the restart is still owed")
+            self.expect(not is_owed or (_is_integrated(cluster) and self.is_restarted), "12: the restart is still owed")
         if "Nothing was changed" in run.reason:
             made = [call.path for call in self.night.writes if call.status < 300 and call.is_arm and not call.lost]
             self.expect(not (set(self.happenings) - {"conversion", "reimage"}), "14: something was changed", made)
