@@ -48,5 +48,5 @@ class AwaitApply(Conversion, frozen=True):
     def undo(self, scene: Scene) -> Verdict:
         verdict, cluster = super().undo(scene), scene.cluster()
         if isinstance(verdict, Done) and cluster.failed:
-            return left(f"What your apply did stays, and {cluster.name} is {cluster.condition}, though not converted")
+            return left(f"{cluster.name} is {cluster.condition}, and not converted. Whatever an apply did stays")
         return verdict

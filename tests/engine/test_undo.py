@@ -257,7 +257,10 @@ def test_an_apply_whose_settings_are_gone_leaves_nothing_owed(night, shop):
     run = night.through(ABORT | PARKED)
 
     assert (run.state, night.statuses, "permanent" in run.reason) == ("rolled_back", [202], False)
-    assert "The run changed nothing. What your apply did stays, and shop-prod is Failed/Running" in run.reason
+    assert (
+        "The run changed nothing. shop-prod is Failed/Running, and not converted. Whatever an apply did stays"
+        in run.reason
+    )
 
 
 @pytest.mark.parametrize("then", [[], [PAUSE], [ABORT]], ids=str)
@@ -333,8 +336,10 @@ def test_an_abort_does_not_walk_away_from_an_opt_in_that_may_be_its_own(night, s
 
     assert night.then(ABORT, linger=0).attention.code == "OptInUncertain"
     [appbox] = night.world.objects(MANAGEMENT).all("cloud.pingcap.com", "appboxes")
+    night.wait(minutes=11)
     del appbox["metadata"]["annotations"][OPT_IN]
-    assert night.then(RESUME).state == "rolled_back"
+    removed_at, run = night.clock.now(), night.then(RESUME)
+    assert (run.state, (run.updated_at - removed_at).total_seconds() >= 600) == ("rolled_back", True)
 
 
 def test_a_second_404_is_doubted_like_the_first(night):

@@ -188,7 +188,7 @@ class Referee:
         if run.runbook == "vnet-integration" and not was_vouched:
             is_owed = run.state == "succeeded" or ("conversion" in self.happenings and _is_integrated(cluster))
             self.expect(not is_owed or (_is_integrated(cluster) and self.is_restarted), "12: the restart is still owed")
-        if "Nothing was changed" in run.reason:
+        if "Nothing was changed" in run.reason or "changed nothing" in run.reason:
             made = [call.path for call in self.night.writes if call.status < 300 and call.is_arm and not call.lost]
             self.expect(not (set(self.happenings) - {"conversion", "reimage"}), "14: something was changed", made)
         is_undisturbed = not (
@@ -200,7 +200,7 @@ class Referee:
             has_converted = any(found.what == "conversion" for found in self.world.memory.happenings)
             if has_converted and any(step.kind == "await_apply" for step in run.plan.steps):
                 # The apply is the user's. The run cannot undo it, and has to say so.
-                self.expect(not left or "What your apply did stays" in run.reason, "14: an apply is passed over")
+                self.expect(not left or "Whatever an apply did stays" in run.reason, "14: an apply is passed over")
                 left = [call.path for call in self.night.writes if call.is_arm and call.method in {"PUT", "PATCH"}]
             self.expect(not (left or is_enabled), "7: the run's own work is not undone", left)
             grants = self.night.grants(at(cluster, "identity", "principalId")) - self.night.grants(OLD_PRINCIPAL)

@@ -22,6 +22,7 @@ from shared.models.documents import dig
 from shared.models.resource_id import last_segment, same
 
 _CONTROLLER_PATIENCE = timedelta(minutes=30)
+_UNCERTAIN = "OptInUncertain"
 _UNDER_WAY = "The controller has been told to go ahead and does not pause. Abort takes the opt-in back while it can."
 
 
@@ -112,7 +113,7 @@ class OptIn(Step, frozen=True):
             return TooLate("The abort came too late: the controller has requested the conversion. The run goes on.")
         if present == "true" and scene.progress.disowned:
             return needs_person(
-                "OptInUncertain",
+                _UNCERTAIN,
                 f"APPBox {self.address.appbox} is opted in, though the run's write was answered with an error, so it "
                 "may be somebody else's doing. Its controller will convert the cluster.",
                 f"Remove the annotation {key} and resume. To keep it, resume with done_by_hand, and after the "
@@ -121,7 +122,9 @@ class OptIn(Step, frozen=True):
         if present == "true":
             return annotating(scene, self.address, "APPBox", key, scene.progress.memo["before"], present)
         # A reconcile that read the annotation before it went can still write the marker.
-        until = (scene.progress.changed_at or scene.now) + timedelta(minutes=settings.appbox_abort_watch_minutes)
+        progress = scene.progress
+        taken_back_at = progress.resumed_at if progress.resumed_from == _UNCERTAIN else progress.changed_at
+        until = (taken_back_at or scene.now) + timedelta(minutes=settings.appbox_abort_watch_minutes)
         if scene.now < until:
             return Wait(f"The opt-in is taken back. Watching for the controller's marker until {until:%H:%M} UTC")
         return left("The opt-in is taken back in time. Any identity or grant that the controller has made stays")
