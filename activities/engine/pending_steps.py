@@ -10,6 +10,7 @@ from activities.kit.observing import ClusterGone, read_cluster
 from activities.kit.planning import make_plan
 from activities.kit.portrait import take_closing_portrait
 from activities.kit.step import notices
+from activities.kit.waivers import Waivers
 from activities.runbooks.catalog import STEP_KINDS, find_runbook
 from shared.arm.cache import ArmCache
 from shared.arm.cluster import Cluster
@@ -33,7 +34,7 @@ _PLANNING_PAUSE = timedelta(seconds=30)
 _CLOSING_TIMEOUT = timedelta(minutes=15)
 
 
-def plan_for(services: Services, run: Run, arm_cache: ArmCache) -> Plan:
+def plan_for(services: Services, run: Run, arm_cache: ArmCache, *, recheck: bool = False) -> Plan:
     """Once a run has a plan, what that plan resolved stays fixed."""
     inputs = PlanInputs(
         arm_cache=arm_cache,
@@ -43,10 +44,11 @@ def plan_for(services: Services, run: Run, arm_cache: ArmCache) -> Plan:
         run_store=services.run_store,
         run_id=run.id,
         approved=run.plan,
+        recheck=recheck,
         window=run.window,
     )
     parameters = run.plan.parameters if run.plan else run.parameters
-    return make_plan(find_runbook(run.runbook), inputs, run.cluster, parameters, run.waivers)
+    return make_plan(find_runbook(run.runbook), inputs, run.cluster, parameters, Waivers.of(run))
 
 
 def try_to_plan(services: Services, run: Run, arm_cache: ArmCache) -> Plan | str:
@@ -126,7 +128,7 @@ def _last_look(services: Services, transaction: RunTransaction) -> list[str]:
 
 def context_of(services: Services, transaction: RunTransaction, progress: Progress) -> StepContext:
     def plan_again(read: Cluster) -> Plan:
-        return plan_for(services, transaction.run, ArmCache(services.arm).knowing(read))
+        return plan_for(services, transaction.run, ArmCache(services.arm).knowing(read), recheck=True)
 
     return StepContext(services, transaction, progress, plan_again)
 

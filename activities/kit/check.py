@@ -2,12 +2,15 @@
 
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
+from itertools import groupby
 from types import ModuleType
 from typing import Any
 
 from activities.kit.snapshot import ClusterSnapshot
+from activities.kit.waivers import MOST_WAIVED
 from shared.models.failure import CutoverError, Failure
 from shared.models.plan import Finding
+from shared.text import some_of
 
 MAX_FINDINGS_PER_CHECK = 20
 Findings = Iterator[Finding]
@@ -32,7 +35,7 @@ class Check[S: ClusterSnapshot = Any]:
             found.append(unread(cluster, error.failure))
         return [
             finding.model_copy(update={"check": self.id, "waivable": self.waivable and finding.waivable})
-            for finding in _shortened(found, cluster)
+            for finding in found
         ]
 
 
@@ -76,11 +79,18 @@ def unread(subject: str, failure: Failure) -> Finding:
     return unknown(subject, f"Could not be checked. {failure}", fix)
 
 
-def _shortened(found: list[Finding], cluster: str) -> list[Finding]:
-    """The gravest come first, so that cutting the list never softens the verdict."""
-    found = sorted(found, key=Finding.gravity)
-    rest = found[MAX_FINDINGS_PER_CHECK:]
-    if not rest:
-        return found
-    more = rest[0].model_copy(update={"object": cluster, "message": f"{len(rest)} more like these."})
-    return [*found[:MAX_FINDINGS_PER_CHECK], more]
+def shortened(found: list[Finding], cluster: str) -> list[Finding]:
+    """The gravest stay whole. The rest are only named, those that came out alike together."""
+
+    def outcome(finding: Finding) -> tuple[object, ...]:
+        return *finding.gravity(), finding.waived or "", finding.deferred or ""
+
+    found = sorted(found, key=outcome)
+    kept, rest = found[:MAX_FINDINGS_PER_CHECK], found[MAX_FINDINGS_PER_CHECK:]
+    for _, group in groupby(rest, outcome):
+        first, *others = alike = list(group)
+        names = [finding.object for finding in alike]
+        more = {"object": cluster, "objects": names[:MOST_WAIVED]}
+        message = f"{len(alike)} more like these: {some_of(names, MOST_WAIVED)}."
+        kept.append(first.model_copy(update=more | {"message": message}) if others else first)
+    return kept

@@ -26,6 +26,8 @@ class PlanInputs:
     run_id: str | None = None
     # Set when a run checks its plan again.
     approved: Plan | None = None
+    # In the window, where whatever was deferred is due.
+    recheck: bool = False
     survey: bool = False
     window: Window | None = None
 

@@ -5,11 +5,12 @@ from dataclasses import dataclass, field, replace
 from datetime import timedelta
 from typing import Any
 
-from activities.kit.check import blocker, unread
+from activities.kit.check import blocker, shortened, unread
 from activities.kit.inputs import PlanInputs
 from activities.kit.runbook import PlanDetails, Runbook
 from activities.kit.snapshot import ClusterSnapshot
 from activities.kit.step import Step
+from activities.kit.waivers import Waivers
 from shared.models.failure import CutoverError, Failure
 from shared.models.plan import Finding, Plan, PlanVerdict
 
@@ -30,7 +31,7 @@ def make_plan(
     inputs: PlanInputs,
     cluster: str,
     parameters: Mapping[str, Any],
-    waivers: Mapping[str, str],
+    waivers: Waivers,
 ) -> Plan:
     given = runbook.parse(parameters, waivers)
     if not inputs.survey:
@@ -45,11 +46,13 @@ def make_plan(
         cluster, cluster_uid = found.id, found.resource_uid
         snapshot = runbook.snapshot(inputs, found, given, lambda read: _steps(runbook, read))
         with snapshot.kubernetes:
-            findings = [_waived(item, waivers) for check in runbook.checks for item in check.findings(snapshot)]
+            by_check, findings = [check.findings(snapshot) for check in runbook.checks], []
             try:
                 draft = _draft(runbook, snapshot)
             except CutoverError as error:
                 findings.append(unreadable(found.name, error.failure))
+        for listed in by_check:
+            findings += shortened(waivers.apply(listed, inputs.approved, _why_not_defer(inputs, draft)), found.name)
     steps, details = [step.planned() for step in draft.steps], draft.details
     window_seconds = sum(step.expected_seconds for step in steps if step.in_window)
     if steps and inputs.approved is None:
@@ -61,7 +64,8 @@ def make_plan(
         cluster_uid=cluster_uid,
         verdict=_verdict(findings, draft),
         parameters=given.model_dump(mode="json") | dict(details.resolved),
-        waivers=dict(waivers),
+        waivers=waivers.waived,
+        deferrals=waivers.deferred,
         findings=sorted(findings, key=Finding.gravity),
         steps=steps,
         point_of_no_return=next((step.id for step in steps if step.effect == "permanent"), None),
@@ -85,7 +89,10 @@ def _draft(runbook: Runbook[Any, Any], snapshot: ClusterSnapshot) -> _Draft:
     if not snapshot.steps:
         return _Draft("ready" if snapshot.steps is not None and snapshot.inputs.survey else "unknown")
     details = runbook.details(snapshot)
-    resolved = {"managed_by": snapshot.declared_owner, **details.resolved}
+    # Declaring that there is no owner, as a deferral may have promised, changes nothing in an approved plan.
+    is_settled = snapshot.inputs.approved and snapshot.owner == "none"
+    resolved: dict[str, Any] = {"managed_by": snapshot.parameters.managed_by if is_settled else snapshot.declared_owner}
+    resolved |= details.resolved
     return _Draft("ready", snapshot.steps, replace(details, resolved=resolved))
 
 
@@ -106,9 +113,7 @@ def unreadable(subject: str, failure: Failure) -> Finding:
     return unread(subject, failure).model_copy(update={"check": UNREADABLE, "waivable": False})
 
 
-def _waived(finding: Finding, waivers: Mapping[str, str]) -> Finding:
-    if finding.check not in waivers or finding.severity == "warning":
-        return finding
-    if not finding.waivable:
-        return finding.model_copy(update={"message": f"{finding.message} This cannot be waived."})
-    return finding.model_copy(update={"severity": "warning", "waived": waivers[finding.check]})
+def _why_not_defer(inputs: PlanInputs, draft: _Draft) -> str:
+    if inputs.recheck:
+        return "It was deferred until now."
+    return "Nothing can be deferred while the steps are not known." if draft.verdict == "unknown" else ""

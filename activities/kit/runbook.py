@@ -10,10 +10,11 @@ from activities.kit.check import Check
 from activities.kit.parameters import BadParameter, Parameters
 from activities.kit.phases import Phases
 from activities.kit.snapshot import ClusterSnapshot
+from activities.kit.waivers import Waivers
 from shared.arm.cache import ArmCache
 from shared.arm.cluster import Cluster
 from shared.kube.client import Json, Kube
-from shared.models.failure import BadInput, explain
+from shared.models.failure import explain
 from shared.models.plan import Claim
 
 
@@ -52,15 +53,10 @@ class Runbook[P: Parameters, S: ClusterSnapshot]:
     def __post_init__(self) -> None:
         object.__setattr__(self, "checks", list({check.id: check for check in self.checks}.values()))
 
-    def check_waivers(self, waivers: Mapping[str, str]) -> None:
-        known = [check.id for check in self.checks]
-        for name, reason in waivers.items():
-            if name not in known:
-                raise BadInput(f"{self.name} has no check {name[:100]!r} to waive. It has: {', '.join(known)}.")
-            if not reason.strip():
-                raise BadInput(f"The waiver of {name} needs a reason.")
+    def check_waivers(self, waivers: Waivers) -> None:
+        waivers.require_known(self.name, [check.id for check in self.checks])
 
-    def parse(self, parameters: Mapping[str, Any], waivers: Mapping[str, str]) -> P:
+    def parse(self, parameters: Mapping[str, Any], waivers: Waivers) -> P:
         self.check_waivers(waivers)
         try:
             return self.parameters.model_validate(parameters)

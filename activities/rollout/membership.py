@@ -6,6 +6,7 @@ from datetime import datetime
 from functools import cached_property
 
 from activities.kit.parameters import BadParameter
+from activities.kit.waivers import Waivers
 from activities.runbooks.catalog import find_runbook
 from shared.arm.cache import ArmCache
 from shared.arm.quota import folded
@@ -156,22 +157,37 @@ def _overrides(request: RolloutRequest, fleet: _Fleet, members: set[str]) -> dic
 
 
 def _member(request: RolloutRequest, override: Choices, cluster: Resource, wave: int, index: int) -> Member:
-    parameters, waivers = request.parameters | override.parameters, request.waivers | override.waivers
+    parameters, waivers = (
+        request.parameters | override.parameters,
+        Waivers.of(request).overridden_by(Waivers.of(override)),
+    )
     try:
         find_runbook(request.runbook).parse(parameters, waivers).require_parameters()
     except BadInput as error:
         raise BadField("parameters", cause=f"for {cluster.name}: {error}") from None
     region = folded(cluster.location)
-    return Member(wave=wave, index=index, cluster=cluster.id, region=region, parameters=parameters, waivers=waivers)
+    return Member(
+        wave=wave,
+        index=index,
+        cluster=cluster.id,
+        region=region,
+        parameters=parameters,
+        waivers=waivers.waived,
+        deferrals=waivers.deferred,
+    )
 
 
 def _check_choices(request: RolloutRequest, override: Choices, *path: str) -> None:
     runbook = find_runbook(request.runbook)
-    for name, reason in (override if path else request).waivers.items():
+    own = override if path else request
+    for name, reason in own.waivers.items():
         with _field(*path, "waivers", name):
-            runbook.check_waivers({name: reason})
+            runbook.check_waivers(Waivers({name: reason}))
+    for name, reason in own.deferrals.items():
+        with _field(*path, "deferrals", name):
+            runbook.check_waivers(Waivers(own.waivers, {name: reason}))
     try:
-        runbook.parse(request.parameters | override.parameters, {})
+        runbook.parse(request.parameters | override.parameters, Waivers())
     except BadParameter as error:
         raise BadField(*path, "parameters", *error.names, cause=str(error)) from None
 

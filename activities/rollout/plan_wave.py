@@ -63,6 +63,7 @@ def _enrol(context: RolloutContext, wave: Wave, member: Member, arm_cache: ArmCa
         cluster=member.cluster,
         parameters=member.parameters,
         waivers=member.waivers,
+        deferrals=member.deferrals,
         window=wave.window,
         requested_by=rollout.requested_by,
         created_at=now,
@@ -109,6 +110,7 @@ def _why_postponed(wave: Wave, plan: Plan) -> str | None:
 def _describe(member: Member, plan: Plan, settings: Settings) -> None:
     member.plan_hash = plan.hash
     member.warnings = sorted({finding.check for finding in plan.findings})
+    member.waived_objects = plan.waived_objects()
     member.preparation_seconds = int(preparation(plan, settings).total_seconds())
     member.window_seconds = plan.expected_window_seconds
     member.downtime_seconds = plan.expected_downtime_seconds

@@ -50,20 +50,22 @@ def plan(
     cluster: options.Cluster,
     sets: options.Sets = None,
     waives: options.Waives = None,
+    defers: options.Defers = None,
     window: options.Window = None,
     world: options.World = None,
     as_json: options.Json = False,
 ) -> None:
     """Show the findings, the steps, where the way back ends, and the expected downtime."""
     from activities.kit.planning import make_plan
+    from activities.kit.waivers import Waivers
     from activities.runbooks.catalog import find_runbook
     from aks_cutover.cli.laptop import inputs_for
     from shared.models.requests import RunRequest
 
-    request = RunRequest.checked(options.run_request(runbook, cluster, sets, waives, window))
-    find_runbook(runbook).parse(request.parameters, request.waivers).require_parameters()
+    request = RunRequest.checked(options.run_request(runbook, cluster, sets, waives, defers, window))
+    find_runbook(runbook).parse(request.parameters, Waivers.of(request)).require_parameters()
     with inputs_for(world, window=request.window) as inputs:
-        made = make_plan(find_runbook(runbook), inputs, cluster, request.parameters, request.waivers)
+        made = make_plan(find_runbook(runbook), inputs, cluster, request.parameters, Waivers.of(request))
     document = made.model_dump(mode="json")
     if as_json:
         print_json(_marked(document, world))
@@ -85,6 +87,7 @@ def survey(
     csv: Annotated[Path | None, typer.Option(metavar="FILE", help="Write every finding here.")] = None,
     sets: options.Sets = None,
     waives: options.Waives = None,
+    defers: options.Defers = None,
     window: options.Window = None,
     world: options.World = None,
     as_json: options.Json = False,
@@ -92,6 +95,7 @@ def survey(
     """Run the checks over many clusters, and rank the blockers."""
     from rich.progress import MofNCompleteColumn, Progress
 
+    from activities.kit.waivers import Waivers
     from activities.runbooks.catalog import find_runbook
     from aks_cutover.cli.laptop import inputs_for
     from aks_cutover.cli.survey_view import show_survey
@@ -100,7 +104,7 @@ def survey(
     from aks_cutover.fleet.survey import Selection, run_survey
     from shared.models.requests import RunRequest
 
-    request = RunRequest.checked(options.run_request(runbook, "", sets, waives, window))
+    request = RunRequest.checked(options.run_request(runbook, "", sets, waives, defers, window))
     _check_output(csv, "--csv", clusters, world)
     listed = read_cluster_list(clusters) if clusters else None
     for line in listed.passed_over if listed else []:
@@ -118,7 +122,7 @@ def survey(
             inputs,
             selection,
             request.parameters,
-            request.waivers,
+            Waivers.of(request),
             lambda done, total: bar.update(task, completed=done, total=total),
             lambda warning: say(warning, errors=True),
         )

@@ -23,7 +23,11 @@ Runbook = Annotated[
 Cluster = Annotated[str, typer.Argument(metavar="CLUSTER", help="A resource id, group/name, or a unique name.")]
 Json = Annotated[bool, typer.Option("--json", help="Print one JSON document and nothing else.")]
 Sets = Annotated[list[str] | None, typer.Option("--set", metavar="NAME=VALUE", help="Set a parameter.")]
-Waives = Annotated[list[str] | None, typer.Option("--waive", metavar="CHECK=REASON", help="Waive a blocker.")]
+_WAIVER = "CHECK[@OBJECT]=REASON"
+Waives = Annotated[list[str] | None, typer.Option("--waive", metavar=_WAIVER, help="Waive a blocker.")]
+Defers = Annotated[
+    list[str] | None, typer.Option("--defer", metavar=_WAIVER, help="Promise that a blocker is gone by the window.")
+]
 Faults = Annotated[list[Fault] | None, typer.Option("--fault", help="Make the simulator misbehave. Repeatable.")]
 Window = Annotated[
     str | None,
@@ -58,7 +62,14 @@ def pairs(given: list[str] | None, flag: str, form: str) -> dict[str, str]:
 
 
 def run_request(
-    runbook: str, cluster: str, sets: list[str] | None, waives: list[str] | None, window: str | None
+    runbook: str,
+    cluster: str,
+    sets: list[str] | None,
+    waives: list[str] | None,
+    defers: list[str] | None,
+    window: str | None,
 ) -> dict[str, Any]:
     chosen = {"parameters": pairs(sets, "--set", "NAME=VALUE"), "waivers": pairs(waives, "--waive", "CHECK=REASON")}
+    # An app of an earlier release refuses the field.
+    chosen |= {"deferrals": pairs(defers, "--defer", "CHECK=REASON")} if defers else {}
     return {"runbook": runbook, "cluster": cluster, "window": window, **chosen}

@@ -15,9 +15,10 @@ def show_plan(plan: Mapping[str, Any]) -> None:
     if plan["findings"]:
         heading("Findings")
         show(grid(*(_finding(finding) for finding in _merged(plan["findings"]))))
-    if plan["waivers"]:
-        heading("Waivers")
-        show(grid(*plan["waivers"].items()))
+    for name in ("waivers", "deferrals"):
+        if plan.get(name):
+            heading(name.title())
+            show(grid(*plan[name].items()))
     if plan["steps"]:
         heading("Steps")
         show(grid(*_steps(plan)))
@@ -48,13 +49,15 @@ def _merged(findings: list[dict[str, Any]]) -> list[dict[str, Any]]:
     """One cause, such as an API server out of reach, leaves several checks unknown. It is said once."""
     merged: dict[tuple[str, ...], dict[str, Any]] = {}
     for finding in findings:
-        key = (finding["severity"], finding["object"], finding["message"])
+        key = tuple(finding.get(name) or "" for name in ("severity", "object", "message", "waived", "deferred"))
         merged[key] = finding | {"check": f"{merged[key]['check']}, {finding['check']}"} if key in merged else finding
     return list(merged.values())
 
 
 def _finding(finding: Mapping[str, Any]) -> tuple[Text, Text]:
     last = f"Waived: {finding['waived']}" if finding["waived"] else f"Fix: {finding['fix']}"
+    if finding.get("deferred"):
+        last = f"Deferred to the window: {finding['deferred']}\n{last}"
     title = [text(finding["check"], "bold"), text(f"  {finding['object']}")]
     return badge(finding["severity"]), Text.assemble(*title, "\n", text(finding["message"]), "\n", text(last, "dim"))
 

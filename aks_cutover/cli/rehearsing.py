@@ -26,7 +26,7 @@ _DEMO_PACE = 0.15
 
 def demo(as_json: options.Json = False) -> None:
     """Migrate a made-up cluster, from plan to verified result, in a few seconds."""
-    request = options.run_request("vnet-integration", "shop-prod", None, None, _DEMO_WINDOW)
+    request = options.run_request("vnet-integration", "shop-prod", None, None, None, _DEMO_WINDOW)
     pace = _DEMO_PACE if sys.stdout.isatty() else 0
     _play(request, options.DEMO_WORLD, [], {}, as_json=as_json, pace=pace)
 
@@ -38,6 +38,7 @@ def rehearse(
     faults: options.Faults = None,
     sets: options.Sets = None,
     waives: options.Waives = None,
+    defers: options.Defers = None,
     window: options.Window = None,
     apply: options.Apply = False,
     scenario: Annotated[
@@ -46,7 +47,7 @@ def rehearse(
     as_json: options.Json = False,
 ) -> None:
     """Run the real app to its end on a simulated world and a jumping clock, approved by a stand-in."""
-    request = options.run_request(runbook, cluster, sets, waives, window)
+    request = options.run_request(runbook, cluster, sets, waives, defers, window)
     names = [str(fault) for fault in faults or []]
     _play(request, options.world_path(world), names, dict(os.environ), as_json=as_json, apply=apply, scenario=scenario)
 

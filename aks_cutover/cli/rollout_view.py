@@ -75,6 +75,8 @@ def _detail(member: Document) -> str:
         parts.append(member["downtime_seconds"] and f"down for about {duration(member['downtime_seconds'])}")
         parts.append(member["warnings"] and f"findings: {', '.join(member['warnings'])}")
         parts += [f"waives {check}: {reason}" for check, reason in member["waivers"].items()]
+        parts += [f"{check} covers {', '.join(names)}" for check, names in member.get("waived_objects", {}).items()]
+        parts += [f"defers {check}: {reason}" for check, reason in member.get("deferrals", {}).items()]
     return "; ".join(filter(None, [*parts, member["reason"]]))
 
 

@@ -36,11 +36,14 @@ def start(
     cluster: options.Cluster,
     sets: options.Sets = None,
     waives: options.Waives = None,
+    defers: options.Defers = None,
     window: options.Window = None,
     idempotency_key: IdempotencyKey = None,
 ) -> None:
     """Open a run and show its plan. Nothing changes until a second person approves."""
-    run = client.api.post("/api/runs", options.run_request(runbook, cluster, sets, waives, window), idempotency_key)
+    run = client.api.post(
+        "/api/runs", options.run_request(runbook, cluster, sets, waives, defers, window), idempotency_key
+    )
     run = client.planned(_path(run["id"]))
     client.present(run, show_run)
     raise typer.Exit(for_run(run))

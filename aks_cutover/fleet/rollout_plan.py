@@ -10,6 +10,7 @@ from typing import Any
 from activities.kit.inputs import PlanInputs
 from activities.kit.planning import make_plan, unreadable
 from activities.kit.reading import attempt
+from activities.kit.waivers import Waivers
 from activities.rollout.membership import assign_members
 from activities.runbooks.catalog import find_runbook
 from aks_cutover.fleet.survey import WORKERS
@@ -60,7 +61,7 @@ def plan_rollout(
 def _examine(runbook: str, inputs: PlanInputs, run_store: RunStore, member: Member) -> dict[str, Any]:
     about = {"cluster": member.cluster, "region": member.region}
     try:
-        plan = make_plan(find_runbook(runbook), inputs, member.cluster, member.parameters, member.waivers)
+        plan = make_plan(find_runbook(runbook), inputs, member.cluster, member.parameters, Waivers.of(member))
     except Exception as error:
         finding = unreadable(member.cluster, describe_bug(error, f"the plan for {member.cluster}"))
         return about | {"verdict": "unknown", "findings": [finding.model_dump(mode="json")]}

@@ -12,6 +12,7 @@ from activities.kit.inputs import PlanInputs
 from activities.kit.planning import make_plan, unreadable
 from activities.kit.reading import attempt
 from activities.kit.runbook import Runbook
+from activities.kit.waivers import Waivers
 from aks_cutover.fleet.cluster_list import Listed
 from shared.arm.cache import ArmCache
 from shared.arm.selection import has_tags, interleaved, subscription_id, subscription_of, subscriptions_called
@@ -60,7 +61,7 @@ def run_survey(
     inputs: PlanInputs,
     selection: Selection,
     parameters: Mapping[str, Any],
-    waivers: Mapping[str, str],
+    waivers: Waivers,
     progress: Callable[[int, int], None] = lambda done, total: None,
     warn: Callable[[str], None] = lambda message: None,
 ) -> Survey:
@@ -134,7 +135,7 @@ def _examine(
     inputs: PlanInputs,
     cluster: str,
     parameters: Mapping[str, Any],
-    waivers: Mapping[str, str],
+    waivers: Waivers,
 ) -> Surveyed:
     try:
         plan = make_plan(runbook, inputs, cluster, parameters, waivers)

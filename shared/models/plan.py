@@ -20,6 +20,10 @@ class Finding(BaseModel, frozen=True):
     waivable: bool = True
     # The reason given. A waived finding stays in the plan, as a warning.
     waived: str | None = None
+    # So does a deferred one, which has to be gone at the recheck.
+    deferred: str | None = None
+    # If it stands for the rest of a check's many findings: their objects.
+    objects: list[str] = []
 
     def gravity(self) -> tuple[int, bool]:
         """Sorts the gravest first."""
@@ -62,6 +66,7 @@ class Plan(BaseModel, frozen=True):
     verdict: PlanVerdict
     parameters: dict[str, Any]
     waivers: dict[str, str]
+    deferrals: dict[str, str] = {}
     findings: list[Finding]
     steps: list[PlannedStep]
     point_of_no_return: str | None
@@ -82,6 +87,8 @@ class Plan(BaseModel, frozen=True):
             "waivers": self.waivers,
             "steps": [step.intent() for step in self.steps],
         }
+        # Only if there are any, so that a plan without them keeps the hash that it has always had.
+        intent |= {"deferrals": self.deferrals} if self.deferrals else {}
         return hashlib.sha256(canonical(intent).encode()).hexdigest()
 
     def step(self, step_id: str) -> PlannedStep:
@@ -89,6 +96,13 @@ class Plan(BaseModel, frozen=True):
 
     def obstacles(self) -> list[Finding]:
         return [finding for finding in self.findings if finding.severity != "warning"]
+
+    def waived_objects(self) -> dict[str, list[str]]:
+        """By check."""
+        objects: dict[str, list[str]] = {}
+        for finding in (finding for finding in self.findings if finding.waived):
+            objects.setdefault(finding.check, []).extend(finding.objects or [finding.object])
+        return {check: list(dict.fromkeys(names)) for check, names in objects.items()}
 
 
 def canonical(value: Any) -> str:

@@ -31,6 +31,8 @@ def _not_a_flag(given: Any) -> Any:
     return given
 
 
+# For a field that came later, so that a request without it is still known again by its Idempotency-Key.
+LeftOutIfEmpty = Field(exclude_if=lambda given: not given)
 NotAFlag = BeforeValidator(_not_a_flag)
 Remark = Annotated[str, StringConstraints(strip_whitespace=True, max_length=2000), AfterValidator(_printable)]
 
@@ -40,9 +42,10 @@ class RunRequest(BaseModel, extra="forbid"):
     cluster: Annotated[str, Field(max_length=1000)]
     parameters: dict[str, Any] = {}
     waivers: dict[str, Remark] = {}
+    deferrals: Annotated[dict[str, Remark], LeftOutIfEmpty] = {}
     window: Window | None = None
 
-    @field_validator("parameters", "waivers", mode="before")
+    @field_validator("parameters", "waivers", "deferrals", mode="before")
     @classmethod
     def _null_is_empty(cls, given: Any) -> Any:
         return {} if given is None else given

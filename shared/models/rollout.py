@@ -78,12 +78,15 @@ class Member(BaseModel):
     region: str
     parameters: dict[str, Any]
     waivers: dict[str, str]
+    deferrals: dict[str, str] = {}
     state: MemberState = "pending"
     reason: str = ""
     run: str | None = None
     earlier_runs: list[str] = []
     plan_hash: str | None = None
     warnings: list[str] = []
+    # By check, what the waivers cover in its plan.
+    waived_objects: dict[str, list[str]] = {}
     preparation_seconds: int = 0
     window_seconds: int = 0
     downtime_seconds: int = 0

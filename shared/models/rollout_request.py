@@ -16,7 +16,7 @@ from pydantic import (
 )
 
 from shared.models.failure import BadInput, first_mistake
-from shared.models.requests import Command, Remark
+from shared.models.requests import Command, LeftOutIfEmpty, Remark
 from shared.models.rollout import RETRIED_BY_DEFAULT, RetriedState
 from shared.models.wave_rules import WaveRules
 
@@ -55,9 +55,12 @@ TagValue = Annotated[str, BeforeValidator(_as_text, json_schema_input_type=str |
 
 class Choices(BaseModel, extra="forbid"):
     parameters: Annotated[dict[str, Any], Field(description="The runbook's parameters, by name.")] = {}
-    waivers: Annotated[dict[str, Remark], Field(description="A reason for each check that is waived.")] = {}
+    waivers: Annotated[dict[str, Remark], Field(description="A reason for each CHECK or CHECK@OBJECT.")] = {}
+    deferrals: Annotated[
+        dict[str, Remark], LeftOutIfEmpty, Field(description="The same, for what has to pass only in the window.")
+    ] = {}
 
-    @field_validator("parameters", "waivers", mode="before")
+    @field_validator("parameters", "waivers", "deferrals", mode="before")
     @classmethod
     def _as_if_typed(cls, given: Any) -> Any:
         if not isinstance(given, dict):

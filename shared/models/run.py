@@ -200,6 +200,7 @@ class Run(OrchestratedRecord):
     reason: str = ""
     parameters: dict[str, Any]
     waivers: dict[str, str]
+    deferrals: dict[str, str] = {}
     window: Window | None
     requested_by: Caller
     plan: Plan | None = None

@@ -5,6 +5,7 @@ import re
 import pytest
 
 from activities.kit.steps import grants
+from activities.kit.waivers import Waivers
 from activities.runbooks.catalog import RUNBOOKS
 from aks_cutover.fleet.survey import Selection, run_survey
 from aks_cutover.simulator.authorization import ASSIGNMENTS
@@ -42,7 +43,7 @@ def use_the_survey_role(begin):
     for world in (shop, private_with_keys(), AgicWorld().enabled(), under_appbox()):
         harness = begin(world).built_in()
         for runbook in RUNBOOKS.values():
-            result = run_survey(runbook, harness.inputs(survey=True), Selection([], {}, None), {}, {})
+            result = run_survey(runbook, harness.inputs(survey=True), Selection([], {}, None), {}, Waivers())
             assert CLUSTER in [surveyed.cluster for surveyed in result.clusters]
         assert harness.snapshot()["kubernetes"][CLUSTER]
         assert harness.writes == []

@@ -7,6 +7,7 @@ import azure.durable_functions as df
 
 from activities.kit.inputs import PlanInputs
 from activities.kit.planning import make_plan
+from activities.kit.waivers import Waivers
 from activities.runbooks.catalog import find_runbook
 from aks_cutover.fleet.snapshot import take_snapshot
 from aks_cutover.host.rehearsal import APPROVER, REQUESTER, Rehearsal
@@ -42,13 +43,24 @@ class Harness(Rehearsal):
     def snapshot(self, warn=lambda warning: None, **options):
         return take_snapshot(self.built_in().inputs(), CLUSTER, warn, **options)
 
-    def plan(self, runbook="vnet-integration", cluster=CLUSTER, waivers=None, window=None, survey=False, **parameters):
+    def plan(
+        self,
+        runbook="vnet-integration",
+        cluster=CLUSTER,
+        waivers=None,
+        window=None,
+        survey=False,
+        deferrals=None,
+        **parameters,
+    ):
         inputs = self.inputs(window=window, survey=survey)
-        return make_plan(find_runbook(runbook), inputs, cluster, parameters, waivers or {})
+        return make_plan(find_runbook(runbook), inputs, cluster, parameters, Waivers(waivers or {}, deferrals or {}))
 
-    def open(self, runbook="vnet-integration", cluster=CLUSTER, window=None, waivers=None, **parameters):
+    def open(
+        self, runbook="vnet-integration", cluster=CLUSTER, window=None, waivers=None, deferrals=None, **parameters
+    ):
         """Opens a run and lets it plan."""
-        request = {"runbook": runbook, "cluster": cluster, "window": window, "waivers": waivers}
+        request = {"runbook": runbook, "cluster": cluster, "window": window, "waivers": waivers, "deferrals": deferrals}
         self.id = self.start(request | {"parameters": parameters})
         return self.until(lambda run: run.state != "planning")
 

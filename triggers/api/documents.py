@@ -66,7 +66,8 @@ RUN_REQUEST = create_model(
     __base__=RunRequest,
     runbook=(str, Field(json_schema_extra={"enum": [*RUNBOOKS]})),
     parameters=(dict[str, Any] | None, Field(None, description="As `aks-cutover runbooks` lists them.")),
-    waivers=(dict[str, Remark] | None, Field(None, description="A reason for each check's id.")),
+    waivers=(dict[str, Remark] | None, Field(None, description="A reason for each CHECK or CHECK@OBJECT.")),
+    deferrals=(dict[str, Remark] | None, Field(None, description="The same, for what has to pass only in the window.")),
     window=(Window | str | None, Field(None, examples=["Sat,Sun 01:00-05:00 Europe/Berlin"])),
 )
 STEP = cut(
@@ -82,8 +83,8 @@ REPORT = cut("Report", Evidence, (), run=RUN, journal=list[JournalEntry])
 
 _COUNTS = dict[MemberState, int]
 _OF_A_WAVE = (*WaveRules.model_fields, "state", "failures", "started_at", "ended_at")
-_OF_A_MEMBER = ("cluster", "region", "parameters", "waivers", "state", "reason", "run", "earlier_runs")
-_OF_ITS_PLAN = ("plan_hash", "warnings", "window_seconds", "downtime_seconds")
+_OF_A_MEMBER = ("cluster", "region", "parameters", "waivers", "deferrals", "state", "reason", "run", "earlier_runs")
+_OF_ITS_PLAN = ("plan_hash", "warnings", "waived_objects", "window_seconds", "downtime_seconds")
 _OF_A_ROLLOUT = ("id", "runbook", "state", "reason", "requested_by", "created_at", "updated_at")
 CLUSTER = cut("Cluster", Member, all_but(Member, *_OF_A_MEMBER, *_OF_ITS_PLAN), wave=str)
 ROLLOUT = cut(

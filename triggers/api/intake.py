@@ -5,6 +5,7 @@ from collections.abc import Callable
 
 from pydantic import BaseModel
 
+from activities.kit.waivers import Waivers
 from activities.rollout.membership import assign_members
 from activities.runbooks.catalog import find_runbook
 from shared.arm.cache import ArmCache
@@ -34,7 +35,7 @@ def open_run(
     also: Callable[[RunTransaction], None] | None = None,
 ) -> tuple[Run, bool]:
     """Returns the run, and whether this call made it. `also` adds to the commit that stores it."""
-    find_runbook(request.runbook).parse(request.parameters, request.waivers).require_parameters()
+    find_runbook(request.runbook).parse(request.parameters, Waivers.of(request)).require_parameters()
     repeat = _Repeat(services, caller, idempotency_key, request, services.run_store.run)
     if earlier := repeat.earlier():
         return earlier, False
@@ -66,6 +67,7 @@ def _new_run(services: Services, caller: Caller, request: RunRequest) -> Run:
         cluster=ArmCache(services.arm).cluster(request.cluster).id,
         parameters=request.parameters,
         waivers=request.waivers,
+        deferrals=request.deferrals,
         window=request.window,
         requested_by=caller,
         created_at=now,

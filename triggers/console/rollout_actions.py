@@ -64,4 +64,6 @@ def _consequences(rollout: Rollout, gate: WaveGate, stakes: Stakes) -> Iterator[
         yield f"Some steps cannot be undone. In the first cluster's plan: {stakes.permanent}."
     if waived := dict.fromkeys(check for check, _ in stakes.waivers):
         yield f"Waived by {rollout.requested_by.name}: {', '.join(waived)}."
+    if deferred := dict.fromkeys(check for check, _ in stakes.deferrals):
+        yield f"Deferred, and to pass in the window before anything is disturbed: {', '.join(deferred)}."
     yield f"You approve the list of plans {gate.hash[:12]}. A cluster whose plan changes is held."

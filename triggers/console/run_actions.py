@@ -5,7 +5,7 @@ from itertools import groupby
 
 from shared.models.plan import Plan
 from shared.models.run import Run
-from shared.text import roughly, short_name
+from shared.text import roughly, short_name, some_of
 from triggers.api.routing import Call
 from triggers.console.actions import Action, fingerprint, why_not
 
@@ -56,6 +56,10 @@ def _stakes(run: Run, plan: Plan) -> Iterator[str]:
             yield f"This cannot be undone: {next(steps).summary}."
     if plan.waivers:
         yield f"Waived by {run.requested_by.name}: {', '.join(plan.waivers)}."
+    for check, names in plan.waived_objects().items():
+        yield f"For {check}, that covers {some_of(names, 10)}."
+    if plan.deferrals:
+        yield f"Deferred, and to pass in the window before anything is disturbed: {', '.join(plan.deferrals)}."
     yield f"You approve the plan {plan.hash[:12]}, and no other."
 
 

@@ -65,6 +65,7 @@ def _show_run(call: Call, refusal: Problem | None = None) -> func.HttpResponse:
         down_seconds=outage.seconds(now) if outage else 0,
         span=run.window.next_span(now, run.window_needed()) if run.window and not run.is_final else None,
         waivers=waivers_of(document),
+        deferrals=waivers_of(document, "deferrals"),
         comparison=comparison_of(document),
         parameters=parameter_texts(run.plan.parameters if run.plan else run.parameters),
         journal=journal.items[::-1],

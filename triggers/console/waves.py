@@ -17,6 +17,7 @@ class Stakes:
     # The clusters that have each.
     findings: dict[str, list[Member]]
     waivers: dict[tuple[str, str], list[Member]]
+    deferrals: dict[tuple[str, str], list[Member]]
     longest_downtime_seconds: int
     permanent: str | None
 
@@ -35,13 +36,15 @@ def stakes_of(app: Services, rollout: Rollout, grid: list[list[Member]]) -> Stak
     if rollout.gate is None or wave is None:
         return None
     covered = [member for member in grid[rollout.waves.index(wave)] if member.state in COVERED]
-    findings, waivers = defaultdict(list), defaultdict(list)
+    findings, waivers, deferrals = defaultdict(list), defaultdict(list), defaultdict(list)
     for member in covered:
         for check in member.warnings:
             findings[check].append(member)
         for waiver in member.waivers.items():
             waivers[waiver].append(member)
+        for deferral in member.deferrals.items():
+            deferrals[deferral].append(member)
     steps = app.run_store.run(covered[0].run).remaining() if covered and covered[0].run else []
     permanent = next((step.summary for step in steps if step.effect == "permanent"), None)
     longest = max((member.downtime_seconds for member in covered), default=0)
-    return Stakes(wave, dict(findings), dict(waivers), longest, permanent)
+    return Stakes(wave, dict(findings), dict(waivers), dict(deferrals), longest, permanent)

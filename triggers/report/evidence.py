@@ -52,6 +52,7 @@ class Evidence(BaseModel):
     requested_by: Caller
     decisions: list[Decision]
     waivers: list[Waiver]
+    deferrals: list[Waiver]
     comparison: list[Comparison]
     writes: list[Write]
     expected_downtime_seconds: int | None
@@ -69,6 +70,7 @@ def gather(run: Document, journal: Sequence[Document], notice: str | None, now: 
         requested_by=run["requested_by"],
         decisions=run["decisions"],
         waivers=waivers_of(run),
+        deferrals=waivers_of(run, "deferrals"),
         comparison=comparison_of(run),
         writes=[_write(step["id"], operation) for step in run["steps"] for operation in step["operations"]],
         expected_downtime_seconds=run["plan"]["expected_downtime_seconds"] if run["plan"] else None,
@@ -78,11 +80,11 @@ def gather(run: Document, journal: Sequence[Document], notice: str | None, now: 
     )
 
 
-def waivers_of(run: Document) -> list[Waiver]:
+def waivers_of(run: Document, kind: str = "waivers") -> list[Waiver]:
     """Waivers come with the request and cannot be added later, so the requester is their author."""
     return [
         Waiver(check=check, reason=reason, by=run["requested_by"], at=run["created_at"])
-        for check, reason in run["waivers"].items()
+        for check, reason in run.get(kind, {}).items()
     ]
 
 

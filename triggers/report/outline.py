@@ -48,10 +48,14 @@ def outline_of(run: Document, journal: Sequence[Document], evidence: Evidence) -
         ),
         _before_and_after(run, evidence),
         _table("Waivers", ["Check", "Reason", "By"], ((w.check, w.reason, w.by.name) for w in evidence.waivers)),
+        _table("Deferrals", ["Check", "Reason", "By"], ((w.check, w.reason, w.by.name) for w in evidence.deferrals)),
         _table(
             "Findings",
             ["Severity", "Check", "Object", "Message", "Waived because"],
-            ((f["severity"], f["check"], f["object"], f["message"], f["waived"]) for f in plan["findings"]),
+            (
+                ("deferred" if f.get("deferred") else f["severity"], f["check"], f["object"], f["message"], f["waived"])
+                for f in plan["findings"]
+            ),
         ),
         _table("Parameters", ["Name", "Value"], parameter_texts(plan["parameters"]).items()),
         _table(

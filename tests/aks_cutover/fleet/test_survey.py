@@ -4,6 +4,7 @@ import json
 
 import pytest
 
+from activities.kit.waivers import Waivers
 from activities.runbooks.catalog import find_runbook
 from aks_cutover.fleet.cluster_list import Listed
 from aks_cutover.fleet.survey import Selection, run_survey
@@ -61,7 +62,9 @@ def survey(command, tmp_path):
 
 
 def surveyed(app, **selection):
-    result = run_survey(find_runbook("vnet-integration"), app.inputs(survey=True), Selection(**selection), {}, {})
+    result = run_survey(
+        find_runbook("vnet-integration"), app.inputs(survey=True), Selection(**selection), {}, Waivers()
+    )
     return result.model_dump(mode="json")
 
 
@@ -157,7 +160,7 @@ def test_a_cluster_counts_once_however_many_findings_it_has(harness):
     second = add("budget", "shop/more", maxUnavailable=0, status={"disruptionsAllowed": 0, "expectedPods": 2})
     app = harness(edited(STUCK, second))
 
-    result = run_survey(find_runbook("vnet-integration"), app.inputs(survey=True), Selection(), {}, {})
+    result = run_survey(find_runbook("vnet-integration"), app.inputs(survey=True), Selection(), {}, Waivers())
 
     assert len(result.clusters[0].findings) == 2
     assert [(check, len(held)) for check, held in result.ranking("blocker")] == [("pdb-blocks-drain", 1)]

@@ -68,13 +68,14 @@ class DryRun(HopStep, frozen=True):
         objects = dry_run.render(kube, self.helm(context), chart, before.values, anew=self.hop.reinstalls)
         service = dry_run.webhook_service(objects, self.site)
         refusals = list(dry_run.try_crds(kube, chart, crds.read_crds(kube, *chart.crds), service))
-        is_waived = dry_run.CHECK in context.run.waivers
-        if not is_waived:
-            trial = dry_run.ObjectTrial(kube, self.site, chart, before.objects(), self.hop.reinstalls)
-            refusals += trial.refusals(objects)
+        trial = dry_run.ObjectTrial(kube, self.site, chart, before.objects(), self.hop.reinstalls)
+        waived = context.plan.waived_objects().get(dry_run.CHECK, [])
+        refusals += (found for found in trial.refusals(objects) if found.object not in waived)
         if refusals:
             return needs_person("DryRunRefused", " ".join(f"{found.object}: {found.message}" for found in refusals))
-        return Done(f"Accepted: {len(chart.crds)} CRDs" + ("" if is_waived else f" and {len(objects)} objects"))
+        return Done(
+            f"Accepted: {len(chart.crds)} CRDs and {len(objects)} objects" + " but for those waived" * bool(waived)
+        )
 
 
 def _deployed(step: HopStep, kube: Kube) -> tuple[Release, Revision]:

@@ -4,6 +4,7 @@ import json
 
 import pytest
 
+from activities.kit.waivers import Waivers
 from activities.runbooks.capsule_upgrade.charts.archive import digest_of
 from activities.runbooks.capsule_upgrade.helm.releases import encoded
 from activities.runbooks.capsule_upgrade.runbook import RUNBOOK
@@ -199,7 +200,7 @@ def test_a_plan_is_blocked_without_capsule_and_unknown_without_an_api_server(har
 )
 def test_bad_parameters(parameters, cause):
     with pytest.raises(BadInput, match=cause):
-        RUNBOOK.parse(parameters, {})
+        RUNBOOK.parse(parameters, Waivers())
 
 
 def obstacles(harness, waivers=None, **more):
