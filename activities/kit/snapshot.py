@@ -3,6 +3,7 @@
 So a cluster costs only the requests that its own shape calls for. A part that cannot be read raises CutoverError.
 """
 
+import re
 from collections.abc import Callable
 from dataclasses import dataclass
 from datetime import timedelta
@@ -18,14 +19,17 @@ from shared.arm.cluster import Cluster, Pool
 from shared.arm.maintenance import MaintenanceConfiguration, MaintenanceWindow
 from shared.arm.network import Subnet, VirtualNetwork
 from shared.kube import kinds
-from shared.kube.admission import Webhook, read_webhooks
+from shared.kube.admission import ServiceReference, Webhook, read_webhooks
 from shared.kube.budgets import Budgets
+from shared.kube.callees import Callees, read_callees
 from shared.kube.census import Census
 from shared.kube.client import Json, Kube
 from shared.kube.nodes import name_of, nodes_of
-from shared.kube.pods import live_pod
+from shared.kube.placement import Confinement, keys
+from shared.kube.pods import Pod, live_pod, template_of
 from shared.kube.reader import KubeReader
 from shared.models.resource_id import same
+from shared.models.run import START
 from shared.models.window import Span
 
 OWNER_TAG = "cutover-managed-by"
@@ -58,6 +62,9 @@ class ClusterSnapshot[P: Parameters = Any]:
         """Those whose locks and rights are worth checking even while a blocker leaves the rest unknown."""
         return []
 
+    def version_of_new_nodes(self, pool: Pool) -> str:
+        return pool.version or self.cluster.version
+
     @property
     def has_work(self) -> bool:
         reading = attempt(lambda: self.needs_change)
@@ -73,11 +80,35 @@ class ClusterSnapshot[P: Parameters = Any]:
         return [kind.model_validate(step.change) for step in steps if step.kind == kind.kind]
 
     @property
+    def known_steps(self) -> list[Step]:
+        reading = attempt(lambda: self.steps)
+        return (None if reading.failure else reading.value) or self.certain_steps
+
+    @property
     def span(self) -> Span:
         """When the steps in the window are expected to run."""
-        reading = attempt(lambda: self.steps)
-        steps = (None if reading.failure else reading.value) or self.certain_steps
-        return self.inputs.span(timedelta(seconds=sum(step.expected_seconds() for step in steps if step.in_window)))
+        seconds = sum(step.expected_seconds() for step in self.known_steps if step.in_window)
+        return self.inputs.span(timedelta(seconds=seconds))
+
+    @property
+    def restarts(self) -> bool:
+        return any(step.kind == START for step in self.known_steps)
+
+    @property
+    def is_updated(self) -> bool:
+        return any(step.updates_cluster for step in self.known_steps)
+
+    @property
+    def reconciles(self) -> bool:
+        """Whether AKS will hold everything that it manages against the cluster's body."""
+        return self.restarts or self.is_updated
+
+    @property
+    def renewed_pools(self) -> list[Pool]:
+        """Those whose nodes go, and for which AKS has to make new ones."""
+        if self.restarts:
+            return self.cluster.agent_pool_profiles
+        return self.drained_pools if self.evicts_pods or any(step.reimages for step in self.known_steps) else []
 
     @property
     def tagged_owner(self) -> str | None:
@@ -103,7 +134,10 @@ class ClusterSnapshot[P: Parameters = Any]:
 
     @property
     def node_subnets(self) -> list[Subnet]:
-        return [self.vnet.subnet(found) or self.arm.get(Subnet, found) for found in self.cluster.node_subnet_ids]
+        return list(map(self.subnet_at, self.cluster.node_subnet_ids))
+
+    def subnet_at(self, subnet_id: str) -> Subnet:
+        return self.vnet.subnet(subnet_id) or self.arm.get(Subnet, subnet_id)
 
     def schedule(self, name: str) -> MaintenanceWindow | None:
         listed = self.arm.all(MaintenanceConfiguration, f"{self.cluster.id}/maintenanceConfigurations")
@@ -126,6 +160,35 @@ class ClusterSnapshot[P: Parameters = Any]:
         return self.kubernetes.ask(read_webhooks)
 
     @read_once
+    def callees(self) -> Callees:
+        webhooks = self.webhooks
+        return self.kubernetes.ask(lambda kube: read_callees(kube, webhooks))
+
+    @read_once
+    def templates(self) -> dict[str, Pod]:
+        """By workload, the pod that it would make."""
+        return {pod.owner: pod for kind in kinds.WORKLOADS for pod in self.kubernetes.read(kind, template_of)}
+
+    @read_once
+    def confinements(self) -> dict[str, Confinement]:
+        """By workload that selects nodes. A webhook can pin a pod whose workload is not pinned."""
+        pods = [*self.templates.values(), *self.pods.tied.values()]
+        return {self.workload_of(pod): pod.confinement for pod in pods if pod.confinement and keys(pod.confinement)}
+
+    def workload_of(self, pod: Pod) -> str:
+        """A name that outlasts a new revision or a CronJob's next run, as a waiver has to."""
+        deployment = re.sub(r"^ReplicaSet (.+)-\w+$", r"Deployment \1", pod.owner)
+        owner = deployment if deployment in self.templates else pod.owner
+        return re.sub(r"^Job (.+)-\d{8,}$", r"CronJob \1", owner) or f"pod {pod.name}"
+
+    def pods_behind(self, service: ServiceReference) -> list[Pod]:
+        """A few of them, or of those that it would have."""
+        if tally := self.pods.answers.get(str(service)):
+            return list(tally.examples.values())
+        is_behind = self.callees.questions.get(str(service))
+        return list(filter(is_behind, self.templates.values())) if is_behind else []
+
+    @read_once
     def spared_nodes(self) -> set[str]:
         """None are spared if AKS drains every pool, or if no pool is drained and the cluster is stopped instead."""
         if not self.drained_pools or (self.drained_pools == self.cluster.agent_pool_profiles and not self.evicts_pods):
@@ -135,10 +198,10 @@ class ClusterSnapshot[P: Parameters = Any]:
 
     @read_once
     def pods(self) -> Census:
-        spared = self.spared_nodes
+        spared, callees = self.spared_nodes, attempt(lambda: self.callees)
 
         def take(kube: Kube) -> Census:
-            census = Census(Budgets(kinds.BUDGET.read(kube)))
+            census = Census(Budgets(kinds.BUDGET.read(kube)), {} if callees.failure else callees.value.questions)
             for pod in filter(None, map(live_pod, kinds.POD.read(kube))):
                 is_elsewhere = pod.node in spared or (self.evicts_pods and pod.pending and not pod.node)
                 census.count(pod, is_evicted=pod.movable and not (pod.leaving or is_elsewhere))

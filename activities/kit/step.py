@@ -75,6 +75,10 @@ class Step(BaseModel, frozen=True):
     ends_an_outage: ClassVar[bool] = False
     # How far apart the looks at its own operation may be, while the end of that is not expected soon.
     longest_poll: ClassVar[timedelta] = timedelta(seconds=30)
+    # AKS is sent the cluster's whole body, by the step or by the cluster's owner.
+    updates_cluster: ClassVar[bool] = False
+    # AKS drains and replaces every node. The runbook then names the checks of a reimage.
+    reimages: ClassVar[bool] = False
     # It compares the cluster with how it was doing before, so the plan gets a step that records that.
     needs_baseline: ClassVar[bool] = False
     # Its runbook lists it whether or not its change is there, so finding it in a second plan means nothing.

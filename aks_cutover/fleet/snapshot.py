@@ -9,6 +9,7 @@ from activities.kit.identities import default_identity_id, held_by
 from activities.kit.inputs import PlanInputs
 from aks_cutover.fleet.capsule import read_capsule
 from aks_cutover.fleet.manifests import read_manifests
+from aks_cutover.fleet.needs import read_needs
 from shared.arm import quota
 from shared.arm.agic_addon import addon_of
 from shared.arm.cache import ArmCache
@@ -40,6 +41,8 @@ def take_snapshot(inputs: PlanInputs, reference: str, warn: Callable[[str], None
     manifests = _manifests(inputs, cluster, warn) if kubernetes and not cluster.stopped else []
     bodies += [*_identities(arm_cache, cluster), *_ways_in(arm_cache, cluster, manifests)]
     bodies += _referred_to(arm_cache, bodies, warn)
+    needs, gone = read_needs(arm_cache, cluster, warn)
+    bodies = [*needs, *(body for body in bodies if body["id"].lower() not in gone)]
     bodies += [*_neighbours(arm_cache, cluster), *_locks(arm_cache, cluster, bodies, warn)]
     world = {
         "version": 1,

@@ -163,6 +163,6 @@ class ArmCache:
 
 def _require_id(text: str) -> str:
     """Ids come out of other resources' bodies, and in a world written by hand they may be anything."""
-    if not text.lower().startswith("/subscriptions/"):
+    if not text.lower().startswith(("/subscriptions/", "/providers/")):
         raise CutoverError.of("UnexpectedBody", f"{text[:200]!r} is not a resource id.")
     return text

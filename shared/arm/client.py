@@ -37,11 +37,17 @@ Json = dict[str, Any]
 # The versions that the pinned SDKs send, so that a plan and a step see the same fields.
 _API_VERSIONS = {
     "microsoft.authorization/locks": "2020-05-01",
+    "microsoft.authorization/policyexemptions": "2022-07-01-preview",
+    "microsoft.authorization/policy": "2023-04-01",
     "microsoft.authorization": "2022-04-01",
+    "microsoft.compute/diskencryptionsets": "2024-03-02",
     "microsoft.compute": "2024-07-01",
     "microsoft.containerservice": "2026-09-01",
+    "microsoft.keyvault": "2023-07-01",
     "microsoft.managedidentity": "2024-11-30",
+    "microsoft.network/privatednszones": "2024-06-01",
     "microsoft.network": "2026-05-01",
+    "microsoft.operationalinsights": "2023-09-01",
     "microsoft.resourcegraph": "2022-10-01",
     "": "2022-12-01",
 }

@@ -14,9 +14,11 @@ class PowerState(View):
 
 class UpgradeSettings(View):
     max_surge: str | int | None = None
+    max_unavailable: str | int | None = None
+    node_soak_duration_in_minutes: int = 0
 
 
-class MachineGroup(View):
+class Counted(View):
     count: int = 0
 
 
@@ -36,6 +38,10 @@ class Pool(Provisioned):
     min_count: int = 0
     max_count: int = 0
     os_type: str = "Linux"
+    os_sku: str = ""
+    scale_down_mode: str = "Delete"
+    tags: dict[str, Any] = {}
+    node_taints: list[str] = []
     availability_zones: list[str] = []
     node_labels: dict[str, str] = {}
     node_image_version: str = ""
@@ -43,12 +49,13 @@ class Pool(Provisioned):
     current_orchestrator_version: str = ""
     vnet_subnet_id: str = ""
     pod_subnet_id: str = ""
+    pod_ip_allocation_mode: str = ""
     node_public_ip_prefix_id: str = ""
     proximity_placement_group_id: str = ""
     network_profile: PoolNetwork = PoolNetwork()
     power_state: PowerState = PowerState()
     upgrade_settings: UpgradeSettings = UpgradeSettings()
-    virtual_machine_nodes_status: list[MachineGroup] = []
+    virtual_machine_nodes_status: list[Counted] = []
 
     @property
     def version(self) -> str:
@@ -71,11 +78,16 @@ class Pool(Provisioned):
     @property
     def surge(self) -> int:
         """How many extra nodes AKS adds while it reimages this pool."""
-        setting = str(self.upgrade_settings.max_surge or "").strip()
-        if self.nodes == 0 or same(self.scale_set_priority, "Spot"):
-            return 0
-        if not setting.removesuffix("%").isdecimal():
-            return 1
+        return 0 if same(self.scale_set_priority, "Spot") else self._share(self.upgrade_settings.max_surge, "10%")
+
+    @property
+    def unavailable(self) -> int:
+        """How many nodes AKS may reimage at once in place, where there is no surge or no room for one."""
+        return self._share(self.upgrade_settings.max_unavailable, "0")
+
+    def _share(self, given: str | int | None, default: str) -> int:
+        setting = str(given).strip()
+        setting = setting if setting.removesuffix("%").isdecimal() else default
         wanted = -(-self.nodes * int(setting[:-1]) // 100) if setting.endswith("%") else int(setting)
         return min(wanted, self.nodes)
 
@@ -97,6 +109,10 @@ class OutboundProfile(View):
     effective_outbound_ips: list[Reference] = []
     outbound_ips: OutboundAddresses = OutboundAddresses()
     outbound_ip_prefixes: OutboundAddresses = OutboundAddresses()
+    managed_outbound_ips: Counted = Counted()
+    # For each node. With none, Azure shares them out.
+    allocated_outbound_ports: int = 0
+    idle_timeout_in_minutes: int | None = None
 
     @property
     def own_addresses(self) -> list[str]:
@@ -106,6 +122,7 @@ class OutboundProfile(View):
 class NetworkProfile(View):
     network_plugin: str = ""
     network_plugin_mode: str = ""
+    network_policy: str = ""
     outbound_type: str = "loadBalancer"
     ip_families: list[str] = []
     service_cidr: str | None = None
@@ -157,7 +174,20 @@ class Kms(Switch):
     key_vault_resource_id: str = ""
 
 
+class Monitoring(Switch):
+    log_analytics_workspace_resource_id: str = ""
+
+
+class Defender(Monitoring):
+    security_monitoring: Switch = Switch()
+
+
+class AzureMonitor(View):
+    container_insights: Monitoring = Monitoring()
+
+
 class SecurityProfile(View):
+    defender: Defender = Defender()
     azure_key_vault_kms: Kms = Kms()
 
 
@@ -188,6 +218,9 @@ class Cluster(Resource):
     network_profile: NetworkProfile = NetworkProfile()
     identity_profile: IdentityProfile = IdentityProfile()
     security_profile: SecurityProfile = SecurityProfile()
+    azure_monitor_profile: AzureMonitor = AzureMonitor()
+    http_proxy_config: dict[str, Any] = {}
+    bootstrap_profile: dict[str, Any] = {}
     aad_profile: dict[str, Any] | None = None
     resource_uid: str = ""
     sku: Named = Named()
@@ -212,14 +245,20 @@ class Cluster(Resource):
 
     def addresses_of_a_node(self, pool: Pool) -> int:
         """What it takes from its subnet. Flat Azure CNI reserves an address for every possible pod."""
-        profile = self.network_profile
-        flat = same(profile.network_plugin, "azure") and not profile.network_plugin_mode and not pool.pod_subnet_id
-        return 1 + pool.max_pods if flat else 1
+        return 1 + pool.max_pods if self.has_pods_in_vnet and not pool.pod_subnet_id else 1
+
+    @property
+    def has_pods_in_vnet(self) -> bool:
+        return same(self.network_profile.network_plugin, "azure") and not self.network_profile.network_plugin_mode
 
     @property
     def node_group_id(self) -> str:
         name = self.node_resource_group or f"MC_{self.ref.group}_{self.name}_{self.location}"
         return f"/subscriptions/{self.ref.subscription}/resourceGroups/{name}"
+
+    @property
+    def load_balancer_id(self) -> str:
+        return f"{self.node_group_id}/providers/Microsoft.Network/loadBalancers/kubernetes"
 
     @property
     def node_subnet_ids(self) -> list[str]:

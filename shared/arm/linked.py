@@ -13,8 +13,6 @@ from shared.models.resource_id import CLUSTERS, IDENTITIES, SUBNETS, ResourceId,
 _WORKSPACE_ACTIONS = [
     "Microsoft.OperationalInsights/workspaces/read",
     "Microsoft.OperationalInsights/workspaces/sharedKeys/read",
-    "Microsoft.OperationsManagement/solutions/read",
-    "Microsoft.OperationsManagement/solutions/write",
 ]
 
 
@@ -39,9 +37,25 @@ def to_update_cluster(cluster: Cluster) -> Iterator[Need]:
         yield Need("Microsoft.Compute/diskEncryptionSets/read", disks, purpose)
     for address in cluster.network_profile.load_balancer_profile.own_addresses:
         yield Need(f"{ResourceId.parse(address).type}/join/action", address, purpose)
+    for workspace in workspaces(cluster):
+        yield from _on(workspace, purpose, *_WORKSPACE_ACTIONS)
     for addon in filter(None, _Cluster.of(cluster.body).addon_profiles.values()):
         yield from _on(addon.config.application_gateway_id, purpose, f"{GATEWAYS}/read", f"{GATEWAYS}/write")
-        yield from _on(addon.config.log_analytics_workspace_resource_id, purpose, *_WORKSPACE_ACTIONS)
+
+
+def workspaces(cluster: Cluster) -> dict[str, str]:
+    """The Log Analytics workspaces that the cluster's body names, each with what uses it now, if anything."""
+    defender, insights = cluster.security_profile.defender, cluster.azure_monitor_profile.container_insights
+    addons = filter(None, _Cluster.of(cluster.body).addon_profiles.values())
+    named = [
+        *(
+            (addon.config.log_analytics_workspace_resource_id, "the monitoring add-on" * addon.enabled)
+            for addon in addons
+        ),
+        (insights.log_analytics_workspace_resource_id, "the monitoring add-on" * insights.enabled),
+        (defender.log_analytics_workspace_resource_id, "Defender" * defender.security_monitoring.enabled),
+    ]
+    return {workspace: user for workspace, user in sorted(named, key=lambda pair: pair[1]) if workspace}
 
 
 def to_write_pool(cluster: Cluster, name: str) -> Iterator[Need]:

@@ -70,5 +70,15 @@ class RouteTable(Resource):
     subnets: list[Reference] = []
 
 
+class OutboundRule(Named):
+    allocated_outbound_ports: int = 0
+    idle_timeout_in_minutes: int | None = None
+    frontend_ip_configurations: list[Reference] = []
+
+
+class LoadBalancer(Resource):
+    outbound_rules: list[OutboundRule] = []
+
+
 class PrivateEndpointConnection(View):
     private_endpoint: Reference = Reference()

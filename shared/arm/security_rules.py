@@ -13,6 +13,9 @@ from shared.models.resource_id import same
 LOAD_BALANCER = IPv4Network("168.63.129.16/32")
 _EVERYTHING = IPv4Network("0.0.0.0/0")
 
+_ALL_OF_AZURE = {"*", "any", "0.0.0.0/0", "internet", "azurecloud"}
+_PART_OF_AZURE = ("azurecloud.", "microsoftcontainerregistry", "azurefrontdoor.firstparty", "azureresourcemanager")
+
 Ranges = list[IPv4Network]
 
 
@@ -26,6 +29,8 @@ class Flow:
     port: int
     # The lower-cased ids of the application security groups that the source is known to be in.
     groups: frozenset[str] = frozenset()
+    # And the destination. The API server is in none.
+    target_groups: frozenset[str] = frozenset()
 
 
 class Rule(Named):
@@ -54,9 +59,8 @@ class Rule(Named):
         return _addresses([self.source_address_prefix, *self.source_address_prefixes], flow.source)
 
     def targets(self, flow: Flow) -> Ranges:
-        # An application security group holds network interfaces of your own, and the API server has none.
-        if self.destination_application_security_groups:
-            return []
+        if groups := {group.id.lower() for group in self.destination_application_security_groups}:
+            return [_EVERYTHING] if groups & flow.target_groups else []
         return _addresses([self.destination_address_prefix, *self.destination_address_prefixes], flow.destination)
 
     def might_allow(self, flow: Flow) -> bool:
@@ -103,6 +107,24 @@ class SecurityGroup(Resource):
                         undecided = [rest for pair in undecided for rest in _remainder(pair, source, target)]
                     elif any(one.overlaps(source) and other.overlaps(target) for one, other in undecided):
                         return Denial(rule, unless)
+        return None
+
+    def download_denial(self, source: IPv4Network, groups: frozenset[str]) -> Denial | None:
+        """The rule that stops HTTPS to Microsoft's public servers, whose addresses no read gives."""
+        flow, unless = Flow("Outbound", source, _EVERYTHING, 443, groups), None
+        for rule in sorted(self.security_rules, key=lambda rule: rule.priority):
+            sources = rule.sources(flow) if rule.concerns(flow) else []
+            if rule.destination_application_security_groups or not any(map(source.overlaps, sources)):
+                continue
+            targets = _entries([rule.destination_address_prefix, *rule.destination_address_prefixes])
+            is_all = bool(_ALL_OF_AZURE.intersection(targets))
+            is_part = any(target.startswith(_PART_OF_AZURE) for target in targets)
+            if not rule.allows and (is_all or is_part):
+                return Denial(rule, unless)
+            if rule.allows and is_all and any(map(source.subnet_of, sources)):
+                return None
+            is_public = any(found.is_global for found in _addresses([*targets], flow.source))
+            unless = unless or (rule if rule.allows and (is_all or is_part or is_public) else None)
         return None
 
 

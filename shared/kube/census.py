@@ -1,18 +1,42 @@
 """What a drain or a stop would meet, counted while the pods stream past so that memory stays flat."""
 
 from collections import Counter
+from collections.abc import Callable, Hashable, Mapping
 from dataclasses import dataclass, field
 
 from shared.kube.budgets import Budgets
 from shared.kube.pods import Pod
 
-# Fewer than a check may report, so that there is room to say how many more there are.
-_NAMES_KEPT = 10
+Question = Callable[[Pod], bool]
+_NAMES_KEPT = 1000
+_EXAMPLES_KEPT = 10
+
+
+@dataclass
+class Tally:
+    """The pods that a question holds for."""
+
+    ready: int = 0
+    evicted: int = 0
+    # One for each of the first few owners, and the same among those that would be evicted.
+    examples: dict[str, Pod] = field(default_factory=dict)
+    evicted_examples: dict[str, Pod] = field(default_factory=dict)
+
+    def add(self, pod: Pod, is_evicted: bool) -> None:
+        self.ready += pod.ready
+        self.evicted += pod.ready and is_evicted
+        for examples in [self.examples, self.evicted_examples][: 1 + is_evicted]:
+            if len(examples) < _EXAMPLES_KEPT:
+                examples.setdefault(pod.owner or pod.name, pod)
 
 
 @dataclass
 class Census:
     budgets: Budgets
+    questions: Mapping[Hashable, Question] = field(default_factory=dict)
+    answers: dict[Hashable, Tally] = field(default_factory=dict)
+    # By node, the pods that take an address of their own.
+    addresses: Counter[str] = field(default_factory=Counter)
     # The rest is about the pods that would be evicted.
     standalone: int = 0
     standalone_names: list[str] = field(default_factory=list)
@@ -33,5 +57,9 @@ class Census:
         if is_evicted and not pod.owner:
             self.standalone += 1
             self.standalone_names += [pod.name] if self.standalone <= _NAMES_KEPT else []
-        if is_evicted and (pod.local_volumes or pod.claims or pod.confinement):
-            self.tied.setdefault((pod.owner or pod.name, pod.local_volumes, pod.claims, str(pod.confinement)), pod)
+        self.addresses[pod.node] += not pod.host_network
+        for key, question in self.questions.items():
+            if not pod.leaving and question(pod):
+                self.answers.setdefault(key, Tally()).add(pod, is_evicted)
+        if is_evicted and (pod.folders or pod.claims or pod.confinement):
+            self.tied.setdefault((pod.owner or pod.name, pod.folders, pod.claims, str(pod.confinement)), pod)

@@ -43,6 +43,10 @@ class Kube:
     def get(self, path: str) -> Json:
         return self._request("GET", path)
 
+    def touch(self, path: str, **query: str) -> None:
+        """For an answer that is text, and of which only the status counts."""
+        self._request("GET", path, list(query.items()), accept="*/*")
+
     def find(self, path: str) -> Json | None:
         try:
             return self.get(path)
@@ -100,10 +104,11 @@ class Kube:
         body: Json | None = None,
         content_type: str = "application/json",
         timeout: tuple[float, float] = _TIMEOUT,
+        accept: str = "application/json",
     ) -> Json:
         from kubernetes.client import ApiException
 
-        headers = {"Accept": "application/json"} | ({"Content-Type": content_type} if body else {})
+        headers = {"Accept": accept} | ({"Content-Type": content_type} if body else {})
         request = self._api.param_serialize(
             method, path, query_params=query, header_params=headers, auth_settings=["BearerToken"]
         )
@@ -120,6 +125,8 @@ class Kube:
             document = json.loads(content)
         if answer.status >= 300:
             raise self._refusal(answer.status, document, path)
+        if accept != "application/json":
+            return {}
         if not isinstance(document, dict):
             raise CutoverError(self._unreachable("its answer was not JSON"))
         return document

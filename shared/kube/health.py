@@ -27,13 +27,19 @@ def read_health(kube: Kube) -> Health:
         for kind, plural in _WORKLOADS.items()
         for item in kube.list(f"/apis/apps/v1/{plural}")
     }
-    ready_nodes = Counter(map(_pool_of, filter(is_ready, kube.list(NODES))))
+    ready_nodes = Counter(map(pool_of, filter(is_ready, kube.list(NODES))))
     return Health(ready_nodes=dict(ready_nodes), workloads=workloads)
 
 
 def qualified_name(item: Json) -> str:
     metadata = item["metadata"]
     return "/".join(filter(None, [metadata.get("namespace"), metadata["name"]]))
+
+
+def is_managed_by_aks(metadata: Json) -> bool:
+    """AKS puts such an object back when somebody edits it."""
+    labels = metadata.get("labels") or {}
+    return labels.get("kubernetes.azure.com/managedby") == "aks" or "addonmanager.kubernetes.io/mode" in labels
 
 
 def condition(item: Json, kind: str) -> Json:
@@ -51,7 +57,7 @@ def ready_since(kube: Kube) -> list[datetime]:
     return [datetime.fromisoformat(at) for at in times if at]
 
 
-def _pool_of(node: Json) -> str:
+def pool_of(node: Json) -> str:
     labels = node["metadata"].get("labels") or {}
     return labels.get("kubernetes.azure.com/agentpool") or labels.get("agentpool") or ""
 

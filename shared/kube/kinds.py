@@ -22,10 +22,18 @@ TOOL_MARKS = {
 _READY = {"conditions": {"type": True, "status": True, "lastTransitionTime": True}}
 _METADATA = {
     **dict.fromkeys(["name", "namespace", "labels", "generation", "deletionTimestamp"], True),
-    "ownerReferences": {"kind": True, "name": True},
+    "ownerReferences": {"apiVersion": True, "kind": True, "name": True},
     "annotations": dict.fromkeys([STATIC_POD, *OWNERSHIP, *TOOL_MARKS], True),
 }
+_CONTAINER = {
+    "name": True,
+    "ports": {"name": True, "containerPort": True},
+    "volumeMounts": dict.fromkeys(["name", "mountPath", "readOnly"], True),
+}
 _PLACEMENT = {
+    "containers": _CONTAINER,
+    "initContainers": _CONTAINER,
+    "hostNetwork": True,
     **dict.fromkeys(["nodeName", "nodeSelector", "affinity", "tolerations", "topologySpreadConstraints"], True),
     "volumes": dict.fromkeys(["name", "persistentVolumeClaim", "emptyDir", "hostPath"], True),
 }
@@ -34,6 +42,7 @@ _CLAIM = dict.fromkeys(["accessModes", "resources", "storageClassName", "volumeN
 _VOLUME = {
     **dict.fromkeys(["accessModes", "capacity", "storageClassName", "nodeAffinity", "local", "hostPath"], True),
     "claimRef": {"namespace": True, "name": True},
+    "csi": {"driver": True},
 }
 _STORAGE_CLASS = dict.fromkeys(["provisioner", "volumeBindingMode", "allowedTopologies"], True)
 _REPLICAS = {
@@ -41,10 +50,11 @@ _REPLICAS = {
     "status": {"replicas": True, "readyReplicas": True},
 }
 _BUDGET_STATUS = ["observedGeneration", "expectedPods", "currentHealthy", "desiredHealthy", "disruptionsAllowed"]
+_SERVICE_REFERENCE = dict.fromkeys(["namespace", "name", "port"], True)
 _WEBHOOK = {
     **dict.fromkeys(["name", "failurePolicy", "rules", "namespaceSelector", "objectSelector"], True),
-    "matchConditions": {"name": True},
-    "clientConfig": {"service": {"namespace": True, "name": True}},
+    "matchConditions": True,
+    "clientConfig": {"service": _SERVICE_REFERENCE},
 }
 _SERVICE = {
     "metadata": {
@@ -53,7 +63,7 @@ _SERVICE = {
         "annotations": dict.fromkeys([*services.ANNOTATIONS, *OWNERSHIP], True),
         "managedFields": {"manager": True},
     },
-    "spec": dict.fromkeys(["type", "ipFamilies", "loadBalancerIP"], True),
+    "spec": dict.fromkeys(["type", "ipFamilies", "loadBalancerIP", "selector", "ports"], True),
     "status": {"loadBalancer": True},
 }
 _INGRESS = {
@@ -100,6 +110,24 @@ CLAIM = Kind("v1", "PersistentVolumeClaim", "persistentvolumeclaims", {"spec": _
 STORAGE_CLASS = Kind("storage.k8s.io/v1", "StorageClass", "storageclasses", _STORAGE_CLASS)
 SERVICE = Kind("v1", "Service", "services", _SERVICE)
 INGRESS = Kind("networking.k8s.io/v1", "Ingress", "ingresses", _INGRESS)
+INGRESS_CLASS = Kind("networking.k8s.io/v1", "IngressClass", "ingressclasses", {"spec": {"controller": True}})
+NAMESPACE = Kind("v1", "Namespace", "namespaces", {})
+ENDPOINT_SLICE = Kind("discovery.k8s.io/v1", "EndpointSlice", "endpointslices", {"endpoints": {"conditions": True}})
+VOLUME_ATTACHMENT = Kind(
+    "storage.k8s.io/v1",
+    "VolumeAttachment",
+    "volumeattachments",
+    {"spec": {"nodeName": True, "source": {"persistentVolumeName": True}}, "status": {"attached": True}},
+)
+API_SERVICE = Kind(
+    "apiregistration.k8s.io/v1",
+    "APIService",
+    "apiservices",
+    {
+        "spec": {"service": _SERVICE_REFERENCE},
+        "status": {"conditions": dict.fromkeys(["type", "status", "reason"], True)},
+    },
+)
 NETWORK_POLICY = Kind("networking.k8s.io/v1", "NetworkPolicy", "networkpolicies", {"spec": True})
 WEBHOOK_CONFIGURATIONS = [
     Kind("admissionregistration.k8s.io/v1", name, f"{name.lower()}s", {"webhooks": _WEBHOOK})
@@ -107,7 +135,15 @@ WEBHOOK_CONFIGURATIONS = [
 ]
 KAITO_WORKSPACE = Kind("kaito.sh", "Workspace", "workspaces", {})
 ALL = [NODE, POD, *WORKLOADS, BUDGET, VOLUME, CLAIM, STORAGE_CLASS, SERVICE, INGRESS, NETWORK_POLICY]
-ALL += [*WEBHOOK_CONFIGURATIONS, KAITO_WORKSPACE]
+ALL += [
+    INGRESS_CLASS,
+    NAMESPACE,
+    ENDPOINT_SLICE,
+    VOLUME_ATTACHMENT,
+    API_SERVICE,
+    *WEBHOOK_CONFIGURATIONS,
+    KAITO_WORKSPACE,
+]
 
 
 def cut_down(api_version: str, kind: str, item: Json, fields: Json) -> Json:

@@ -51,9 +51,20 @@ def claim_of(volume: Json) -> str:
     return f"{reference.get('namespace')}/{reference.get('name')}"
 
 
+def values(confinement: Confinement) -> set[str]:
+    return {value for term in confinement for rule in term["matchExpressions"] for value in rule.get("values") or []}
+
+
 def _terms(selector: Json | None) -> Confinement:
+    def rules(term: Json) -> list[Json]:
+        # The only field is the node's name.
+        return [
+            *(term.get("matchExpressions") or []),
+            *(rule | {"key": HOSTNAME} for rule in term.get("matchFields") or []),
+        ]
+
     # Gt and Lt compare numbers that a clone has too.
     return [
-        {"matchExpressions": [rule for rule in term.get("matchExpressions") or [] if rule["operator"] in _OPERATORS]}
+        {"matchExpressions": [rule for rule in rules(term) if rule["operator"] in _OPERATORS]}
         for term in (selector or {}).get("nodeSelectorTerms") or [{}]
     ]

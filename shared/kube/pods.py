@@ -1,10 +1,11 @@
 """A pod, as far as the checks and a drain need it. A drain holds every pod at once, so it is kept small."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from shared.kube import placement
 from shared.kube.client import Json, Kube
 from shared.kube.health import is_ready, qualified_name
+from shared.kube.node_folders import Folder, data_folders
 
 PODS = "/api/v1/pods"
 STATIC_POD = "kubernetes.io/config.mirror"
@@ -26,7 +27,11 @@ class Pod:
     restarts: int
     claims: tuple[str, ...]
     # The volumes whose data stays with the node.
-    local_volumes: tuple[str, ...]
+    folders: tuple[Folder, ...]
+    # Init containers come last. A sidecar may be either kind.
+    containers: tuple[str, ...]
+    named_ports: tuple[tuple[str, int], ...]
+    host_network: bool
     # None unless it selects nodes.
     confinement: placement.Confinement | None
 
@@ -47,6 +52,8 @@ def live_pod(manifest: Json) -> Pod | None:
         return None
     owner: Json = next(iter(metadata.get("ownerReferences") or []), {})
     claims = filter(None, (volume.get("persistentVolumeClaim") for volume in volumes))
+    containers = [*(spec.get("containers") or []), *(spec.get("initContainers") or [])]
+    ports = (port for container in containers for port in container.get("ports") or [])
     return Pod(
         name=qualified_name(manifest),
         uid=metadata.get("uid", ""),
@@ -60,10 +67,23 @@ def live_pod(manifest: Json) -> Pod | None:
         movable=STATIC_POD not in (metadata.get("annotations") or {}) and owner.get("kind") != "DaemonSet",
         restarts=max((found.get("restartCount", 0) for found in status.get("containerStatuses") or []), default=0),
         claims=tuple(f"{namespace}/{claim['claimName']}" for claim in claims),
-        local_volumes=tuple(volume.get("name", "") for volume in volumes if _is_local(volume)),
+        folders=tuple(data_folders(spec, is_agent=owner.get("kind") == "DaemonSet")),
+        containers=tuple(container.get("name", "") for container in containers),
+        named_ports=tuple((port["name"], port["containerPort"]) for port in ports if port.get("name")),
+        host_network=bool(spec.get("hostNetwork")),
         confinement=placement.of_pod(spec) if spec.get("nodeSelector") or spec.get("affinity") else None,
     )
 
 
-def _is_local(volume: Json) -> bool:
-    return "hostPath" in volume or ("emptyDir" in volume and (volume["emptyDir"] or {}).get("medium") != "Memory")
+def template_of(workload: Json) -> Pod:
+    """The pod that a Deployment, a StatefulSet or a DaemonSet would make. Its `node` is one that it is bound to."""
+    metadata, template = workload["metadata"], (workload.get("spec") or {}).get("template") or {}
+    own = {"ownerReferences": [{"kind": workload["kind"], "name": metadata["name"]}]}
+    labels = {"labels": (template.get("metadata") or {}).get("labels")}
+    pod = live_pod({"metadata": metadata | own | labels | {"deletionTimestamp": None}, "spec": template.get("spec")})
+    assert pod, "A pod with no status has not finished"
+    return (
+        replace(pod, confinement=placement.of_pod({"nodeSelector": {placement.HOSTNAME: pod.node}}))
+        if pod.node
+        else pod
+    )

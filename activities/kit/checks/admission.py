@@ -1,6 +1,7 @@
 """Admission webhooks that fail closed. They are down while the cluster is, and AKS knows it."""
 
-from activities.kit.check import Findings, blocker, can_be_asked, check
+from activities.kit.check import Findings, blocker, can_be_asked, check, unknown
+from activities.kit.checks.deadlocks import closed_webhooks, obstacles_to_a_start
 from activities.kit.snapshot import ClusterSnapshot
 from shared.kube.admission import AdmissionRule, Webhook
 
@@ -15,19 +16,19 @@ _CRITICAL = {
     "rbac.authorization.k8s.io": {"clusterroles", "clusterrolebindings"},
 }
 _CRITICAL_RESOURCES = set().union(*_CRITICAL.values())
-_NODE_RESOURCES = {"nodes", "nodes/*", "nodes/status"}
 _FIX = (
-    "For the window, set its failurePolicy to Ignore, give the rule `scope: Namespaced`, or name its resources. "
-    "If an operator restores the webhook when it is edited, as Crossplane does, change the operator's own setting."
+    "For the window, set its failurePolicy to Ignore, or name its resources. Or give the rule `scope: Namespaced` and "
+    "the webhook a namespaceSelector that leaves out kube-system, kube-node-lease and its own namespace: the scope "
+    "alone would deadlock the start. If an operator restores the webhook when it is edited, as Crossplane does, "
+    "change the operator's own setting."
 )
 
 
 @check("webhook-blocks-stop", when=can_be_asked)
 def webhook_blocks_stop(snapshot: ClusterSnapshot) -> Findings:
-    """A webhook that fails closed has a wildcard rule over cluster-wide resources, so AKS refuses the stop."""
+    """A webhook that fails closed has a wildcard rule over what AKS writes, so AKS refuses the stop."""
     for name, webhook in snapshot.webhooks:
-        found = [wildcard for rule in _closed_rules(webhook) if (wildcard := _wildcard(rule))]
-        if found:
+        if found := _wildcards(webhook):
             what, certain = max(found, key=lambda wildcard: wildcard[1])
             message = f"It fails closed on {what}. AKS would refuse the stop, and only when it is asked for."
             yield blocker(name, message, _FIX, waivable=not certain)
@@ -35,18 +36,36 @@ def webhook_blocks_stop(snapshot: ClusterSnapshot) -> Findings:
 
 @check("webhook-blocks-start", when=can_be_asked)
 def webhook_blocks_start(snapshot: ClusterSnapshot) -> Findings:
-    """A webhook that fails closed and runs in the cluster has to admit new nodes, and needs one to run on."""
-    for name, webhook in snapshot.webhooks:
-        in_cluster = webhook.client_config.get("service")
-        narrowed = any(webhook.object_selector.values()) or webhook.match_conditions
-        rules = [rule for rule in _closed_rules(webhook) if not _wildcard(rule)]
-        if in_cluster and not narrowed and any(_admits_new_nodes(rule) for rule in rules):
-            message = "After the stop no node can join until it answers, and it has no node to run on."
-            yield blocker(name, message, "For the window, set its failurePolicy to Ignore.")
+    """A webhook that fails closed and runs in the cluster has to admit new nodes, system pods or its own pods."""
+    for name, (webhook, service) in closed_webhooks(snapshot).items():
+        # webhook-blocks-stop says so already, and cannot be waived.
+        if any(certain for _, certain in _wildcards(webhook)):
+            continue
+        obstacles = list(obstacles_to_a_start(snapshot, webhook, service))
+        fix = (
+            "For the window, set its failurePolicy to Ignore. Or take nodes out of its rules, and leave kube-system, "
+            f"kube-node-lease and {service.namespace} out with its namespaceSelector."
+        )
+        if certain := dict.fromkeys(what for what, answer in obstacles if answer):
+            yield blocker(name, f"After the stop it has no pod, and until it answers {', and '.join(certain)}.", fix)
+        elif possible := dict.fromkeys(what for what, answer in obstacles if answer is None):
+            doubt = "Its match conditions or its pods' labels cannot be judged."
+            message = f"{doubt} It may be that after the stop {', and '.join(possible)}."
+            yield unknown(name, message, f"Waive this if it leaves those out. Otherwise: {fix}")
 
 
-def _closed_rules(webhook: Webhook) -> list[AdmissionRule]:
-    return [] if webhook.failure_policy == "Ignore" else [rule for rule in webhook.rules if rule.scope != "Namespaced"]
+def _wildcards(webhook: Webhook) -> list[tuple[str, bool]]:
+    """What each such rule covers, and whether Azure is known to refuse that."""
+    if webhook.managed or not webhook.fails_closed:
+        return []
+    found = [(wildcard, rule.scope == "Namespaced") for rule in webhook.rules if (wildcard := _wildcard(rule))]
+    # Azure asks for both the scope and a selector.
+    is_narrowed = any(webhook.namespace_selector.values())
+    return [
+        (f"{what}, in every namespace", False) if namespaced else (what, certain)
+        for (what, certain), namespaced in found
+        if not (namespaced and is_narrowed)
+    ]
 
 
 def _wildcard(rule: AdmissionRule) -> tuple[str, bool] | None:
@@ -61,9 +80,3 @@ def _wildcard(rule: AdmissionRule) -> tuple[str, bool] | None:
     if "*" in resources and (named := groups & _CRITICAL.keys()):
         return f"every resource of {', '.join(sorted(group or 'the core group' for group in named))}", False
     return None
-
-
-def _admits_new_nodes(rule: AdmissionRule) -> bool:
-    # A node has to be updated too before it is Ready: its pod range is set and its taints are lifted.
-    writes = rule.operations & {"CREATE", "UPDATE", "*"}
-    return bool(writes and rule.api_groups & {"", "*"} and rule.resources & _NODE_RESOURCES)

@@ -1,18 +1,25 @@
-"""Room for extra nodes: in the vCPU quota, in their subnet and in the pod range."""
+"""Room for extra nodes: in the vCPU quota, in their subnets, in the pod range and in the outbound ports."""
 
 from collections import Counter
 from ipaddress import IPv4Network
 
 from activities.kit.check import Findings, blocker, warning
+from activities.kit.reading import attempt
 from activities.kit.snapshot import ClusterSnapshot
 from shared.arm import quota
 from shared.arm.cluster import Cluster, Pool
 from shared.arm.network import AZURE_RESERVED
-from shared.arm.views import ipv4
+from shared.arm.public_ip import PublicIp
+from shared.arm.views import ipv4, networks
+from shared.kube.nodes import name_of, nodes_of
 from shared.models.resource_id import same
+from shared.text import counted
 
 # For each pool that is drained, how many nodes like its own stand beside it meanwhile.
 Extra = list[tuple[Pool, int]]
+# A node takes its pod subnet's addresses in blocks, and one more when fewer than half a block are left.
+_BLOCK = 16
+_PORTS_AN_ADDRESS = 64_000
 
 
 def lacking_quota(snapshot: ClusterSnapshot, extra: Extra, who: str, fix: str) -> Findings:
@@ -27,19 +34,58 @@ def lacking_quota(snapshot: ClusterSnapshot, extra: Extra, who: str, fix: str) -
 
 
 def lacking_addresses(snapshot: ClusterSnapshot, extra: Extra, who: str, fix: str) -> Findings:
-    """The pools that are left alone may grow to their autoscaler's maximum meanwhile."""
-    cluster, drained = snapshot.cluster, {pool.name for pool, _ in extra}
-    sizes = [(pool, pool.nodes if pool.name in drained else pool.most_nodes) for pool in cluster.agent_pool_profiles]
+    cluster = snapshot.cluster
 
-    def addresses(counted: Extra, subnet_id: str) -> int:
-        inside = [(pool, nodes) for pool, nodes in counted if same(pool.vnet_subnet_id, subnet_id)]
-        return sum(nodes * cluster.addresses_of_a_node(pool) for pool, nodes in inside)
+    def addresses(pools: Extra, subnet_id: str) -> int:
+        return sum(
+            nodes * (cluster.addresses_of_a_node(pool) if in_nodes else _pod_addresses(snapshot, pool))
+            for pool, nodes in pools
+            if (in_nodes := same(pool.vnet_subnet_id, subnet_id)) or same(pool.pod_subnet_id, subnet_id)
+        )
 
-    for subnet in snapshot.node_subnets:
+    used = {found.lower(): found for pool, _ in extra for found in (pool.vnet_subnet_id, pool.pod_subnet_id) if found}
+    for subnet in map(snapshot.subnet_at, used.values()):
         size = sum(found.num_addresses - AZURE_RESERVED for found in ipv4(subnet.ranges))
-        free = max(0, size - max(len(subnet.ip_configurations), addresses(sizes, subnet.id)))
+        free = max(0, size - max(len(subnet.ip_configurations), addresses(_sizes(cluster, extra), subnet.id)))
         if (needed := addresses(extra, subnet.id)) > free:
             yield blocker(f"subnet {subnet.name}", f"{who} need {needed} addresses, and {free} are free.", fix)
+
+
+def _sizes(cluster: Cluster, extra: Extra) -> Extra:
+    """The pools that are left alone may grow to their autoscaler's maximum meanwhile."""
+    drained = {pool.name for pool, _ in extra}
+    return [(pool, pool.nodes if pool.name in drained else pool.most_nodes) for pool in cluster.agent_pool_profiles]
+
+
+def _pod_addresses(snapshot: ClusterSnapshot, pool: Pool) -> int:
+    """What one of the pool's nodes holds of its pod subnet, on average. Azure does not list those."""
+    most = -(-(pool.max_pods + 1) // _BLOCK) * _BLOCK
+    if same(pool.pod_ip_allocation_mode, "StaticBlock"):
+        return most
+    # The checks that look at pods say so if they cannot be read.
+    pods = attempt(lambda: [snapshot.pods.addresses[name_of(node)] for node in nodes_of(snapshot.nodes, pool.name)])
+    counts = [] if pods.failure else pods.value
+    held = [min(most, -(-(count + _BLOCK // 2) // _BLOCK) * _BLOCK) for count in counts or [0]]
+    return -(-sum(held) // len(held))
+
+
+def lacking_ports(snapshot: ClusterSnapshot, extra: Extra, fix: str) -> Findings:
+    network = snapshot.cluster.network_profile
+    profile, ports = network.load_balancer_profile, network.load_balancer_profile.allocated_outbound_ports
+    if not ports or not same(network.outbound_type, "loadBalancer"):
+        return
+    prefixes = [snapshot.arm.get(PublicIp, found.id) for found in profile.outbound_ip_prefixes.public_ip_prefixes]
+    own = len(profile.outbound_ips.public_ips)
+    own += sum(found.num_addresses for found in ipv4(networks([prefix.ip_prefix for prefix in prefixes])))
+    addresses = own or profile.managed_outbound_ips.count or len(profile.effective_outbound_ips) or 1
+    room = addresses * _PORTS_AN_ADDRESS // ports
+    if (nodes := sum(count for _, count in _sizes(snapshot.cluster, extra) + extra)) > room:
+        yield blocker(
+            "outbound SNAT ports",
+            f"At {ports} ports a node, {counted(addresses, 'outbound IP')} can serve {room} nodes, and there would "
+            f"be {nodes}. AKS refuses to add the rest.",
+            f"Add an outbound IP, or lower allocatedOutboundPorts. {fix}".strip(),
+        )
 
 
 def lacking_pod_ranges(snapshot: ClusterSnapshot, extra: Extra, fix: str) -> Findings:

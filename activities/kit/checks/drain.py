@@ -2,11 +2,24 @@
 
 from activities.kit.check import Findings, blocker, can_be_asked, check, unread, warning
 from activities.kit.snapshot import ClusterSnapshot
+from shared.arm.cluster import Pool
 from shared.kube.budgets import Budget
-from shared.kube.health import is_ready
-from shared.kube.nodes import name_of
+from shared.kube.client import Json
+from shared.kube.health import is_managed_by_aks, is_ready
+from shared.kube.nodes import name_of, nodes_of
 from shared.models.failure import CutoverError
 from shared.models.plan import Finding
+from shared.models.resource_id import same
+
+_SHUT_DOWN = "node.cloudprovider.kubernetes.io/shutdown"
+_STANDALONE_WARNINGS = 10
+# By the API group of a budget's owner.
+_OPERATORS = {
+    "postgresql.cnpg.io": "set spec.enablePDB to false",
+    "kafka.strimzi.io": "raise maxUnavailable in its template.podDisruptionBudget",
+    "elasticsearch.k8s.elastic.co": "get it green, or set spec.podDisruptionBudget to {}",
+    "acid.zalan.do": "turn enable_pod_disruption_budget off in its operator's configuration",
+}
 
 
 @check("nodes-not-ready", when=can_be_asked)
@@ -19,10 +32,20 @@ def nodes_not_ready(snapshot: ClusterSnapshot) -> Findings:
         return
     if not nodes:
         yield blocker(snapshot.cluster.name, "The cluster has no nodes.", "Find out why before changing it.")
+    passed_over = snapshot.spared_nodes.union(*(_parked(nodes, pool) for pool in snapshot.cluster.agent_pool_profiles))
     for node in nodes:
-        if not is_ready(node) and name_of(node) not in snapshot.spared_nodes:
+        if not is_ready(node) and name_of(node) not in passed_over:
             message = "It is not Ready, so its drain may never end."
             yield blocker(f"node {name_of(node)}", message, "Repair or delete it.")
+
+
+def _parked(nodes: list[Json], pool: Pool) -> set[str]:
+    """The machines that AKS has deallocated, and keeps. They stay registered, and are not in the pool's count."""
+    if not (same(pool.scale_down_mode, "Deallocate") or same(pool.power_state.code, "Stopped")):
+        return set()
+    own = nodes_of(nodes, pool.name)
+    is_full = sum(map(is_ready, own)) >= pool.nodes
+    return {name_of(node) for node in own if is_full or _SHUT_DOWN in str((node.get("spec") or {}).get("taints"))}
 
 
 @check("pdb-blocks-drain", when=can_be_asked)
@@ -69,9 +92,24 @@ def _holding_up(snapshot: ClusterSnapshot, name: str, message: str, fix: str) ->
 
 def _remedy(budget: Budget) -> str:
     expected, healthy, _ = budget.standing()
+    metadata = budget.manifest["metadata"]
+    if healthy < expected and not budget.spares_none:
+        return "Get its unready pods ready."
+    for owner in metadata.get("ownerReferences") or []:
+        how = _OPERATORS.get(
+            str(owner.get("apiVersion")).partition("/")[0], "loosen or turn off the budget in its spec"
+        )
+        return (
+            f"An operator keeps this budget, and would undo an edit. For the window, go to its owner, "
+            f"{owner.get('kind')} {owner.get('name')}, and {how}."
+        )
+    if is_managed_by_aks(metadata):
+        return (
+            "AKS keeps this budget, and would undo an edit. Add a node to the system pool, so that its pods can move."
+        )
     if budget.spares_none:
         return "Loosen the budget: no number of replicas would satisfy it."
-    return "Get its unready pods ready." if healthy < expected else "Add a replica, or loosen the budget."
+    return "Add a replica, or loosen the budget."
 
 
 @check("standalone-pods", when=can_be_asked)
@@ -79,19 +117,9 @@ def standalone_pods(snapshot: ClusterSnapshot) -> Findings:
     """A pod that is to go has no owner, so nothing brings it back. It blocks a run that promises a rollback."""
     finding = blocker if snapshot.evicts_pods else warning
     fix = "Put it under a controller, or save its manifest and create it again afterwards."
-    for name in snapshot.pods.standalone_names:
+    # Each is named where a waiver has to cover it.
+    names = snapshot.pods.standalone_names[: None if snapshot.evicts_pods else _STANDALONE_WARNINGS]
+    for name in names:
         yield finding(f"pod {name}", "It has no owner, so it is deleted for good.", fix)
-    if more := snapshot.pods.standalone - len(snapshot.pods.standalone_names):
+    if more := snapshot.pods.standalone - len(names):
         yield finding(snapshot.cluster.name, f"{more} more pods have no owner.", fix)
-
-
-@check("local-data", when=can_be_asked)
-def local_data(snapshot: ClusterSnapshot) -> Findings:
-    """A pod that is to go keeps data in an emptyDir or a hostPath, which goes with its node."""
-    volumes: dict[str, set[str]] = {}
-    for pod in snapshot.pods.tied.values():
-        if pod.local_volumes:
-            volumes.setdefault(pod.owner or f"pod {pod.name}", set()).update(pod.local_volumes)
-    for owner, names in volumes.items():
-        message = f"What it has in volume {', '.join(sorted(names))} stays behind."
-        yield warning(owner, message, "Make sure that it can start without it.")

@@ -4,6 +4,7 @@ from activities.kit.check import Findings, blocker, check, unread, warning
 from activities.kit.reading import attempt
 from activities.kit.snapshot import ClusterSnapshot
 from activities.kit.step import Write
+from shared.arm import linked
 from shared.arm.views import Lock
 from shared.models.plan import Finding
 from shared.models.resource_id import last_segment, same
@@ -21,6 +22,20 @@ def resource_lock(snapshot: ClusterSnapshot) -> Findings:
             yield finding
         elif planned.failure:
             yield unread(str(lock), planned.failure)
+    for workspace in linked.workspaces(snapshot.cluster) if snapshot.is_updated else []:
+        yield from _on_workspace(snapshot, workspace)
+
+
+def _on_workspace(snapshot: ClusterSnapshot, workspace: str) -> Findings:
+    """AKS asks for its keys at each update, and a ReadOnly lock refuses that. Only Azure's own rights are demanded."""
+    name, locks = last_segment(workspace), attempt(lambda: snapshot.arm.locks_around([workspace]))
+    if locks.failure and locks.failure.status != 404:
+        message = f"Its locks cannot be read ({locks.failure.code}). A ReadOnly one would make Azure refuse the update."
+        yield warning(f"workspace {name}", message, "Ask its owners whether it has one.")
+    for lock in [] if locks.failure else locks.value:
+        if lock.covers(workspace) and same(lock.level, "ReadOnly"):
+            message = f"It keeps AKS from reading the keys of workspace {name}, so Azure refuses to update the cluster."
+            yield blocker(str(lock), message, "Lift it for the run.", waivable=False)
 
 
 def planned_writes(snapshot: ClusterSnapshot) -> list[Write]:

@@ -8,7 +8,8 @@ from activities.kit.parameters import Owner
 from activities.kit.snapshot import OWNER_TAG, ClusterSnapshot
 
 _HINT_TAGS = {"managedby", "createdby", "provisionedby", "provisioner", "deployedby", "iac"}
-_TOOLS = ("terraform", "opentofu", "crossplane", "pulumi", "bicep")
+_REPLACE_CLUSTERS = ("terraform", "opentofu")
+_TOOLS = (*_REPLACE_CLUSTERS, "crossplane", "pulumi", "bicep")
 
 
 @check("owner-not-declared", when=lambda snapshot: snapshot.has_work and not snapshot.inputs.survey)
@@ -32,17 +33,30 @@ def owner_not_declared(snapshot: ClusterSnapshot) -> Findings:
 
 @check("owner-doubtful", when=lambda snapshot: snapshot.has_work and snapshot.owner == "none")
 def owner_doubtful(snapshot: ClusterSnapshot) -> Findings:
-    """The cluster's tags suggest a tool that owns it, though none is declared."""
+    """The cluster's tags suggest a tool that owns it. It is a blocker if they say Terraform and `none` is declared."""
+    approved = snapshot.inputs.approved
+    # An earlier release only warned, and what was approved so cannot be waived any more.
+    was_accepted = approved and any(
+        (found.check, found.waived, found.deferred) == ("owner-doubtful", None, None)
+        and any(tool in found.message for tool in _REPLACE_CLUSTERS)
+        for found in approved.findings
+    )
+    hints = []
     for key, value in snapshot.cluster.tags.items():
         plain = "".join(filter(str.isalnum, key.lower()))
         said = (value or "").lower() if plain in _HINT_TAGS else key.lower()
         if (tool := next((tool for tool in _TOOLS if tool in said), None)) and (value or "").lower() != "false":
-            yield warning(
-                snapshot.cluster.name,
-                f"Its tag {key}={value} suggests that {tool} owns it, and would revert a change made here.",
-                "If that is so, declare the owner with managed_by.",
-            )
-            return
+            hints.append((tool not in _REPLACE_CLUSTERS, tool, f"{key}={value}"))
+    for _, tool, tag in sorted(hints)[:1]:
+        name, message = (
+            snapshot.cluster.name,
+            f"Its tag {tag} suggests that {tool} owns it, and would revert a change made here.",
+        )
+        if tool in _REPLACE_CLUSTERS and snapshot.declared_owner and not was_accepted:
+            fix = "Set managed_by to terraform. If the tag is out of date, waive this."
+            yield blocker(name, f"{message} Its next apply may even replace the cluster.", fix)
+        else:
+            yield warning(name, message, "If that is so, declare the owner with managed_by.")
 
 
 def owner_would_revert(effect: Callable[[Any], str], *, when: Condition = has_work, hcl: str | None = None) -> Check:

@@ -1,11 +1,16 @@
 """What a reimage of every node runs into on Azure's side."""
 
 from activities.kit.check import Findings, blocker, check, unknown, warning
-from activities.kit.checks.capacity import lacking_addresses, lacking_pod_ranges, lacking_quota
+from activities.kit.checks.capacity import Extra, lacking_addresses, lacking_pod_ranges, lacking_ports, lacking_quota
 from activities.kit.snapshot import ClusterSnapshot
-from shared.arm.cluster import PREVIEW_API, Cluster
+from shared.arm.cluster import PREVIEW_API, Cluster, Pool
 from shared.arm.maintenance import CLUSTER_UPGRADES, NODE_UPGRADES
+from shared.arm.node_images import minor
 from shared.models.resource_id import same
+
+# The minor version from which AKS tries one surge node if it cannot have them all.
+_FALLS_BACK_FROM = 35
+_LARGEST_SCALE_SET = 1000
 
 
 def _reimages(snapshot: ClusterSnapshot) -> bool:
@@ -14,11 +19,33 @@ def _reimages(snapshot: ClusterSnapshot) -> bool:
 
 @check("surge-capacity", when=_reimages)
 def surge_capacity(snapshot: ClusterSnapshot) -> Findings:
-    """The surge nodes of the reimage do not fit in the vCPU quota, their subnet or the pod range."""
-    surge, who = [(pool, pool.surge) for pool in snapshot.drained_pools], "The surge nodes"
-    yield from lacking_addresses(snapshot, surge, who, "Lower the pools' maxSurge, or free some addresses.")
-    yield from lacking_pod_ranges(snapshot, surge, "Lower the pools' maxSurge, or scale down first.")
-    yield from lacking_quota(snapshot, surge, who, "Ask for more quota, or lower the pools' maxSurge.")
+    """Surge nodes lack quota, addresses, a pod range or SNAT ports. If AKS can fall back to fewer, it is a warning."""
+    wanted = [(pool, pool.surge) for pool in snapshot.drained_pools]
+    least = [(pool, _least_surge(snapshot, pool)) for pool in snapshot.drained_pools]
+    blockers = {finding.object: finding for finding in _lacking_room(snapshot, least)}
+    yield from blockers.values()
+    for finding in _lacking_room(snapshot, wanted) if wanted != least else []:
+        if finding.object not in blockers:
+            slower = "AKS then falls back to fewer or none, which takes longer than the plan's estimate."
+            yield warning(finding.object, f"{finding.message} {slower}", finding.fix)
+
+
+def _least_surge(snapshot: ClusterSnapshot, pool: Pool) -> int:
+    if pool.unavailable:
+        return 0
+    return min(pool.surge, 1) if minor(snapshot.version_of_new_nodes(pool)) >= _FALLS_BACK_FROM else pool.surge
+
+
+def _lacking_room(snapshot: ClusterSnapshot, surge: Extra) -> Findings:
+    who, lower = "The surge nodes", "lower the pools' maxSurge"
+    for pool, nodes in surge:
+        if pool.nodes + nodes > _LARGEST_SCALE_SET:
+            message = f"With its surge it would have {pool.nodes + nodes} nodes, of at most {_LARGEST_SCALE_SET}."
+            yield blocker(f"pool {pool.name}", message, "Lower its maxSurge.")
+    yield from lacking_addresses(snapshot, surge, who, f"Free some addresses, or {lower}.")
+    yield from lacking_pod_ranges(snapshot, surge, f"Scale down first, or {lower}.")
+    yield from lacking_ports(snapshot, surge, f"Or {lower}.")
+    yield from lacking_quota(snapshot, surge, who, f"Ask for more quota, or {lower}.")
 
 
 @check("node-disruption-policy", when=_reimages)

@@ -50,7 +50,7 @@ def _in_azure(snapshot: ClusterSnapshot, need: Need) -> Finding | None:
 
 
 def _in_kubernetes(snapshot: ClusterSnapshot, need: KubeNeed) -> Finding | None:
-    if snapshot.kubernetes.ask(lambda kube: kube.may(need)):
+    if snapshot.cluster.stopped or snapshot.kubernetes.ask(lambda kube: kube.may(need)):
         return None
     resource = "/".join(filter(None, [need.resource, need.subresource]))
     fix = "Give the caller a Kubernetes role that allows this."

@@ -5,22 +5,28 @@ from collections.abc import Iterator
 
 from activities.kit.context import StepContext
 from activities.kit.results import Done, StepResult
-from activities.kit.step import Step
+from activities.kit.step import Needs, Step
 from shared.arm.cluster import Cluster
 from shared.kube.health import Health, read_health
+from shared.kube.serving import READS, Serving, read_serving
+from shared.store import records
 
-BASELINE = "baseline"
+BASELINE, SERVING = "baseline", "serving"
 # AKS's own way from the API server to the nodes, which an integrated cluster may do without.
 _TUNNEL = re.compile(r"\w+ kube-system/(konnectivity-agent|aks-link|tunnelfront)")
 
 
 class TakeBaseline(Step, frozen=True):
     kind = BASELINE
-    title = "Record the nodes and workloads, to compare with afterwards"
+    title = "Record the nodes, workloads and Services, to compare with afterwards"
     in_window = True
+
+    def rights(self, snapshot: object) -> Needs:
+        yield from READS
 
     def look(self, context: StepContext) -> StepResult:
         health = read_health(context.kube())
+        context.keep(SERVING, read_serving(context.kube()).serving)
         context.keep(BASELINE, health)
         return Done(f"Recorded {describe(health)}")
 
@@ -41,6 +47,11 @@ def shortfalls(before: Health, after: Health, cluster: Cluster) -> Iterator[str]
     gone = before.workloads.keys() - after.workloads.keys()
     yield from (f"{name} is gone" for name in sorted(gone) if before.workloads[name].ready and not _TUNNEL.match(name))
     yield from workload_shortfalls(before, after)
+
+
+def served_before(context: StepContext) -> Serving | None:
+    """None if an earlier release took the baseline."""
+    return context.services.run_store.read(Serving, records.backup_key(context.run.id, SERVING))
 
 
 def workload_shortfalls(before: Health, after: Health) -> Iterator[str]:

@@ -10,12 +10,13 @@ from pydantic import BaseModel
 
 from activities.kit.context import StepContext
 from activities.kit.gate_definitions import Gate, HttpGate, PromqlGate
-from activities.kit.steps.baseline import BASELINE, workload_shortfalls
+from activities.kit.steps.baseline import BASELINE, served_before, workload_shortfalls
 from shared import probing
 from shared.kube.client import Kube
 from shared.kube.health import Health, read_health
 from shared.kube.nodes import name_of, read_pool_nodes
 from shared.kube.pods import Pod, read_pods
+from shared.kube.serving import read_serving
 from shared.models.failure import CutoverError
 from shared.text import some_of
 
@@ -52,6 +53,13 @@ def read_workload_gates(context: StepContext, kube: Kube, green: str, max_restar
         if restarting
         else GateReading("pass", str(max([0, *extra.values()]))),
     }
+
+
+def read_serving_gate(context: StepContext, kube: Kube) -> dict[str, GateReading]:
+    if (served := served_before(context)) is None:
+        return {}
+    short = list(read_serving(kube).shortfalls(served))
+    return {"serving": GateReading("fail", some_of(short, between="; ")) if short else GateReading("pass", "as before")}
 
 
 def read_own_gates(context: StepContext, gates: tuple[Gate, ...]) -> dict[str, GateReading]:

@@ -29,8 +29,7 @@ class ClusterStep(Step, frozen=True):
     in_window = True
     longest_poll = timedelta(minutes=3)
     seconds = 300
-    # AKS drains and replaces every node. The runbook then names the checks of a reimage.
-    reimages: ClassVar[bool] = False
+    updates_cluster = True
 
     # Left out of the plan's change, since it follows the number of nodes.
     estimate: Annotated[int, Field(exclude=True)] = 0
@@ -118,9 +117,15 @@ def putting(context: StepContext, cluster: Cluster, edit: Callable[[Json], None]
 
 
 def reimage_seconds(cluster: Cluster) -> int:
-    """A guess. The nearest recorded update took 21 minutes on three nodes."""
-    waves = max((-(-pool.nodes // max(pool.surge, 1)) for pool in cluster.agent_pool_profiles), default=0)
-    return max(1300, 240 * waves)
+    """Pool after pool, a few nodes a round. Four minutes a round is a guess, and so is the least for a whole update."""
+    return max(
+        1300,
+        sum(
+            -(-pool.nodes // (pool.surge or pool.unavailable or 1))
+            * (240 + 60 * pool.upgrade_settings.node_soak_duration_in_minutes)
+            for pool in cluster.agent_pool_profiles
+        ),
+    )
 
 
 def _with_preview_settings(context: StepContext) -> Json | None:

@@ -6,11 +6,13 @@ from typing import ClassVar
 
 from activities.kit.context import StepContext
 from activities.kit.results import Done, StepResult, Wait, needs_person
-from activities.kit.step import KINDS, Step
-from activities.kit.steps.baseline import BASELINE, describe, shortfalls
+from activities.kit.step import KINDS, Needs, Step
+from activities.kit.steps.baseline import BASELINE, describe, served_before, shortfalls
 from activities.kit.steps.update_cluster import UpdateCluster, while_busy
 from shared.arm.cluster import Cluster
 from shared.kube.health import Health, read_health
+from shared.kube.kubelets import READ_LOGS, out_of_reach
+from shared.kube.serving import read_serving
 from shared.text import some_of
 
 
@@ -23,13 +25,16 @@ class Verification(Step, frozen=True):
 
 
 class VerifyCluster(Verification, frozen=True):
-    """Every update of the plan still shows, and the nodes and workloads are as well as they were before."""
+    """Every update of the plan still shows, and the nodes, workloads and Services are as well as they were before."""
 
     kind = "verify_cluster"
     title = "Verify Azure's state, and nodes and workloads against the baseline"
     needs_baseline = True
     # What holds when `wrong_in_azure` finds nothing.
     proven: ClassVar[str] = "Azure shows the change"
+
+    def rights(self, snapshot: object) -> Needs:
+        yield READ_LOGS
 
     def look(self, context: StepContext) -> StepResult:
         cluster = context.cluster()
@@ -39,9 +44,14 @@ class VerifyCluster(Verification, frozen=True):
         if wrong := [*unwell, *self.wrong_in_azure(context, cluster)]:
             return needs_person("VerificationFailed", f"In Azure, {'; '.join(wrong)}.")
         health = read_health(context.kube())
-        if short := list(shortfalls(context.kept(BASELINE, Health), health, cluster)):
+        short, served = list(shortfalls(context.kept(BASELINE, Health), health, cluster)), served_before(context)
+        # These read every pod, and are not worth it while workloads are still on their way.
+        if served and not short:
+            short = [*out_of_reach(context.kube()), *read_serving(context.kube()).shortfalls(served)]
+        if short:
             return Wait(f"Short of the baseline: {some_of(short, 10, '; ')}")
-        return Done(f"Verified: {self.proven}, and {describe(health)} are back")
+        more = ", with their Services and volumes, and kubelets answer" if served else ""
+        return Done(f"Verified: {self.proven}, and {describe(health)} are back{more}")
 
     def wrong_in_azure(self, context: StepContext, cluster: Cluster) -> Iterator[str]:
         for planned in context.plan.steps:

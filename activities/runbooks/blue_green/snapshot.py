@@ -2,7 +2,7 @@
 
 from functools import cached_property
 
-from activities.kit.reading import attempt, read_once
+from activities.kit.reading import attempt
 from activities.kit.snapshot import ClusterSnapshot
 from activities.kit.steps.pools import next_name
 from activities.runbooks.blue_green.parameters import BlueGreenParameters, nodes_in_batch
@@ -10,10 +10,6 @@ from activities.runbooks.blue_green.steps.batches import DrainBatch
 from shared.arm.cluster import Pool
 from shared.arm.network import Subnet
 from shared.arm.versions import ClusterOffers, Offers, is_at, is_behind
-from shared.kube import kinds, placement
-from shared.kube.client import Json
-from shared.kube.health import qualified_name
-from shared.kube.placement import Confinement
 from shared.models.failure import BadInput
 from shared.models.resource_id import same
 
@@ -61,9 +57,12 @@ class BlueGreenSnapshot(ClusterSnapshot[BlueGreenParameters]):
     def drained_pools(self) -> list[Pool]:
         return [self.blue]
 
-    @property
-    def node_subnets(self) -> list[Subnet]:
-        return [self.arm.get(Subnet, self.blue.vnet_subnet_id)] if self.blue.vnet_subnet_id else []
+    def version_of_new_nodes(self, pool: Pool) -> str:
+        return self.version
+
+    def subnet_at(self, subnet_id: str) -> Subnet:
+        """Its role does not read whole VNets."""
+        return self.arm.get(Subnet, subnet_id)
 
     @property
     def pool_offers(self) -> Offers:
@@ -83,23 +82,3 @@ class BlueGreenSnapshot(ClusterSnapshot[BlueGreenParameters]):
     @property
     def control_plane_offers(self) -> Offers:
         return self.arm.get(ClusterOffers, f"{self.cluster.id}/upgradeProfiles/default").control_plane_profile
-
-    @read_once
-    def confinements(self) -> dict[str, Confinement]:
-        """By workload, StorageClass, or pod that has neither kind of owner."""
-        found: dict[str, Confinement] = {}
-        for kind in (*kinds.WORKLOADS, kinds.STORAGE_CLASS):
-            found |= self.kubernetes.read(kind, _confinement)
-        # A webhook can pin a pod whose workload is not pinned.
-        for pod in self.pods.tied.values():
-            deployment = pod.owner.replace("ReplicaSet", "Deployment", 1).rpartition("-")[0]
-            if pod.confinement and placement.keys(pod.confinement):
-                found[deployment if deployment in found else pod.owner or f"pod {pod.name}"] = pod.confinement
-        return found
-
-
-def _confinement(manifest: Json) -> tuple[str, Confinement]:
-    template = ((manifest.get("spec") or {}).get("template") or {}).get("spec") or {}
-    is_class = manifest["kind"] == kinds.STORAGE_CLASS.name
-    confinement = placement.of_storage_class(manifest) if is_class else placement.of_pod(template)
-    return f"{manifest['kind']} {qualified_name(manifest)}", confinement

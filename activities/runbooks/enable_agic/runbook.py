@@ -3,14 +3,14 @@
 from collections.abc import Iterator
 
 from activities.kit.check import checks_in
-from activities.kit.checks.sets import ALWAYS
+from activities.kit.checks.sets import ALWAYS, UPDATE
 from activities.kit.phases import Phases
 from activities.kit.runbook import Runbook
 from activities.kit.step import Step
 from activities.kit.steps.grants import SettleGrants
 from activities.runbooks.enable_agic.addon import AwaitIdentity, EnableAddon, GrantAddon
 from activities.runbooks.enable_agic.backup import BackUpGateway
-from activities.runbooks.enable_agic.checks import gateway, kubenet, network
+from activities.runbooks.enable_agic.checks import controllers, gateway, kubenet, network
 from activities.runbooks.enable_agic.parameters import AgicParameters
 from activities.runbooks.enable_agic.plan_details import details_of
 from activities.runbooks.enable_agic.probe import Probe
@@ -55,7 +55,7 @@ RUNBOOK = Runbook(
     summary="Enable the Application Gateway ingress add-on with its roles and routes, and verify that it works.",
     parameters=AgicParameters,
     snapshot=AgicSnapshot,
-    checks=[*ALWAYS, *checks_in(gateway, kubenet, network)],
+    checks=[*ALWAYS, *UPDATE, *checks_in(gateway, controllers, kubenet, network)],
     phases=phases,
     details=details_of,
 )

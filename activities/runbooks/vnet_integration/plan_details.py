@@ -41,7 +41,8 @@ def details_of(snapshot: VnetSnapshot) -> PlanDetails:
             "subnet_cidr": str(subnet.range),
             "identity_id": snapshot.identity.id,
         }
-        if not (subnet.prepared and subnet.holds_several):
+        # Runs share a subnet only if each has asked for it.
+        if not (subnet.prepared and subnet.holds_several and snapshot.parameters.subnet_id):
             claims = [Claim(pool=snapshot.vnet.id, name=name) for name in (subnet.id, str(subnet.range))]
     needs_hcl = snapshot.converts and snapshot.owner == "terraform"
     return PlanDetails(

@@ -8,14 +8,14 @@ from activities.kit.runbook import Runbook
 from activities.kit.steps.restart import Settle, Start, Stop
 from activities.runbooks.vnet_integration.appbox.checks import appbox_not_ready
 from activities.runbooks.vnet_integration.appbox.steps import AwaitController, NudgeVpc, OptIn, VerifyAppBox
-from activities.runbooks.vnet_integration.checks import cluster, identity, network, network_policies
+from activities.runbooks.vnet_integration.checks import cluster, identity, network, network_policies, path_to_nodes
 from activities.runbooks.vnet_integration.cluster_patch import Convert, SwitchIdentity
 from activities.runbooks.vnet_integration.parameters import VnetParameters
 from activities.runbooks.vnet_integration.plan_details import details_of, verification
 from activities.runbooks.vnet_integration.snapshot import VnetSnapshot
 from activities.runbooks.vnet_integration.terraform import AwaitApply
 
-_OWN_CHECKS = [appbox_not_ready, *checks_in(cluster, network, network_policies, identity)]
+_OWN_CHECKS = [appbox_not_ready, *checks_in(cluster, network, network_policies, path_to_nodes, identity)]
 
 
 def phases(snapshot: VnetSnapshot) -> Phases | None:

@@ -3,6 +3,7 @@
 from functools import cached_property
 
 from activities.kit.parameters import Owner
+from activities.kit.reading import read_once
 from activities.kit.step import Step
 from activities.kit.steps.grants import GrantRole, SettleGrants
 from activities.kit.steps.restart import Start, Stop
@@ -17,6 +18,9 @@ from activities.runbooks.vnet_integration.subnet_choice import Chooser, SubnetCh
 from activities.runbooks.vnet_integration.terraform import AwaitApply
 from shared.arm.cluster import AccessProfile, Pool
 from shared.arm.views import Reference
+from shared.kube import kinds
+from shared.kube.health import qualified_name
+from shared.kube.network_policies import NetworkPolicy
 from shared.models.resource_id import CLUSTERS, last_segment, same
 
 
@@ -68,7 +72,7 @@ class VnetSnapshot(MigrationSnapshot[VnetParameters]):
 
     @cached_property
     def subnet(self) -> SubnetChoice:
-        chooser = Chooser(self.cluster, self.vnet, self._tenants_of, self.inputs.claimed_by_others(self.vnet.id))
+        chooser = Chooser(self.cluster, self.vnet, self.tenants_of, self.inputs.claimed_by_others(self.vnet.id))
         if self.owner == "appbox":
             # The controller knows one name. Until it has made the subnet, the range is a forecast.
             return chooser.named(chooser.default_ids()[0], None, None)
@@ -84,6 +88,12 @@ class VnetSnapshot(MigrationSnapshot[VnetParameters]):
         if not is_restrictive(self.cluster.access.authorized_ip_ranges):
             return []
         return read_egress(self.arm, self.cluster, self.vnet if self.cluster.vnet_id else None)
+
+    @read_once
+    def network_policies(self) -> list[tuple[str, NetworkPolicy]]:
+        return self.kubernetes.read(
+            kinds.NETWORK_POLICY, lambda found: (qualified_name(found), NetworkPolicy.of(found.get("spec") or {}))
+        )
 
     @property
     def egress_to_admit(self) -> list[str]:
@@ -102,7 +112,7 @@ class VnetSnapshot(MigrationSnapshot[VnetParameters]):
         steps += [GrantRole(identity_id=identity.id, grant=grant) for grant in identity.missing_grants]
         return [*steps, SettleGrants()] if identity.missing_grants else steps
 
-    def _tenants_of(self, subnet_id: str) -> list[str]:
+    def tenants_of(self, subnet_id: str) -> list[str]:
         path = f"/subscriptions/{self.cluster.ref.subscription}/providers/{CLUSTERS}"
         others = [other for other in self.arm.all(_Tenant, path) if not same(other.id, self.cluster.id)]
         return [

@@ -1,4 +1,4 @@
-"""Chooses the API server's subnet: the given one, a fit `{vnet}-apiserver`, or the first free /28."""
+"""Chooses the API server's subnet: the given one, an empty `{vnet}-apiserver`, or the first free /28."""
 
 import hashlib
 from collections.abc import Callable, Iterable, Iterator
@@ -56,7 +56,7 @@ class Chooser:
             return self.named(parameters.subnet_id, wanted, reserved, carve=False)
         choices = [self.named(subnet_id, wanted, reserved) for subnet_id in self.default_ids()]
         free_name = (choice for choice in choices if choice.existing is None and not self._is_claimed(choice.id))
-        fit = (choice for choice in choices if choice.existing and choice.usable)
+        fit = (choice for choice in choices if choice.existing and choice.usable and not self.tenants_of(choice.id))
         return next(fit, None) or next(free_name, choices[-1])
 
     def default_ids(self) -> list[str]:

@@ -4,12 +4,11 @@ from collections.abc import Iterator
 
 from activities.kit.check import Findings, blocker, can_be_asked, check
 from activities.runbooks.blue_green.snapshot import BlueGreenSnapshot
-from shared.kube import placement
+from shared.kube import kinds, placement
+from shared.kube.client import Json
+from shared.kube.new_nodes import new_labels
 from shared.kube.nodes import is_cordoned, labels_of, name_of, nodes_of
 from shared.kube.placement import HOSTNAME, POOL_LABELS, ZONE_LABELS, Confinement, Labels
-
-# The kubelet and AKS set labels under these on every node.
-_AUTOMATIC = ("kubernetes.io/", "kubernetes.azure.com/", "azure.com/", "k8s.io/", "storageprofile", "storagetier")
 
 
 @check("pinned-to-pool", when=can_be_asked)
@@ -44,9 +43,10 @@ def _stranded(snapshot: BlueGreenSnapshot) -> Iterator[tuple[str, list[str]]]:
         if node not in blue_nodes and not is_cordoned(node) and not (node.get("spec") or {}).get("taints")
     ]
     green = _future_green(snapshot, blue)
+    classes = snapshot.kubernetes.read(kinds.STORAGE_CLASS, _named_class)
     claims = {claim for pod in snapshot.pods.tied.values() for claim in pod.claims}
     subjects: list[tuple[str, Confinement, bool]] = [
-        (name, found, False) for name, found in snapshot.confinements.items()
+        (name, found, False) for name, found in [*snapshot.confinements.items(), *classes]
     ]
     for volume in snapshot.volumes:
         in_use = placement.claim_of(volume) in claims
@@ -59,11 +59,7 @@ def _stranded(snapshot: BlueGreenSnapshot) -> Iterator[tuple[str, list[str]]]:
 
 
 def _future_green(snapshot: BlueGreenSnapshot, blue: list[Labels]) -> list[Labels]:
-    """The labels that green's nodes will have: not those that somebody set with kubectl."""
-    inherited = {
-        key: value for labels in blue for key, value in labels.items() if any(part in key for part in _AUTOMATIC)
-    }
-    labels = inherited | snapshot.blue.node_labels | _pool_name(snapshot.green) | {HOSTNAME: snapshot.green}
+    labels = new_labels(snapshot.blue, {key: value for old in blue for key, value in old.items()}, snapshot.green)
     zones = [f"{snapshot.cluster.location}-{zone}" for zone in snapshot.blue.availability_zones]
     # AKS gives a node outside any zone its fault domain as the zone, and an empty one for disks.
     return [labels | dict.fromkeys(ZONE_LABELS, zone) for zone in zones or ["0", ""]]
@@ -71,3 +67,7 @@ def _future_green(snapshot: BlueGreenSnapshot, blue: list[Labels]) -> list[Label
 
 def _pool_name(name: str) -> dict[str, str]:
     return dict.fromkeys(POOL_LABELS, name)
+
+
+def _named_class(manifest: Json) -> tuple[str, Confinement]:
+    return f"StorageClass {name_of(manifest)}", placement.of_storage_class(manifest)

@@ -1,7 +1,7 @@
 """What Azure would refuse, or an owner take back."""
 
 from activities.kit.check import Findings, blocker, check
-from activities.kit.checks.capacity import lacking_addresses, lacking_pod_ranges, lacking_quota
+from activities.kit.checks.capacity import lacking_addresses, lacking_pod_ranges, lacking_ports, lacking_quota
 from activities.kit.checks.owner import owner_would_revert
 from activities.kit.steps.pools import longest_name
 from activities.runbooks.blue_green.snapshot import BlueGreenSnapshot
@@ -63,6 +63,18 @@ def version_skew(snapshot: BlueGreenSnapshot) -> Findings:
             yield blocker(f"pool {pool.name}", message, f"Upgrade it to {snapshot.cluster.version} first.")
 
 
+@check("auto-upgrade-channel", when=lambda snapshot: snapshot.upgrades_control_plane, waivable=False)
+def auto_upgrade_channel(snapshot: BlueGreenSnapshot) -> Findings:
+    """The cluster has an auto-upgrade channel, under which AKS refuses to upgrade the control plane alone."""
+    channel = snapshot.cluster.auto_upgrade_profile.upgrade_channel
+    if channel.lower() not in {"", "none", "node-image"}:
+        yield blocker(
+            f"channel {channel}",
+            "With an auto-upgrade channel, AKS upgrades the control plane only together with every pool.",
+            "Run `az aks update --auto-upgrade-channel none` first, and set it again afterwards.",
+        )
+
+
 @check("node-image-differs", waivable=False)
 def node_image_differs(snapshot: BlueGreenSnapshot) -> Findings:
     """node_image is set, and a new pool would get another. An image cannot be chosen."""
@@ -82,12 +94,18 @@ def vcpu_quota(snapshot: BlueGreenSnapshot) -> Findings:
 
 @check("subnet-addresses")
 def subnet_addresses(snapshot: BlueGreenSnapshot) -> Findings:
-    """The node subnet or the pod range cannot hold green beside the other pools, each at its autoscaler's maximum."""
+    """A subnet or the pod range cannot hold green beside the other pools, each at its autoscaler's maximum."""
     blue, size = snapshot.blue, snapshot.green_size
     fix = "Free some, or lower maxPods or the autoscaler's maximum."
     # Blue's autoscaler is held while both exist, but green gets its bounds before blue goes.
     yield from lacking_addresses(snapshot, [(blue, max(size, blue.most_nodes))], f"The nodes of {snapshot.green}", fix)
     yield from lacking_pod_ranges(snapshot, [(blue, size)], "Scale down first, or upgrade in place.")
+
+
+@check("snat-ports")
+def snat_ports(snapshot: BlueGreenSnapshot) -> Findings:
+    """The outbound addresses have too few ports for green beside the other pools."""
+    return lacking_ports(snapshot, [(snapshot.blue, max(snapshot.green_size, snapshot.blue.most_nodes))], "")
 
 
 @check("gate-host-not-allowed", waivable=False)

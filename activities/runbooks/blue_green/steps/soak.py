@@ -7,7 +7,14 @@ from activities.kit.context import StepContext
 from activities.kit.gate_definitions import Gate
 from activities.kit.results import Done, End, Pause, StepResult, Wait, needs_person
 from activities.kit.step import Step
-from activities.kit.steps.health_gates import RESTARTS, GateReading, Restarts, read_own_gates, read_workload_gates
+from activities.kit.steps.health_gates import (
+    RESTARTS,
+    GateReading,
+    Restarts,
+    read_own_gates,
+    read_serving_gate,
+    read_workload_gates,
+)
 from shared.kube.pods import read_pods
 
 _INTERVAL = timedelta(seconds=60)
@@ -97,6 +104,9 @@ class SoakPool(Soak, frozen=True):
     @classmethod
     def of(cls, context: StepContext) -> Self:
         return cls.model_validate(next(step.change for step in context.plan.steps if step.kind == cls.kind))
+
+    def read(self, context: StepContext) -> dict[str, GateReading]:
+        return super().read(context) | read_serving_gate(context, context.kube())
 
     def look(self, context: StepContext) -> StepResult:
         return self.soak(context, "soak pool", None)

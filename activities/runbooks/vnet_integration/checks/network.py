@@ -11,6 +11,7 @@ from shared.arm.network import RouteTable, Subnet
 from shared.arm.security_rules import LOAD_BALANCER, Flow, SecurityGroup
 from shared.arm.views import ipv4, networks
 from shared.models.resource_id import last_segment, same
+from shared.text import some_of
 
 NODE_PORTS = (443, 4443)
 POD_PORTS = (443,)
@@ -54,6 +55,15 @@ def subnet_unusable(snapshot: VnetSnapshot) -> Findings:
             if chooses
             else "Clear it: the controller uses no other.",
         )
+
+
+@check("subnet-shared", when=converting_own_vnet)
+def subnet_shared(snapshot: VnetSnapshot) -> Findings:
+    """The given subnet holds another cluster's API server. AKS has said that a conversion needs an empty one."""
+    subnet = snapshot.subnet
+    if subnet.existing and subnet.usable and (tenants := snapshot.tenants_of(subnet.id)):
+        message = f"It holds the API server of {some_of(tenants)}, so AKS may refuse the conversion."
+        yield warning(f"subnet {subnet.name}", message, "Use an empty subnet, as a plan does that chooses one itself.")
 
 
 @check("nsg-blocks-api-server", when=converting_own_vnet)

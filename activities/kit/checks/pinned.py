@@ -1,0 +1,53 @@
+"""What needs the very nodes that are there now."""
+
+from activities.kit.check import Findings, blocker, can_be_asked, check
+from activities.kit.snapshot import ClusterSnapshot
+from shared.kube import placement
+from shared.kube.health import pool_of
+from shared.kube.new_nodes import new_labels
+from shared.kube.nodes import labels_of, name_of, nodes_of
+from shared.kube.placement import HOSTNAME, Labels
+from shared.models.resource_id import same
+from shared.text import some_of
+
+
+@check("pinned-to-node", when=can_be_asked)
+def pinned_to_node(snapshot: ClusterSnapshot) -> Findings:
+    """A workload selects a node by its name, or by a label that was set with kubectl and that no new node will have."""
+    pools = {pool.name: pool for pool in snapshot.renewed_pools}
+    now: list[Labels] = [{HOSTNAME: name_of(node), **labels_of(node)} for node in snapshot.nodes]
+    then: list[Labels] = [new_labels(pool, {}) for pool in pools.values()]
+    for node, labels in zip(snapshot.nodes, now, strict=True):
+        then.append(new_labels(pools[pool_of(node)], labels) if pool_of(node) in pools else labels)
+    running = {snapshot.workload_of(pod) for pod in snapshot.pods.tied.values() if pod.node}
+    for workload, confinement in snapshot.confinements.items():
+        keys = placement.keys(confinement)
+        is_at_home = placement.admits(confinement, now) or (HOSTNAME in keys and workload in running)
+        # A pod with no owner does not come back at all.
+        if is_at_home and not workload.startswith("pod ") and not placement.admits(confinement, then):
+            message = f"It selects nodes by {', '.join(keys)}, in a way that no new node will fit."
+            yield blocker(workload, message, "Select by the pool's name, or by a label in the pool's nodeLabels.")
+
+
+@check("nodes-outside-pools", when=can_be_asked)
+def nodes_outside_pools(snapshot: ClusterSnapshot) -> Findings:
+    """A node belongs to no pool, as those of a self-hosted Karpenter do, so AKS does not bring it back."""
+    cluster = snapshot.cluster
+    if same(cluster.node_provisioning_profile.mode, "Auto"):
+        return
+    pools = [pool.name for pool in cluster.agent_pool_profiles]
+    pooled = {name_of(node) for pool in pools for node in nodes_of(snapshot.nodes, pool)}
+    groups: dict[str, list[str]] = {}
+    for node in snapshot.nodes:
+        labels, name = labels_of(node), name_of(node)
+        is_pooled = name in pooled or not labels or name.startswith(tuple(f"aks-{pool}-" for pool in pools))
+        if not is_pooled and labels.get("type") != "virtual-kubelet":
+            # Karpenter's nodes come and go, and a waiver has to outlast them.
+            group = labels.get("karpenter.sh/nodepool")
+            groups.setdefault(f"Karpenter NodePool {group}" if group else f"node {name}", []).append(name)
+    for group, names in groups.items():
+        yield blocker(
+            group,
+            f"No pool has {some_of(names)}. AKS neither stops nor replaces such a node, and it does not join again.",
+            "Move its pods to a pool and remove it. Or plan to replace it straight after the start, and waive this.",
+        )

@@ -1,0 +1,68 @@
+"""Azure Policy judges what AKS writes in the node resource group too, and a start writes every scale set again."""
+
+import json
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from activities.kit.check import Findings, blocker, check, unread, warning
+from activities.kit.snapshot import ClusterSnapshot
+from shared.arm import policy
+from shared.arm.policy_rules import Subject, holds
+from shared.models.failure import CutoverError
+from shared.models.resource_id import CLUSTERS
+from shared.text import some_of
+
+_SCALE_SETS = "Microsoft.Compute/virtualMachineScaleSets"
+
+
+class _Write(NamedTuple):
+    what: str
+    # The resource, or its group.
+    scope: str
+    subject: Subject
+
+
+@check("policy-denies")
+def policy_denies(snapshot: ClusterSnapshot) -> Findings:
+    """An Azure Policy denies a write of the cluster or of a pool's scale set. If it only may, it is a warning."""
+    writes = list(_writes(snapshot))
+    for assignment in policy.assignments(snapshot.arm, snapshot.cluster.ref.subscription) if writes else []:
+        try:
+            yield from _denials(snapshot, assignment, [write for write in writes if assignment.covers(write.scope)])
+        except CutoverError as error:
+            yield unread(f"policy assignment {assignment.name}", error.failure)
+
+
+def _denials(snapshot: ClusterSnapshot, assignment: policy.Assignment, writes: list[_Write]) -> Findings:
+    denied, doubted = dict[str, None](), dict[str, None]()
+    for rule in policy.deny_rules(snapshot.arm, assignment) if writes else []:
+        condition = rule.definition.policy_rule.condition
+        for write in writes:
+            answer = holds(condition, write.subject, rule.parameters)
+            # A rule that cannot be judged is worth a word only if it is about this type of resource.
+            is_about = write.subject.fields["type"].lower() in json.dumps(condition).lower()
+            if (answer or (answer is None and is_about)) and not _is_exempt(snapshot, assignment, rule, write):
+                told = denied if answer and not assignment.resource_selectors else doubted
+                told[f"{rule.definition.title} on {write.what}"] = None
+    subject, fix = f"policy assignment {assignment.name}", "Meet the policy, or get an exemption for the run."
+    if denied:
+        yield blocker(subject, f"It denies what AKS has to write: {some_of(list(denied))}.", fix)
+    elif doubted:
+        yield warning(subject, f"It may deny what AKS has to write: {some_of(list(doubted))}.", f"If it does: {fix}")
+
+
+def _is_exempt(snapshot: ClusterSnapshot, assignment: policy.Assignment, rule: policy.DenyRule, write: _Write) -> bool:
+    listed = policy.exemptions(snapshot.arm, snapshot.cluster.ref.subscription)
+    return any(policy.is_exempt(found, assignment, rule, write.scope, snapshot.span.closes) for found in listed)
+
+
+def _writes(snapshot: ClusterSnapshot) -> Iterator[_Write]:
+    cluster = snapshot.cluster
+    tags, place = {name: value or "" for name, value in cluster.tags.items()}, {"location": cluster.location}
+    if snapshot.is_updated:
+        yield _Write("the cluster", cluster.id, Subject(place | {"type": CLUSTERS, "name": cluster.name}, tags))
+    for pool in snapshot.renewed_pools:
+        size = {f"{_SCALE_SETS}/sku.name".lower(): pool.vm_size, "sku.name": pool.vm_size}
+        # AKS hands the cluster's tags and the pool's down to the scale set.
+        subject = Subject(place | size | {"type": _SCALE_SETS}, tags | pool.tags | {"aks-managed-poolName": pool.name})
+        yield _Write(f"the scale set of {pool.name}", cluster.node_group_id, subject)

@@ -1,0 +1,132 @@
+"""What a cluster serves, which its replica counts do not show. Small enough to store and compare."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from pydantic import BaseModel
+
+from shared.kube import kinds
+from shared.kube.client import Json, Kube, KubeNeed
+from shared.kube.health import condition, qualified_name
+from shared.kube.placement import claim_of
+from shared.kube.pods import live_pod
+
+READS = [
+    KubeNeed("list", kind.plural, kind.api.rpartition("/")[0])
+    for kind in (kinds.API_SERVICE, kinds.SERVICE, kinds.ENDPOINT_SLICE, kinds.VOLUME, kinds.VOLUME_ATTACHMENT)
+]
+
+
+class Serving(BaseModel, frozen=True):
+    """Only what works, so that what was broken before does not count afterwards."""
+
+    api_services: list[str]
+    # By Service.
+    ready_endpoints: dict[str, int]
+    addresses: dict[str, list[str]]
+    attached_volumes: list[str]
+    # By owner and revision, those that all of its pods have, if there are several.
+    containers: dict[str, list[str]]
+
+
+@dataclass(frozen=True)
+class Sighting:
+    """What is served now, and what is asked for now: an autoscaler may rightly have shrunk that."""
+
+    serving: Serving
+    # Why, for each APIService that is not available.
+    unavailable: dict[str, str]
+    wanted_endpoints: dict[str, int]
+    volumes_in_use: set[str]
+    # By owner and revision, the pod with the fewest containers, and those.
+    leanest: dict[str, tuple[str, tuple[str, ...]]]
+
+    def shortfalls(self, before: Serving) -> Iterator[str]:
+        """Of what is still there."""
+        now = self.serving
+        for name in filter(self.unavailable.__contains__, before.api_services):
+            yield f"APIService {name} is not available: {self.unavailable[name]}"
+        for name, count in before.ready_endpoints.items():
+            expected = min(count, self.wanted_endpoints.get(name, 0))
+            if (ready := now.ready_endpoints.get(name, 0)) < expected:
+                yield f"Service {name} has {ready} of {expected} endpoints ready"
+        for name, addresses in before.addresses.items():
+            if name in self.wanted_endpoints and not set(addresses) <= set(found := now.addresses.get(name, [])):
+                yield f"Service {name} is at {', '.join(found) or 'no address'}, not {', '.join(addresses)}"
+        for name in sorted(self.volumes_in_use.intersection(before.attached_volumes).difference(now.attached_volumes)):
+            yield f"PersistentVolume {name} is not attached"
+        for revision, (pod, containers) in self.leanest.items():
+            if missing := [name for name in before.containers.get(revision, []) if name not in containers]:
+                yield f"pod {pod} came back without its container {', '.join(missing)}, and has to be made again"
+
+
+def read_serving(kube: Kube) -> Sighting:
+    apis = {qualified_name(api): condition(api, "Available") for api in kinds.API_SERVICE.read(kube)}
+    unavailable = {name: str(now.get("reason") or "no reason given") for name, now in apis.items() if not _is_true(now)}
+    services = {qualified_name(service): service for service in kinds.SERVICE.read(kube)}
+    ready, listed = _endpoints(kube)
+    selected, claims, leanest, common = _pods(kube, services)
+    attached = {
+        attachment["spec"]["source"].get("persistentVolumeName") or ""
+        for attachment in kinds.VOLUME_ATTACHMENT.read(kube)
+        if (attachment.get("status") or {}).get("attached")
+    }
+    serving = Serving(
+        api_services=sorted(apis.keys() - unavailable),
+        ready_endpoints=+ready,
+        addresses={name: found for name, service in services.items() if (found := _addresses(service))},
+        attached_volumes=sorted(attached - {""}),
+        containers={revision: sorted(names) for revision, names in common.items() if len(names) > 1},
+    )
+    volumes = kinds.VOLUME.read(kube) if claims else ()
+    in_use = {qualified_name(volume) for volume in volumes if claim_of(volume) in claims}
+    wanted = {name: max(selected[name], listed[name]) for name in services}
+    return Sighting(serving, unavailable, wanted, in_use, leanest)
+
+
+def _is_true(found: Json) -> bool:
+    return str(found.get("status")) == "True"
+
+
+def _addresses(service: Json) -> list[str]:
+    ingress = ((service.get("status") or {}).get("loadBalancer") or {}).get("ingress") or []
+    return sorted(filter(None, (entry.get("ip") or entry.get("hostname") for entry in ingress)))
+
+
+def _endpoints(kube: Kube) -> tuple[Counter[str], Counter[str]]:
+    """By Service, those that are ready and all that are to stay. A dual-stack Service has each twice."""
+    ready, listed = Counter[str](), Counter[str]()
+    for part in kinds.ENDPOINT_SLICE.read(kube):
+        metadata = part["metadata"]
+        name = f"{metadata.get('namespace')}/{(metadata.get('labels') or {}).get('kubernetes.io/service-name')}"
+        states = [endpoint.get("conditions") or {} for endpoint in part.get("endpoints") or []]
+        ready[name] += sum(state.get("ready", True) for state in states)
+        listed[name] += sum(not state.get("terminating") for state in states)
+    return ready, listed
+
+
+def _pods(
+    kube: Kube, services: dict[str, Json]
+) -> tuple[Counter[str], set[str], dict[str, tuple[str, tuple[str, ...]]], dict[str, set[str]]]:
+    # Each Service is filed under one label that it asks for, so that a pod is held against few.
+    selectors = defaultdict(list)
+    for name, service in services.items():
+        if selector := (service.get("spec") or {}).get("selector"):
+            selectors[name.partition("/")[0], max(selector.items())].append((name, selector.items()))
+    selected, claims = Counter[str](), set[str]()
+    leanest: dict[str, tuple[str, tuple[str, ...]]] = {}
+    common: dict[str, set[str]] = {}
+    for pod in filter(None, map(live_pod, kinds.POD.read(kube))):
+        if pod.leaving:
+            continue
+        claims.update(pod.claims)
+        for label in pod.labels.items():
+            filed = selectors.get((pod.namespace, label), ())
+            selected.update(name for name, selector in filed if selector <= pod.labels.items())
+        if pod.owner and pod.containers and not pod.owner.startswith("Job "):
+            revision = f"{pod.owner} {pod.labels.get('controller-revision-hash', '')}".strip()
+            common.setdefault(revision, set(pod.containers)).intersection_update(pod.containers)
+            if revision not in leanest or len(pod.containers) < len(leanest[revision][1]):
+                leanest[revision] = pod.name, pod.containers
+    return selected, claims, leanest, common
