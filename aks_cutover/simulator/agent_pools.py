@@ -2,8 +2,17 @@
 
 import re
 
-from aks_cutover.simulator import cluster_rules, operations
-from aks_cutover.simulator.pool_bodies import POOLS, as_resource, find_pool, numbers, pools, version_of
+from aks_cutover.simulator import cluster_rules, new_nodes, node_images, operations, room
+from aks_cutover.simulator.pool_bodies import (
+    LATEST_IMAGE,
+    POOLS,
+    as_resource,
+    find_pool,
+    numbers,
+    pools,
+    size_of,
+    version_of,
+)
 from aks_cutover.simulator.provider import Context, Provider
 from aks_cutover.simulator.wire import Json, Request, Response, aks_error, at
 from aks_cutover.simulator.world import Operation, World, guid
@@ -19,19 +28,38 @@ def _put(context: Context, request: Request) -> Response:
     sent = {name: value for name, value in request.body["properties"].items() if name != "provisioningState"}
     pool: Json = {"name": request.path.rsplit("/", 1)[1], **sent}
     _check(cluster, pool)
+    if not stored:
+        _check_new(pool)
+    error = _grow(world, cluster, stored, pool)
     if stored:
         stored |= pool | {name: stored[name] for name in _READ_ONLY if name in stored}
         for dropped in stored.keys() - pool.keys() - set(_READ_ONLY):
             del stored[dropped]
         pool = stored
     else:
-        _check_new(pool)
         _complete(world, cluster, pool)
+        pool |= {"nodeImageVersion": None} if error else {}
         pools(cluster).append(pool)
     pool["provisioningState"] = "Updating" if stored else "Creating"
-    operation = operations.begin(world, "pool", request.path, world.simulation.seconds.update)
+    operation = operations.begin(world, "pool", request.path, world.simulation.seconds.update, error)
     link = operations.link(operation, context.origin, cluster)
     return Response(200 if stored else 201, as_resource(cluster, pool), {"Azure-AsyncOperation": link})
+
+
+def _grow(world: World, cluster: Json, stored: Json | None, pool: Json) -> Json | None:
+    """Refuses nodes that do not fit and books the others. Returns what the operation will fail with."""
+    had = size_of(stored) if stored else 0
+    whole = (stored or {}) | pool | {name: stored[name] for name in _READ_ONLY if stored and name in stored}
+    more = size_of(whole) - had
+    if lacking := room.shortage(world, cluster, whole, more):
+        raise aks_error(400, lacking["code"], lacking["message"])
+    tries_again = more == 0 and at(stored, "provisioningState") == "Failed"
+    if (more > 0 or not stored or tries_again) and (error := new_nodes.failure(world, cluster, [whole])):
+        # A guess: the count shows the nodes that the pool has.
+        pool["count"] = had
+        return error
+    room.take(world, cluster, whole, more)
+    return None
 
 
 def _delete(context: Context, request: Request) -> Response:
@@ -51,6 +79,7 @@ def _finish(context: Context, operation: Operation) -> None:
     pool = find_pool(cluster, name) or {}
     if pool["provisioningState"] == "Deleting":
         pools(cluster).remove(pool)
+        room.take(context.world, cluster, pool, -size_of(pool))
     # Documented: the cluster's own eTag does not change.
     pool |= {"provisioningState": "Failed" if operation.error else "Succeeded", "eTag": guid()}
 
@@ -92,6 +121,8 @@ def _complete(world: World, cluster: Json, pool: Json) -> None:
     patched = version_of(cluster) if version_of(cluster).startswith(f"{asked}.") else asked
     offers = world.get(f"{cluster['id']}/agentPools/{pools(cluster)[0]['name']}/upgradeProfiles/default")
     image = offers["properties"].get("latestNodeImageVersion")
+    # The offer is the first pool's, whose OS may be the very one that this pool is made to leave.
+    image = LATEST_IMAGE if node_images.is_removed(image or "", world.now().date()) else image
     pool |= {"currentOrchestratorVersion": patched, "nodeImageVersion": image, "powerState": {"code": "Running"}}
     if pool.get("scaleSetPriority") == "Spot":
         pool["nodeLabels"] = (pool.get("nodeLabels") or {}) | _SPOT_LABEL

@@ -2,31 +2,43 @@
 
 import base64
 import re
-from datetime import datetime, timedelta
+from datetime import timedelta
+from itertools import islice
 
+from aks_cutover.simulator import data_actions, replacement
+from aks_cutover.simulator.aftermath import Aftermath
 from aks_cutover.simulator.objects import BUILT_IN, ObjectStore, plural_of, uid_of
-from aks_cutover.simulator.pool_bodies import node_of, pools, size_of
+from aks_cutover.simulator.pool_bodies import nodes_of, pools, size_of
 from aks_cutover.simulator.wire import Json, Request, Response, at, merged
 from aks_cutover.simulator.world import World
 
 _PATH = re.compile(
     r"/(?:api/v1|apis/(?P<group>[^/]+)/[^/]+)(?:/namespaces/(?P<namespace>[^/]+))?/(?P<plural>[^/]+)(?:/(?P<name>[^/]+))?"
 )
-_WORKLOAD_COUNTS = {"deployments": "readyReplicas", "statefulsets": "readyReplicas", "daemonsets": "numberReady"}
+_OWN_ACCESS = "/apis/authorization.k8s.io/v1/selfsubjectaccessreviews"
 
 
 def answer(world: World, cluster: Json, request: Request, path: str) -> Response:
     objects = world.objects(cluster["id"])
     if document := _discovery(objects, path):
         return Response(200, document)
+    if (request.method, path) == ("POST", _OWN_ACCESS):
+        if not isinstance(request.body, dict):
+            return status(400, "BadRequest", "the review is not a JSON object")
+        return Response(201, data_actions.review(world, cluster, request.body))
     match = _PATH.fullmatch(path)
     if match is None or (match["group"] or "") not in objects.groups:
         return status(404, "NotFound", "the server could not find the requested resource")
     group, namespace, plural, name = match.groups("")
     if not name:
         items = _items(world, cluster, group, plural)
-        return _page(request, [item for item in items if namespace in {"", item["metadata"].get("namespace")}])
+        if namespace:
+            items = [item for item in items if item["metadata"].get("namespace") == namespace]
+        page = _page(request, items)
+        return Response(200, page | {"items": _as_they_are_now(world, cluster, plural, page["items"])})
     manifest = objects.find(group, plural, name, namespace)
+    if (request.method, group, plural) == ("GET", "", "nodes"):
+        manifest = next((node for node in _items(world, cluster, "", plural) if node["metadata"]["name"] == name), None)
     if manifest is None:
         return status(404, "NotFound", f'{plural} "{name}" not found')
     if request.method == "PATCH":
@@ -38,6 +50,9 @@ def answer(world: World, cluster: Json, request: Request, path: str) -> Response
         objects.delete(manifest)
     elif request.method != "GET":
         return status(405, "MethodNotAllowed", f"the simulator does not do {request.method}")
+    if request.method != "GET":
+        replacement.note_write(world, cluster, manifest, request.body)
+    [manifest] = _as_they_are_now(world, cluster, plural, [manifest])
     return Response(200, manifest | {"metadata": manifest["metadata"] | {"uid": uid_of(manifest)}})
 
 
@@ -61,31 +76,28 @@ def status(code: int, reason: str, message: str) -> Response:
 
 def _items(world: World, cluster: Json, group: str, plural: str) -> list[Json]:
     items = world.objects(cluster["id"]).all(group, plural)
+    if (group, plural) != ("", "nodes"):
+        return items
     life = world.life(cluster["id"])
-    since = life.nodes_since
-    if plural == "nodes":
-        listed = [_restarted(node, since) for node in items] if since else items
-        return listed or _nodes_of_pools(cluster, since or world.began - timedelta(days=30))
-    if life.workloads_back_at and world.now() < life.workloads_back_at and plural in _WORKLOAD_COUNTS:
-        return [merged(item, {"status": {_WORKLOAD_COUNTS[plural]: 0}}) for item in items]
-    return items
+    if life.without_nodes:
+        return []
+    since = life.nodes_since or world.began - timedelta(days=30)
+    return items or [node for pool in pools(cluster) for node in islice(nodes_of(cluster, pool, since), size_of(pool))]
 
 
-def _nodes_of_pools(cluster: Json, since: datetime) -> list[Json]:
-    return [node_of(cluster, pool, index, since) for pool in pools(cluster) for index in range(size_of(pool))]
+def _as_they_are_now(world: World, cluster: Json, plural: str, items: list[Json]) -> list[Json]:
+    life = world.life(cluster["id"])
+    if not (life.nodes_since or life.without_nodes):
+        return items
+    aftermath = Aftermath(world, cluster)
+    return [aftermath.shown(plural, item) for item in items]
 
 
-def _restarted(node: Json, since: datetime) -> Json:
-    conditions = [entry | {"lastTransitionTime": f"{since:%FT%TZ}"} for entry in at(node, "status", "conditions") or []]
-    restarted: Json = merged(node, {"status": {"conditions": conditions}})
-    return restarted
-
-
-def _page(request: Request, items: list[Json]) -> Response:
+def _page(request: Request, items: list[Json]) -> Json:
     start = int(request.query.get("continue") or 0)
     end = start + (int(request.query.get("limit") or 0) or len(items))
     metadata = {"continue": str(end)} if end < len(items) else {}
-    return Response(200, {"kind": "List", "apiVersion": "v1", "metadata": metadata, "items": items[start:end]})
+    return {"kind": "List", "apiVersion": "v1", "metadata": metadata, "items": items[start:end]}
 
 
 def _discovery(objects: ObjectStore, path: str) -> Json | None:

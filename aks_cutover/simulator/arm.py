@@ -3,7 +3,7 @@
 import re
 from urllib.parse import urlencode
 
-from aks_cutover.simulator import authorization, graph, groups, linked_rights, operations
+from aks_cutover.simulator import authorization, graph, groups, linked_rights, operations, policies
 from aks_cutover.simulator.authorization import may, require
 from aks_cutover.simulator.cluster_body import shown
 from aks_cutover.simulator.provider import Context
@@ -36,7 +36,8 @@ def answer(context: Context, request: Request) -> Response:
 
 def _read(context: Context, request: Request) -> Response:
     kind = _kind(request.path)
-    require(context.world, f"{kind}/read", request.path)
+    if not policies.is_built_in(request.path):
+        require(context.world, f"{kind}/read", request.path)
     if _OPERATION.search(request.path):
         return operations.poll(context.world, request, context.origin, RESULTS)
     if kind == groups.GROUPS:

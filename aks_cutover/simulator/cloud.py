@@ -7,8 +7,9 @@ import threading
 from collections.abc import Callable
 from dataclasses import dataclass
 from datetime import timedelta
+from functools import partial
 
-from aks_cutover.simulator import api_server, arm, cluster_rules, data_actions, tokens
+from aks_cutover.simulator import api_server, arm, cluster_rules, data_actions, kubelets, tokens
 from aks_cutover.simulator.faults import Faults
 from aks_cutover.simulator.provider import Context
 from aks_cutover.simulator.providers import ENDINGS, PROVIDERS
@@ -167,7 +168,9 @@ class Cloud:
         path, backend = "/".join(["", *parts[9:]]), self.api_backends.get(cluster["id"].lower())
         if action := data_actions.lacking(self.world, cluster, request, path):
             return api_server.status(403, "Forbidden", f"The caller has no role in Azure that allows {action}.")
-        return backend(request, path) if backend else api_server.answer(self.world, cluster, request, path)
+        serve = backend or partial(api_server.answer, self.world, cluster)
+        passed_on = kubelets.answer(self.world, cluster, request, path, lambda read: serve(Request("GET", read), read))
+        return passed_on or serve(request, path)
 
     def _kubeconfig(self, cluster: Json) -> str:
         """A guess in its details: no real answer has been recorded."""

@@ -2,30 +2,37 @@
 
 import re
 
-from aks_cutover.simulator import authorization, cluster_changes, groups, subnets
-from aks_cutover.simulator.pool_bodies import pools, version_of
+from aks_cutover.simulator import (
+    authorization,
+    cluster_changes,
+    groups,
+    new_nodes,
+    node_labels,
+    references,
+    room,
+    subnets,
+    webhooks,
+)
+from aks_cutover.simulator.faults import Faults
+from aks_cutover.simulator.pool_bodies import pools, size_of, version_of
 from aks_cutover.simulator.wire import Json, aks_error, at, under
 from aks_cutover.simulator.world import World
 
+NO_NODE_JOINED = "NodesNotReady"
 GUESSED_CODES = {
     "AllocationFailed",
     "InsufficientSubnetSize",
+    "InsufficientVCPUQuota",
     "InvalidAPIServerSubnet",
+    "KeyVaultAccessForbidden",
+    "LinkedResourceNotFound",
+    "NodeImageNotAvailable",
+    NO_NODE_JOINED,
     "OperationBlockedByNodeDisruptionPolicy",
     "ResourceMissingPermissionError",
     "UpgradeFailed",
 }
-_RESOURCES_NEEDED_FOR_A_STOP = {
-    "apiservices",
-    "certificatesigningrequests",
-    "clusterrolebindings",
-    "clusterroles",
-    "leases",
-    "nodes",
-    "subjectaccessreviews",
-    "tokenrequests",
-    "tokenreviews",
-}
+_UPGRADING_CHANNELS = {"patch", "stable", "rapid"}
 
 
 def is_integrated(cluster: Json) -> bool:
@@ -63,7 +70,20 @@ def check_update(stored: Json, wanted: Json) -> None:
         raise aks_error(400, "OnlySupportedOnUserAssignedMSICluster", "This needs a user-assigned identity.")
 
 
-def check_upgrade(world: World, stored: Json, version: str) -> None:
+def check_references(world: World, wanted: Json) -> None:
+    if error := references.failure(world, wanted):
+        raise aks_error(400, error["code"], error["message"])
+
+
+def check_upgrade(world: World, stored: Json, wanted: Json) -> None:
+    version = wanted["properties"]["kubernetesVersion"]
+    channel = str(at(wanted, "properties", "autoUpgradeProfile", "upgradeChannel")).lower()
+    moves = not f"{version_of(stored)}.".startswith(f"{version}.")
+    stay = any(not f"{pool.get('orchestratorVersion') or version}.".startswith(f"{version}.") for pool in pools(wanted))
+    if channel in _UPGRADING_CHANNELS and moves and stay:
+        # This code is documented.
+        code = "NotAllAgentPoolOrchestratorVersionSpecifiedAndUnchanged"
+        raise aks_error(400, code, f"On the channel {channel}, the control plane and the pools upgrade together.")
     offers = world.get(f"{stored['id']}/upgradeProfiles/default")["properties"]["controlPlaneProfile"]
     offered = [offer["kubernetesVersion"] for offer in offers.get("upgrades") or []]
     if not any(f"{offer}.".startswith(f"{version}.") for offer in [version_of(stored), *offered]):
@@ -75,7 +95,7 @@ def check_rights(world: World, principal: str, subnet_id: str) -> None:
         raise aks_error(400, "ResourceMissingPermissionError", f"The cluster's identity may not join {subnet_id}.")
 
 
-def check_conversion(world: World, wanted: Json, principal: str) -> None:
+def check_conversion(world: World, faults: Faults, wanted: Json, principal: str) -> None:
     subnet_id = wanted["properties"]["apiServerAccessProfile"].get("subnetId") or ""
     subnet = world.find(subnet_id)
     vnet_id = subnet_id.rsplit("/", 2)[0]
@@ -83,6 +103,9 @@ def check_conversion(world: World, wanted: Json, principal: str) -> None:
         raise aks_error(400, "InvalidAPIServerSubnet", "The subnet has to exist in the cluster's own VNet.")
     if not subnets.is_delegated_to_aks(subnet) or at(subnet, "properties", "provisioningState") == "Updating":
         raise aks_error(400, "InvalidAPIServerSubnet", "The subnet is not delegated to AKS.")
+    # A guess: a conversion may share a subnet, as a new cluster may.
+    if faults.refuse_shared_subnets and subnets.api_servers_in(world, subnet_id):
+        raise aks_error(400, "InvalidAPIServerSubnet", "Another API server is in the subnet.")
     addresses = sum(found.num_addresses - 5 for found in subnets.ranges(subnet) if found.version == 4)
     if addresses < 9 * (len(subnets.api_servers_in(world, subnet_id)) + 1):
         raise aks_error(400, "InsufficientSubnetSize", "The subnet has no room for another API server.")
@@ -94,7 +117,13 @@ def check_conversion(world: World, wanted: Json, principal: str) -> None:
     check_rights(world, principal, subnet_id)
 
 
-def reimage_failure(world: World, cluster: Json) -> Json | None:
+def reimage_failure(world: World, faults: Faults, cluster: Json) -> Json | None:
+    if error := room.surge_shortage(world, cluster) or new_nodes.failure(world, cluster, _with_nodes(world, cluster)):
+        return error
+    # A guess: a webhook that judges evictions lets them through before the drain gives up.
+    for hook in webhooks.of(world.objects(cluster["id"])) if faults.deny_evictions else ():
+        if hook.judges_evictions():
+            return {"code": "UpgradeFailed", "message": f"The drain gave up: webhook {hook.name} denies evictions."}
     for budget in world.objects(cluster["id"]).all("policy", "poddisruptionbudgets"):
         if at(budget, "status", "disruptionsAllowed") == 0 and at(budget, "status", "currentHealthy"):
             return {"code": "UpgradeFailed", "message": f"The drain gave up on budget {budget['metadata']['name']}."}
@@ -102,22 +131,26 @@ def reimage_failure(world: World, cluster: Json) -> Json | None:
     return {"code": "ScopeLocked", "message": f"Surge nodes could not be removed: {lock}."} if lock else None
 
 
+def start_failure(world: World, cluster: Json) -> Json | None:
+    if error := references.failure(world, cluster) or new_nodes.failure(world, cluster, _with_nodes(world, cluster)):
+        return error
+    # Reported: such a webhook has no node to run on, so no node is admitted.
+    nodes = [labels for pool in _with_nodes(world, cluster) for labels in node_labels.of_zones(cluster, pool)]
+    for hook in webhooks.of(world.objects(cluster["id"])):
+        if hook.is_gate and any(hook.covers_node(labels) for labels in nodes):
+            return {"code": NO_NODE_JOINED, "message": f"No node could join: webhook {hook.name} does not answer."}
+    return None
+
+
+def _with_nodes(world: World, cluster: Json) -> list[Json]:
+    return [pool for pool in pools(cluster) if size_of(pool) or world.life(cluster["id"]).sizes.get(pool["name"])]
+
+
 def check_stop(world: World, cluster: Json) -> None:
     automatic = at(cluster, "properties", "nodeProvisioningProfile", "mode") == "Auto"
     if automatic or any(pool.get("type") == "AvailabilitySet" for pool in pools(cluster)):
         raise aks_error(400, "BadRequest", "This kind of cluster cannot be stopped.")
-    objects = world.objects(cluster["id"])
-    for kind in ("validating", "mutating"):
-        for configuration in objects.all("admissionregistration.k8s.io", f"{kind}webhookconfigurations"):
-            if any(_hinders_a_stop(webhook) for webhook in configuration.get("webhooks") or []):
-                # This code is documented.
-                raise aks_error(400, "ValidationError", f"Webhook {configuration['metadata']['name']} has a wildcard.")
-
-
-def _hinders_a_stop(webhook: Json) -> bool:
-    return webhook.get("failurePolicy") != "Ignore" and any(
-        rule.get("scope") != "Namespaced"
-        and "*" in (rule.get("apiGroups") or [])
-        and ({"*", "*/*"} | _RESOURCES_NEEDED_FOR_A_STOP) & set(rule.get("resources") or [])
-        for rule in webhook.get("rules") or []
-    )
+    for hook in webhooks.of(world.objects(cluster["id"])):
+        if hook.hinders_a_stop():
+            # This code is documented.
+            raise aks_error(400, "ValidationError", f"Webhook {hook.name} has a wildcard.")

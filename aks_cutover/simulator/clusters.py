@@ -3,7 +3,7 @@
 import copy
 from datetime import timedelta
 
-from aks_cutover.simulator import cluster_changes, operations
+from aks_cutover.simulator import cluster_changes, operations, outbound_rule, replacement
 from aks_cutover.simulator import cluster_rules as rules
 from aks_cutover.simulator.cluster_body import after_put, created, shown
 from aks_cutover.simulator.faults import Faults
@@ -24,21 +24,22 @@ def update(world: World, faults: Faults, stored: Json, sent: Json) -> Operation:
     rules.check_idle(stored, stopped=False)
     wanted = after_put(stored, _with_properties(sent), keep_preview=not faults.put_resets_preview)
     rules.check_update(stored, wanted)
+    rules.check_references(world, wanted)
     version = wanted["properties"].get("kubernetesVersion")
     upgrades = version and version != stored["properties"].get("kubernetesVersion")
     if upgrades:
-        rules.check_upgrade(world, stored, version)
+        rules.check_upgrade(world, stored, wanted)
     principal = _resolve_identity(world, stored, wanted)
     converts = rules.is_integrated(wanted) and not rules.is_integrated(stored)
     if converts:
-        rules.check_conversion(world, wanted, principal)
+        rules.check_conversion(world, faults, wanted, principal)
         world.happened(stored["id"], "conversion")
     latest, life = world.latest_on.get(stored["id"]), world.life(stored["id"])
     failed = latest.kind if latest and latest.error else None
     reimages = cluster_changes.reimages(stored, wanted) or failed == "reimage"
     wanted["properties"]["provisioningState"] = "Updating"
     world.put(wanted)
-    if life.api_server_down:
+    if life.api_server_down or life.without_nodes:
         # Reported: an update brings up a cluster whose start has failed, with the pool sizes that it names.
         life.sizes = {}
         world.happened(stored["id"], "reconcile")
@@ -60,7 +61,7 @@ def update(world: World, faults: Faults, stored: Json, sent: Json) -> Operation:
 
 def _reimaging(world: World, faults: Faults, cluster: Json, kind: str) -> Operation:
     world.happened(cluster["id"], "reimage")
-    error = rules.reimage_failure(world, cluster)
+    error = rules.reimage_failure(world, faults, cluster)
     if world.count(f"conversions {cluster['id']}") <= faults.failing_conversions:
         error = {"code": "UpgradeFailed", "message": "Simulated: a node could not be drained."}
     seconds = _DRAIN_GIVES_UP_AFTER if error else world.simulation.seconds.convert * faults.conversion_factor
@@ -91,7 +92,8 @@ def _starting(world: World, faults: Faults, cluster: Json) -> Operation:
     if world.count(f"starts {cluster['id']}") <= max(faults.failing_starts, faults.start_needs_reconcile):
         error = {"code": "AllocationFailed", "message": "Simulated: the region has no capacity for this size."}
         return operations.begin(world, "start", cluster["id"], _NO_CAPACITY_AFTER, error)
-    return operations.begin(world, "start", cluster["id"], world.simulation.seconds.start)
+    failure = rules.start_failure(world, cluster)
+    return operations.begin(world, "start", cluster["id"], world.simulation.seconds.start, failure)
 
 
 def _create(world: World, cluster_id: str, sent: Json) -> Operation:
@@ -116,17 +118,21 @@ def finish(context: Context, operation: Operation) -> None:
         life.access_after = life.access_before = None
     if operation.error:
         cluster["properties"]["provisioningState"] = "Failed"
+        if operation.error["code"] == rules.NO_NODE_JOINED:
+            # Reported: the API server answers, so the webhook can be removed.
+            life.api_server_down, life.without_nodes = False, True
         return
     _set_state(cluster, "Succeeded", "Stopped" if operation.kind == "stop" else "Running")
     world.happened(cluster["id"], f"{operation.kind} ended", operation.ends)
     objects = world.objects(cluster["id"])
+    if operation.kind != "stop":
+        outbound_rule.put_back(world, cluster)
+    if operation.kind in {"reimage", "convert", "start", "create"}:
+        replacement.replace_nodes(world, cluster, operation.ends, all_at_once=operation.kind in {"start", "create"})
     match operation.kind:
         case "upgrade":
             cluster["properties"]["currentKubernetesVersion"] = cluster["properties"]["kubernetesVersion"]
-        case "reimage":
-            life.nodes_since = operation.ends
         case "convert":
-            life.nodes_since = operation.ends
             agent = objects.find("apps", "deployments", "konnectivity-agent", "kube-system")
             if agent and faults.tunnel_agent_removed:
                 objects.delete(agent)
@@ -139,7 +145,7 @@ def finish(context: Context, operation: Operation) -> None:
         case "start" | "create":
             for pool in pools(cluster):
                 pool |= {"count": life.sizes.pop(pool["name"])} if pool["name"] in life.sizes else {}
-            life.api_server_down, life.nodes_since = False, operation.ends
+            life.api_server_down = life.without_nodes = False
             # A guess: workloads take a moment to come back.
             seconds = faults.workload_seconds or world.simulation.seconds.workloads
             life.workloads_back_at = operation.ends + timedelta(seconds=seconds)

@@ -31,6 +31,10 @@ def usages(world: World, request: Request) -> list[Json]:
     ]
 
 
+def size_named(world: World, name: str) -> Size:
+    return world.simulation.sizes.get(name) or _guess(name)
+
+
 def _sizes(world: World, request: Request) -> dict[str, Size]:
     clusters = world.all(CLUSTERS, scope_of(request.path))
     pools = (pool for cluster in clusters for pool in at(cluster, "properties", "agentPoolProfiles") or [])

@@ -19,6 +19,8 @@ _GUESSES: dict[str, dict[str, Any]] = {
     "failed-conversion-reverts": {"failing_conversions": 1, "failed_conversion_reverts": True},
     "tunnel-agent-removed": {"tunnel_agent_removed": True},
     "put-resets-preview": {"put_resets_preview": True},
+    "shared-subnet-refused": {"refuse_shared_subnets": True},
+    "evictions-denied": {"deny_evictions": True},
     "other-error-codes": {"other_error_codes": True},
     "slow-conversion": {"conversion_factor": 4},
     "slow-grant": {"grant_seconds": 2400},
@@ -48,6 +50,8 @@ class Faults:
     failed_conversion_reverts: bool = False
     tunnel_agent_removed: bool = False
     put_resets_preview: bool = False
+    refuse_shared_subnets: bool = False
+    deny_evictions: bool = False
     other_error_codes: bool = False
     conversion_factor: float = 1
     grant_seconds: float | None = None

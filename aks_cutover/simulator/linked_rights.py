@@ -3,7 +3,8 @@
 from collections.abc import Iterator
 from typing import Any
 
-from aks_cutover.simulator.authorization import IDENTITIES, require
+from aks_cutover.simulator.authorization import IDENTITIES, require, respect_locks
+from aks_cutover.simulator.wire import Json
 from aks_cutover.simulator.world import World
 from aks_cutover.simulator.world_file import CLUSTERS, SUBNETS
 
@@ -17,6 +18,13 @@ _POOL = {
     "proximityplacementgroupid": ["microsoft.compute/proximityplacementgroups/write"],
 }
 _OUTBOUND = "networkprofile.loadbalancerprofile"
+# Reported: refusals name these two, for Defender's workspace as well.
+_USE_WORKSPACE = [f"microsoft.operationalinsights/workspaces/{action}" for action in ("read", "sharedkeys/read")]
+# Where a cluster names a workspace, and the switch of what uses it.
+_WORKSPACES = {
+    "addonprofiles.omsagent.config.loganalyticsworkspaceresourceid": "addonprofiles.omsagent.enabled",
+    "securityprofile.defender.loganalyticsworkspaceresourceid": "securityprofile.defender.securitymonitoring.enabled",
+}
 # By the type that is written and the path under `properties`, in lower case.
 _ACTIONS = {
     CLUSTERS: {
@@ -29,12 +37,7 @@ _ACTIONS = {
             f"{_NETWORK}/applicationgateways/read",
             f"{_NETWORK}/applicationgateways/write",
         ],
-        "addonprofiles.omsagent.config.loganalyticsworkspaceresourceid": [
-            "microsoft.operationalinsights/workspaces/read",
-            "microsoft.operationalinsights/workspaces/sharedkeys/read",
-            "microsoft.operationsmanagement/solutions/read",
-            "microsoft.operationsmanagement/solutions/write",
-        ],
+        **dict.fromkeys(_WORKSPACES, _USE_WORKSPACE),
     },
     f"{CLUSTERS}/agentpools": _POOL,
     SUBNETS: {
@@ -61,6 +64,18 @@ def require_for(world: World, kind: str, body: Any) -> None:
         linked += [(f"{IDENTITIES}/assign/action", identity) for identity in identities]
     for action, resource in linked:
         require(world, action, str(resource), "LinkedAuthorizationFailed")
+    # Reported: a workspace's keys are fetched with a POST, which a ReadOnly lock stops.
+    for workspace in workspaces_in_use(body) if kind == CLUSTERS else ():
+        respect_locks(world, "POST", workspace)
+
+
+def workspaces_in_use(cluster: Json) -> list[str]:
+    return [
+        str(workspace)
+        for path, switch in _WORKSPACES.items()
+        if any(_values(cluster, ["properties", *switch.split(".")]))
+        for workspace in _values(cluster, ["properties", *path.split(".")])
+    ]
 
 
 def _values(document: Any, path: list[str]) -> Iterator[Any]:

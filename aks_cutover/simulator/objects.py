@@ -16,13 +16,18 @@ BUILT_IN = [
     ("", "Service", True),
     ("admissionregistration.k8s.io", "MutatingWebhookConfiguration", False),
     ("admissionregistration.k8s.io", "ValidatingWebhookConfiguration", False),
+    ("apiregistration.k8s.io", "APIService", False),
     ("apps", "DaemonSet", True),
     ("apps", "Deployment", True),
     ("apps", "ReplicaSet", True),
     ("apps", "StatefulSet", True),
+    ("discovery.k8s.io", "EndpointSlice", True),
+    ("networking.k8s.io", "Ingress", True),
+    ("networking.k8s.io", "IngressClass", False),
     ("networking.k8s.io", "NetworkPolicy", True),
     ("policy", "PodDisruptionBudget", True),
     ("storage.k8s.io", "StorageClass", False),
+    ("storage.k8s.io", "VolumeAttachment", False),
 ]
 _NAMESPACED = {(group, kind) for group, kind, namespaced in BUILT_IN if namespaced}
 

@@ -1,17 +1,21 @@
 """What follows from a cluster's body: its pools as resources, their nodes, and the upgrades on offer."""
 
 import re
+from collections.abc import Iterator
 from datetime import datetime
+from itertools import count
 
 from packaging.version import Version
 
+from aks_cutover.simulator import node_labels
+from aks_cutover.simulator.node_labels import HOSTNAME, POOL_LABEL
 from aks_cutover.simulator.wire import Json, at
 
 POOLS = "microsoft.containerservice/managedclusters/agentpools"
-POOL_LABEL = "kubernetes.azure.com/agentpool"
 LATEST_IMAGE = "AKSUbuntu-2404gen2containerd-simulated"
 _DEFAULT_VERSION = "1.34.0"
 _PATCHES = 30
+_KARPENTER = "karpenter.sh/nodepool"
 
 
 def pools(cluster: Json) -> list[Json]:
@@ -74,25 +78,36 @@ def pool_of(node: Json) -> str | None:
     return name
 
 
-def node_of(cluster: Json, pool: Json, index: int, ready_since: datetime) -> Json:
-    name, zones = f"aks-{pool['name']}-vmss{index:06}", pool.get("availabilityZones")
-    zone = f"{cluster.get('location')}-{zones[index % len(zones)]}" if zones else None
-    labels = {
-        POOL_LABEL: pool["name"],
-        "agentpool": pool["name"],
-        "kubernetes.azure.com/mode": str(pool.get("mode") or "User").lower(),
-        "kubernetes.io/hostname": name,
-        "kubernetes.io/os": str(pool.get("osType") or "Linux").lower(),
-        "topology.kubernetes.io/zone": zone or "0",
-        "topology.disk.csi.azure.com/zone": zone or "",
-    }
-    taints = [re.fullmatch(r"([^=:]+)=?([^:]*):(\w+)", taint) for taint in pool.get("nodeTaints") or []]
-    return {
-        "apiVersion": "v1",
-        "kind": "Node",
-        "metadata": {"name": name, "labels": labels | (pool.get("nodeLabels") or {})},
-        "spec": {
-            "taints": [dict(zip(("key", "value", "effect"), taint.groups(), strict=True)) for taint in taints if taint]
-        },
-        "status": {"conditions": [{"type": "Ready", "status": "True", "lastTransitionTime": f"{ready_since:%FT%TZ}"}]},
-    }
+def pool_of_node(cluster: Json, node: Json) -> Json | None:
+    """By its label, or in a terse world by its name."""
+    named = re.match(r"aks-([a-z0-9]+)-.*vms", node["metadata"]["name"])
+    return find_pool(cluster, pool_of(node) or (named[1] if named else ""))
+
+
+def outside_pools(cluster: Json, nodes: list[Json]) -> set[str]:
+    """The names of the machines that AKS does not look after. Where no node says what it is, all count as its own."""
+    is_automatic = at(cluster, "properties", "nodeProvisioningProfile", "mode") == "Auto"
+    labels = {node["metadata"]["name"]: at(node, "metadata", "labels") or {} for node in nodes}
+    if is_automatic or not any(found.keys() & {POOL_LABEL, "agentpool", _KARPENTER} for found in labels.values()):
+        return set()
+    poolless = {node["metadata"]["name"] for node in nodes if pool_of_node(cluster, node) is None}
+    return {name for name in poolless if labels[name] and labels[name].get("type") != "virtual-kubelet"}
+
+
+def has_vnet_pods(cluster: Json) -> bool:
+    """Flat Azure CNI, or pod subnets."""
+    network = at(cluster, "properties", "networkProfile")
+    plugin, mode = (str(at(network, name)).lower() for name in ("networkPlugin", "networkPluginMode"))
+    return plugin == "azure" and mode != "overlay"
+
+
+def nodes_of(cluster: Json, pool: Json, ready_since: datetime) -> Iterator[Json]:
+    """As many as are asked for."""
+    zones = node_labels.of_zones(cluster, pool)
+    parsed = [re.fullmatch(r"([^=:]+)=?([^:]*):(\w+)", taint) for taint in pool.get("nodeTaints") or []]
+    taints = [dict(zip(("key", "value", "effect"), taint.groups(), strict=True)) for taint in parsed if taint]
+    status = {"conditions": [{"type": "Ready", "status": "True", "lastTransitionTime": f"{ready_since:%FT%TZ}"}]}
+    for index in count():
+        name = f"aks-{pool['name']}-vmss{index:06}"
+        metadata = {"name": name, "labels": zones[index % len(zones)] | {HOSTNAME: name}}
+        yield {"apiVersion": "v1", "kind": "Node", "metadata": metadata, "spec": {"taints": taints}, "status": status}

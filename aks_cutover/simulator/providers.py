@@ -11,6 +11,8 @@ from aks_cutover.simulator import (
     gateways,
     groups,
     moves,
+    plain_resources,
+    policies,
     public_ips,
     subnets,
 )
@@ -26,6 +28,8 @@ PROVIDERS = [
     gateways.PROVIDER,
     groups.PROVIDER,
     moves.PROVIDER,
+    plain_resources.PROVIDER,
+    policies.PROVIDER,
     public_ips.PROVIDER,
     subnets.PROVIDER,
 ]

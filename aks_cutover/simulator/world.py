@@ -39,7 +39,14 @@ class Happening(BaseModel):
 class ClusterLife(BaseModel):
     nodes_since: datetime | None = None
     api_server_down: bool = False
+    # A start has brought up the API server, and no node could join.
+    without_nodes: bool = False
     workloads_back_at: datetime | None = None
+    # The keys of the labels that only the old nodes had.
+    lost_labels: set[str] = set()
+    # Since the last start: the webhooks that wait for themselves, and the workloads that an injector missed.
+    locked_out: set[str] = set()
+    uninjected: set[str] = set()
     # The settings of a conversion that do not show yet, and those that a failure puts back.
     access_after: Json | None = None
     access_before: Json | None = None
@@ -58,6 +65,8 @@ class Memory(BaseModel):
     # When a new identity or role assignment has spread through Azure.
     in_force_at: dict[str, datetime] = {}
     counters: dict[str, int] = {}
+    # What pools have taken since the world began, by the lower-cased id of the subnet.
+    addresses_taken: dict[str, int] = {}
 
 
 class World:

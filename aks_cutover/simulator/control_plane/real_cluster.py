@@ -3,7 +3,6 @@
 import time
 from concurrent.futures import ThreadPoolExecutor
 from datetime import datetime
-from itertools import count
 
 from aks_cutover.simulator.control_plane import seeding
 from aks_cutover.simulator.control_plane.admin import ApiError, path_of
@@ -12,7 +11,7 @@ from aks_cutover.simulator.control_plane.capsule.controller import StandInCapsul
 from aks_cutover.simulator.control_plane.plane import ControlPlane
 from aks_cutover.simulator.control_plane.programs import ControlPlaneUnavailable
 from aks_cutover.simulator.objects import plural_of
-from aks_cutover.simulator.pool_bodies import node_of, pool_of, pools, size_of
+from aks_cutover.simulator.pool_bodies import nodes_of, pool_of, pools, size_of
 from aks_cutover.simulator.wire import Json, Request, Response, at
 from aks_cutover.simulator.world import World
 
@@ -80,8 +79,7 @@ class RealCluster:
         names = {node["metadata"]["name"] for node in nodes}
         for pool in pools(cluster):
             missing = (sizes[pool["name"]] or 0) - sum(pool_of(node) == pool["name"] for node in nodes)
-            candidates = (node_of(cluster, pool, index, now) for index in count())
-            unused = (node for node in candidates if node["metadata"]["name"] not in names)
+            unused = (node for node in nodes_of(cluster, pool, now) if node["metadata"]["name"] not in names)
             for _ in range(missing):
                 self._create(seeding.as_node(next(unused)))
         self._sizes = sizes

@@ -1,4 +1,4 @@
-"""Turns a world's manifests into what a real API server takes. Worlds are terse, and snapshots hold no containers."""
+"""Turns a world's manifests into what a real API server takes. Worlds are terse, and snapshots hold no images."""
 
 import copy
 import re
@@ -73,10 +73,19 @@ def _workload(workload: Json, pod: Json) -> Json:
 
 
 def _pod_spec(spec: Json | None) -> Json:
-    containers = [_CONTAINERS[0] | container for container in at(spec, "containers") or _CONTAINERS]
     # A snapshot leaves only the name of a Secret's volume, which the API server would take for an emptyDir.
     volumes = [volume for volume in at(spec, "volumes") or [] if volume.keys() != {"name"}]
-    return (spec or {}) | {"containers": containers, "volumes": volumes}
+    names = {volume.get("name") for volume in volumes}
+
+    def completed(container: Json) -> Json:
+        mounts = [mount for mount in container.get("volumeMounts") or [] if mount.get("name") in names]
+        return _CONTAINERS[0] | container | {"volumeMounts": mounts}
+
+    containers = {
+        "containers": [completed(container) for container in at(spec, "containers") or _CONTAINERS],
+        "initContainers": [completed(container) for container in at(spec, "initContainers") or []],
+    }
+    return (spec or {}) | containers | {"volumes": volumes}
 
 
 def _completed(manifest: Json) -> Json:
@@ -87,6 +96,7 @@ def _completed(manifest: Json) -> Json:
         case "PersistentVolume":
             disk = {"csi": {"driver": "disk.csi.azure.com", "volumeHandle": manifest["metadata"]["name"]}}
             has_source = spec.keys() & {"csi", "local", "hostPath", "nfs", "azureDisk", "azureFile"}
+            spec |= {"csi": disk["csi"] | spec["csi"]} if "csi" in spec else {}
             return manifest | {"spec": modes | {"capacity": {"storage": "1Gi"}} | ({} if has_source else disk) | spec}
         case "PersistentVolumeClaim":
             # No controller binds claims here, and the scheduler takes this for proof that one has.

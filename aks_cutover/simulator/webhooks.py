@@ -1,0 +1,147 @@
+"""Which requests a cluster's admission webhooks see, by Kubernetes' documented rules, and what that hinders."""
+
+import re
+from dataclasses import dataclass
+
+from aks_cutover.simulator import workloads
+from aks_cutover.simulator.label_selectors import Labels, labels_of, requirements, selects
+from aks_cutover.simulator.objects import ObjectStore
+from aks_cutover.simulator.wire import Json, at
+
+_WILDCARDS = {"*", "*/*"}
+_NEEDED_FOR_A_STOP = {
+    "apiservices",
+    "certificatesigningrequests",
+    "clusterrolebindings",
+    "clusterroles",
+    "leases",
+    "nodes",
+    "subjectaccessreviews",
+    "tokenrequests",
+    "tokenreviews",
+}
+_NAME = "kubernetes.io/metadata.name"
+_MANAGED_BY = "kubernetes.azure.com/managedby"
+_ADDON = "addonmanager.kubernetes.io/mode"
+# Reported: what AKS puts on kube-system, and on the pods there that no webhook can be called without.
+_KUBE_SYSTEM = {"control-plane": "true", _MANAGED_BY: "aks", _ADDON: "Reconcile"}
+_SYSTEM_PODS = [
+    {"metadata": {"namespace": "kube-system", "labels": labels | {_MANAGED_BY: "aks"}}}
+    for labels in ({"app": "konnectivity-agent"}, {"k8s-app": "kube-dns"})
+]
+
+
+@dataclass(frozen=True)
+class Webhook:
+    objects: ObjectStore
+    configuration: Json
+    body: Json
+
+    @property
+    def name(self) -> str:
+        return f"{self.configuration['metadata']['name']}/{self.body.get('name')}"
+
+    @property
+    def service(self) -> Json:
+        """Empty for one that is called by URL."""
+        return at(self.body, "clientConfig", "service") or {}
+
+    @property
+    def fails_closed(self) -> bool:
+        return self.body.get("failurePolicy") != "Ignore"
+
+    @property
+    def is_gate(self) -> bool:
+        """What it covers cannot be made while the cluster's pods are down."""
+        return self.fails_closed and bool(self.service)
+
+    @property
+    def is_skippable_injector(self) -> bool:
+        return self.configuration["kind"].startswith("Mutating") and bool(self.service) and not self.fails_closed
+
+    def hinders_a_stop(self) -> bool:
+        """Documented: the namespaced scope helps only together with a selector of namespaces."""
+        selective = requirements(self.body.get("namespaceSelector"))
+        for rule in self._rules:
+            resources = set(rule.get("resources") or [])
+            if rule.get("scope") == "Namespaced":
+                too_wide = not selective and resources & _WILDCARDS
+            else:
+                too_wide = resources & (_WILDCARDS | _NEEDED_FOR_A_STOP)
+            if too_wide and self.fails_closed and "*" in (rule.get("apiGroups") or []):
+                return True
+        return False
+
+    def covers_node(self, labels: Labels) -> bool:
+        """A guess: a condition that mentions the nodes' user or group is there to exempt them."""
+        exempt = any(re.search("system:node[s:]", condition) for condition in self._conditions)
+        return self._sees("nodes", "Cluster") and selects(self.body.get("objectSelector"), labels) and not exempt
+
+    def covers_pod(self, pod: Json) -> bool:
+        return self._sees("pods", "Namespaced") and self._selects(pod)
+
+    def judges_evictions(self) -> bool:
+        named = any(
+            "pods/eviction" in resources and not resources & _WILDCARDS
+            for resources in (set(rule.get("resources") or []) for rule in self._rules)
+        )
+        pods = self.objects.all("", "pods")
+        return named and (not pods or any(self._selects(pod) for pod in pods))
+
+    def locks_itself_out(self) -> bool:
+        """Reported: with no pod running, it has to admit the pods without which it cannot be called."""
+        if not (self.is_gate and self._sees("pods", "Namespaced")):
+            return False
+        namespace = self.service.get("namespace") or "default"
+        own = workloads.behind(self.objects, namespace, self.service.get("name") or "")
+        if not own and not requirements(self.body.get("objectSelector")):
+            own = [{"metadata": {"namespace": namespace}}]
+        # A namespace that the world leaves out may well have the label that exempts it.
+        by_label = any(found["key"] != _NAME for found in requirements(self.body.get("namespaceSelector")))
+        if by_label and not self.objects.find("", "namespaces", namespace):
+            own = []
+        return any(self._selects(pod) for pod in own + _SYSTEM_PODS)
+
+    @property
+    def _rules(self) -> list[Json]:
+        return self.body.get("rules") or []
+
+    @property
+    def _conditions(self) -> list[str]:
+        return [str(condition.get("expression")) for condition in self.body.get("matchConditions") or []]
+
+    def _sees(self, plural: str, scope: str) -> bool:
+        """Whether it is asked when an object of the core group is made."""
+        return any(
+            {"", "*"} & set(rule.get("apiGroups") or [])
+            and {"CREATE", "*"} & set(rule.get("operations") or ["*"])
+            and {plural, f"{plural}/*", *_WILDCARDS} & set(rule.get("resources") or [])
+            and rule.get("scope") in {None, "*", scope}
+            for rule in self._rules
+        )
+
+    def _selects(self, pod: Json) -> bool:
+        name = pod["metadata"]["namespace"]
+        labels = labels_of(self.objects.find("", "namespaces", name)) | {_NAME: name}
+        labels = (_KUBE_SYSTEM if name == "kube-system" else {}) | labels
+        # A guess: a negation that quotes a namespace exempts it, and any other condition holds.
+        exempt = any("!" in found and f"'{name}'" in found.replace('"', "'") for found in self._conditions)
+        by_object = selects(self.body.get("objectSelector"), labels_of(pod))
+        return by_object and selects(self.body.get("namespaceSelector"), labels) and not exempt
+
+
+def of(objects: ObjectStore) -> list[Webhook]:
+    """All but AKS's own, which it is trusted to get out of its own way."""
+    return [
+        Webhook(objects, configuration, body)
+        for kind in ("validating", "mutating")
+        for configuration in objects.all("admissionregistration.k8s.io", f"{kind}webhookconfigurations")
+        if not _is_aks_own(configuration)
+        for body in configuration.get("webhooks") or []
+    ]
+
+
+def _is_aks_own(configuration: Json) -> bool:
+    labels = labels_of(configuration)
+    named = re.fullmatch(r"aks-node-.+-webhook", configuration["metadata"]["name"])
+    return bool(named) or labels.get(_MANAGED_BY) == "aks" or _ADDON in labels
