@@ -3,17 +3,79 @@
 from activities.kit.steps.grants import CONTRIBUTOR
 from tests.support import edits
 from tests.support.agic_world import GATEWAY
+from tests.support.manifests import guard, volume
 from tests.support.worlds import (
     GROUP,
     MANAGEMENT,
     NETWORK,
     NODE_GROUP,
     OLD_PRINCIPAL,
+    SUBSCRIPTION,
     Shop,
 )
 
 WORKSPACE = f"{GROUP}/providers/Microsoft.OperationalInsights/workspaces/logs"
 VAULT = f"{GROUP}/providers/Microsoft.KeyVault/vaults/keys"
+DISKS = f"{SUBSCRIPTION}/resourceGroups/shop-keys/providers/Microsoft.Compute/diskEncryptionSets/shop-disks"
+
+
+def disk_key(vault=VAULT):
+    key = {"keyUrl": "https://keys.vault.example/keys/disk/1", "sourceVault": vault and {"id": vault}}
+    return lambda shop: next(body for body in shop.arm if body["id"] == DISKS).update(properties={"activeKey": key})
+
+
+def vault_key(name, keyUriWithVersion=None, **attributes):
+    def edit(shop):
+        shop.arm[:] = [body for body in shop.arm if body["id"] != VAULT]
+        shop.resource(VAULT, provisioningState="Succeeded")
+        shop.resource(f"{VAULT}/keys/{name}", attributes=attributes, keyUriWithVersion=keyUriWithVersion)
+
+    return edit
+
+
+def outbound_rule(**settings):
+    usual = {"allocatedOutboundPorts": 0, "idleTimeoutInMinutes": 30, "frontendIPConfigurations": [{"id": "a"}]}
+    rules = [{"name": "aksOutboundRule", "properties": usual | settings}]
+    return edits.add(
+        "resource", f"{NODE_GROUP}/providers/Microsoft.Network/loadBalancers/kubernetes", outboundRules=rules
+    )
+
+
+def deny_policy(condition, scope=SUBSCRIPTION, values=None, initiative=None, mode="Indexed", **assignment):
+    """`initiative` is the effect that one passes to the definition."""
+
+    def edit(shop):
+        provider = f"{scope if scope.startswith('/providers') else SUBSCRIPTION}/providers/Microsoft.Authorization"
+        rule = {"if": condition, "then": {"effect": "[parameters('effect')]"}}
+        usual = {"effect": {"defaultValue": "Deny"}}
+        assigned = shop.resource(f"{provider}/policyDefinitions/rule", mode=mode, parameters=usual, policyRule=rule)
+        if initiative:
+            member = {"policyDefinitionId": assigned["id"], "parameters": {"effect": {"value": "[parameters('e')]"}}}
+            passed = {"e": {"defaultValue": initiative}}
+            assigned = shop.resource(
+                f"{provider}/policySetDefinitions/all", parameters=passed, policyDefinitions=[member]
+            )
+        given = {name: {"value": value} for name, value in (values or {}).items()}
+        name = f"{scope}/providers/Microsoft.Authorization/policyAssignments/house-rule"
+        shop.resource(name, policyDefinitionId=assigned["id"], parameters=given, **assignment)
+
+    return edit
+
+
+def with_all_that_nodes_need(shop):
+    """All of it in good order, so that each is read to its end."""
+    disk_key()(shop)
+    vault_key("disk", "https://keys.vault.example/keys/disk/2")(shop)
+    shop.resource(f"{VAULT}/keys/disk/versions/1", attributes={"enabled": True})
+    outbound_rule()(shop)
+    deny_policy({"field": "location", "notIn": ["eastus"]}, initiative="Deny")(shop)
+    assignment = shop.arm[-1]["id"]
+    shop.resource(f"{SUBSCRIPTION}/providers/Microsoft.Authorization/policyExemptions/a", policyAssignmentId=assignment)
+    shop.properties["identityProfile"]["kubeletidentity"]["resourceId"] = shop.identity("own-kubelet")["id"]
+    shop.access["privateDNSZone"] = shop.resource(f"{NETWORK}/privateDnsZones/own.example")["id"]
+    guard(["ingresses"], ["networking.k8s.io"], on=())(shop)
+    volume("spare", "aks-apps-vmss000000", phase="Released", on=(), local={"path": "/mnt/spare"})(shop)
+    return shop
 
 
 def with_links(shop):
@@ -26,13 +88,13 @@ def with_links(shop):
     }
     shop.pools[1]["proximityPlacementGroupID"] = f"{GROUP}/providers/Microsoft.Compute/proximityPlacementGroups/near"
     shop.properties["addonProfiles"] = {
-        "omsagent": {"enabled": True, "config": {"logAnalyticsWorkspaceResourceID": WORKSPACE}}
+        "omsagent": {"enabled": True, "config": {"logAnalyticsWorkspaceResourceID": shop.resource(WORKSPACE)["id"]}}
     }
-    return shop
+    return with_all_that_nodes_need(shop)
 
 
 def behind_a_gateway(shop):
-    addon = {"enabled": True, "config": {"applicationGatewayId": GATEWAY}}
+    addon = {"enabled": True, "config": {"applicationGatewayId": shop.resource(GATEWAY)["id"]}}
     shop.properties["addonProfiles"]["ingressApplicationGateway"] = addon
     return shop
 

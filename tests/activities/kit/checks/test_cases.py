@@ -1,10 +1,21 @@
 import pytest
 
 from activities.runbooks.catalog import RUNBOOKS
-from tests.activities.kit.checks.cases import access, cluster, network, reimage, workloads
+from tests.activities.kit.checks.cases import (
+    access,
+    cluster,
+    network,
+    nodes,
+    paths,
+    references,
+    reimage,
+    webhooks,
+    workloads,
+)
 from tests.support.edits import edited
 
-CASES = [case for module in (cluster, network, access, reimage, workloads) for case in module.table.cases]
+TABLES = (cluster, network, access, reimage, workloads, nodes, webhooks, paths, references)
+CASES = [case for module in TABLES for case in module.table.cases]
 # It reads a management cluster, and is tested with the owners.
 ELSEWHERE = {"appbox-not-ready"}
 

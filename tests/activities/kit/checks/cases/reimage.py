@@ -4,6 +4,7 @@ from shared.arm.maintenance import CLUSTER_UPGRADES, NODE_UPGRADES
 from shared.models.window import Window
 from tests.activities.kit.checks.cases.case import Table
 from tests.support.edits import may_not, network, node_subnet, pool, properties, schedule, simulation
+from tests.support.manifests import APPS, all_of, nodes, workload
 from tests.support.worlds import NETWORK
 
 table = Table()
@@ -39,6 +40,49 @@ table.passes("another family is used up", quota("standardNCFamily", 0))
 table.passes("a spot pool does not surge", pool(scaleSetPriority="Spot"), quota("cores", 4))
 table.passes("a pool that drains in place", pool(upgradeSettings={"maxSurge": "0"}), quota("cores", 4))
 table.passes("flat Azure CNI with few pods", FLAT, pool(maxPods=30))
+
+
+def pod_subnet(cidr, **settings):
+    def edit(shop):
+        subnet = shop.subnet("pods", cidr)
+        for each in shop.pools:
+            each |= {"podSubnetID": subnet["id"], **settings}
+
+    return edit
+
+
+def ports(count, **more):
+    return lambda shop: shop.network["loadBalancerProfile"].update(allocatedOutboundPorts=count, **more)
+
+
+def prefix(shop):
+    found = shop.resource(f"{NETWORK}/publicIPPrefixes/out", ipPrefix="203.0.113.48/31")
+    ports(8000, outboundIPPrefixes={"publicIPPrefixes": [{"id": found["id"]}]})(shop)
+
+
+FORTY = {"count": 40, "maxCount": 40}
+CROWDED = all_of(nodes(), workload("shop/web", on=[APPS] * 100))
+table.blocks("an unset surge is 10%", pool(**FORTY, upgradeSettings={}), quota("cores", 35), says="need 36")
+table.blocks("the pod subnet is full", FLAT, pod_subnet("10.20.8.0/24"), pool(count=12), says="subnet pods")
+table.blocks(
+    "by what its nodes' pods hold", FLAT, pod_subnet("10.20.8.0/24"), CROWDED, says="need 80 addresses, and 11"
+)
+table.blocks("in static blocks", FLAT, pod_subnet("10.20.8.0/22", podIPAllocationMode="StaticBlock"), says="need 336")
+table.blocks("too few SNAT ports", ports(5600), says="can serve 11 nodes, and there would be 12")
+table.blocks("a scale set's limit", pool(count=990), says="of at most 1000")
+table.blocks("not even one from 1.35", pool(**FORTY, orchestratorVersion="1.35.0"), quota("cores", 11), says="need 12")
+table.warns("one will do from 1.35", pool(**FORTY, orchestratorVersion="1.35.0"), quota("cores", 12), says="falls back")
+table.warns(
+    "it falls back to a reimage in place",
+    pool(**FORTY, upgradeSettings={"maxSurge": "33%", "maxUnavailable": "2"}),
+    quota("cores", 4),
+    says="falls back",
+)
+table.passes("room for 10%", pool(**FORTY, upgradeSettings={}), quota("cores", 36))
+table.passes("room in the pod subnet", FLAT, pod_subnet("10.20.8.0/24"))
+table.passes("exactly enough SNAT ports", ports(5328))
+table.passes("with a second address", ports(8000, managedOutboundIPs={"count": 2}))
+table.passes("or a prefix", prefix)
 
 MONDAYS = {"weekly": {"dayOfWeek": "Monday", "intervalWeeks": 1}}
 SATURDAYS = {"weekly": {"dayOfWeek": "Saturday", "intervalWeeks": 1}}

@@ -103,15 +103,6 @@ table.passes("finished", pods(1, owner=None, phase="Succeeded"))
 table.passes("static", pods(1, owner=None, annotations={"kubernetes.io/config.mirror": "1"}))
 table.passes("on its way out", pods(1, owner=None, deletionTimestamp="2030-01-07T11:59:00Z"))
 
-
-def mounting(volume):
-    return lambda shop: shop.pod("shop/db-0").update(spec={"volumes": [{"name": "data", **volume}]})
-
-
-table.about("local-data")
-table.warns("a folder of the node", mounting({"hostPath": {"path": "/data"}}), says="volume data")
-table.passes("in memory", mounting({"emptyDir": {"medium": "Memory"}}))
-
 table.about("kaito-workspaces")
 table.blocks("one exists", workspace, says="models/chat")
 table.passes("the add-on alone", properties(aiToolchainOperatorProfile={"enabled": True}))
@@ -154,8 +145,7 @@ table.blocks("all of RBAC", webhook(["rbac.authorization.k8s.io"]), says="rbac.a
 table.blocks("a namespace selector is no scope", webhook(namespaceSelector={"matchLabels": {"a": "b"}}), says="gate")
 table.doubts("rules that are no list", webhook(rules="*"), says="rules")
 table.passes("it fails open", webhook(failurePolicy="Ignore"))
-table.passes("namespaced", webhook(rule={"scope": "Namespaced"}))
-table.passes("pods in any group", webhook(resources=["pods"]))
+table.passes("ingresses in any group", webhook(resources=["ingresses"]))
 table.passes("all of its own group", webhook(["cert-manager.io"]))
 table.passes("no rules", webhook(rules=None))
 

@@ -1,0 +1,116 @@
+"""Every replica is back, and still the cluster is not as it was."""
+
+import pytest
+
+from tests.support.edits import add, edited, node_nsg, rule
+from tests.support.manifests import APPS, SYSTEM, api_service, csi, injector, nodes, served, volume, workload
+from tests.support.worlds import CLUSTER, Shop
+
+
+def endpoints(*ready):
+    return [{"conditions": {"ready": state}} for state in ready]
+
+
+def serving(shop):
+    shop.lean()
+    labels = {"labels": {"kubernetes.io/service-name": "web"}}
+    attachment = {"spec": {"source": {"persistentVolumeName": "ledger-data"}}, "status": {"attached": True}}
+    for edit in (
+        nodes(),
+        api_service(),
+        served("shop/web", injected=["proxy"]),
+        volume(**csi("disk.csi.azure.com")),
+        workload("kube-system/proxy", "DaemonSet", (SYSTEM, APPS)),
+        add("manifest", "discovery.k8s.io/v1", "EndpointSlice", "shop/web-1", labels, endpoints=endpoints(True, True)),
+        add("manifest", "storage.k8s.io/v1", "VolumeAttachment", "csi-1", **attachment),
+    ):
+        edit(shop)
+    web = next(found for found in shop.objects if (found["kind"], found["metadata"]["name"]) == ("Service", "web"))
+    web["status"] = {"loadBalancer": {"ingress": [{"ip": "10.20.0.9"}]}}
+
+
+def find(objects, kind, name):
+    return next(found for found in objects if (found["kind"], found["metadata"]["name"]) == (kind, name))
+
+
+def after_the_start(app, *changes):
+    app.approved()
+    app.until_step("start")
+    for kind, name, fields in changes:
+        found = find(app.world.objects(CLUSTER).everything(), kind, name)
+        found.update(fields) if fields else app.world.objects(CLUSTER).delete(found)
+    return app.finish()
+
+
+UNAVAILABLE = {"status": {"conditions": [{"type": "Available", "status": "False", "reason": "FailedDiscoveryCheck"}]}}
+FAULTS = {
+    "APIService v1.metrics.example is not available: FailedDiscoveryCheck": (
+        "APIService",
+        "v1.metrics.example",
+        UNAVAILABLE,
+    ),
+    "Service shop/web has 1 of 2 endpoints ready": ("EndpointSlice", "web-1", {"endpoints": endpoints(True, False)}),
+    "Service shop/web has 0 of 2 endpoints ready": ("EndpointSlice", "web-1", None),
+    "Service shop/web is at 10.20.0.7, not 10.20.0.9": (
+        "Service",
+        "web",
+        {"status": {"loadBalancer": {"ingress": [{"ip": "10.20.0.7"}]}}},
+    ),
+    "Service shop/web is at no address": ("Service", "web", {"status": {}}),
+    "PersistentVolume ledger-data is not attached": ("VolumeAttachment", "csi-1", {"status": {"attached": False}}),
+    "pod shop/web-1 came back without its container proxy": (
+        "Pod",
+        "web-1",
+        {"spec": {"containers": [{"name": "main"}]}},
+    ),
+}
+
+
+@pytest.mark.parametrize("said", FAULTS)
+def test_what_is_not_back_parks_the_run_and_is_named(harness, said):
+    run = after_the_start(harness(edited(serving)), FAULTS[said])
+
+    assert (run.state, run.remaining()[0].id) == ("needs_attention", "verify")
+    assert said in run.attention.message
+
+
+def test_what_an_autoscaler_has_shrunk_is_not_missed(harness):
+    shrunk = [("Pod", "web-1", None), ("EndpointSlice", "web-1", {"endpoints": endpoints(True)})]
+
+    run = after_the_start(
+        harness(edited(serving)), *shrunk, ("Pod", "ledger-0", None), ("VolumeAttachment", "csi-1", None)
+    )
+
+    assert run.state == "succeeded", run.reason
+
+
+def test_what_was_broken_before_does_not_count(harness):
+    shop = edited(serving)
+    for kind, name, fields in filter(lambda fault: fault[2], FAULTS.values()):
+        find(shop.objects, kind, name).update(fields)
+
+    assert harness(shop).migrate().state == "succeeded"
+
+
+def test_a_kubelet_of_each_pool_is_called_with_no_more_than_the_right_to_read_logs(harness):
+    app = harness(edited(serving))
+
+    assert app.migrate().state == "succeeded"
+    called = [call.path.split("/api/v1/")[1] for call in app.cloud.calls if call.path.endswith(("/log", "/healthz"))]
+    assert called == [f"namespaces/kube-system/pods/proxy-{index}/log" for index in (0, 1)]
+
+
+@pytest.mark.parametrize("world", [serving, Shop.lean])
+def test_a_kubelet_out_of_reach_fails_the_verification(harness, world):
+    run = harness(edited(world, node_nsg(rule(100, "Deny", "Inbound", port="10250")))).migrate(
+        waivers={"nsg-blocks-nodes": "No"}
+    )
+
+    assert (run.state, run.remaining()[0].id) == ("needs_attention", "verify")
+    assert "does not reach the kubelet" in run.attention.message
+
+
+def test_the_injector_that_the_plan_warned_of_is_found_out(harness):
+    run = harness(edited(Shop.lean, injector())).migrate()
+
+    assert "pod shop/cart-0 came back without its container proxy" in run.attention.message
