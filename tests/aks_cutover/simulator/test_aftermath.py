@@ -46,6 +46,10 @@ def cart(azure):
     )
 
 
+def without_template(shop):
+    del next(found for found in shop.objects if found["metadata"]["name"] == "cart")["spec"]
+
+
 def term(key, *values, operator="In", of="matchExpressions"):
     return {"nodeSelectorTerms": [{of: [{"key": key, "operator": operator, "values": list(values)}]}]}
 
@@ -82,6 +86,7 @@ LABELLED = node(agentpool="apps", licence="yes", workload="apps", **{"feature.no
         ),
         ([app(nodeSelector={HOSTNAME: NODE})], [app(nodeSelector={"agentpool": "apps"})]),
         ([app(nodeName=NODE)], [app()]),
+        ([app(nodeSelector={HOSTNAME: NODE}), without_template], [app(), without_template]),
         ([needs(term("metadata.name", NODE, of="matchFields"))], [needs(term(HOSTNAME, NODE, operator="NotIn"))]),
         ([LABELLED, app(nodeSelector={"licence": "yes"})], [LABELLED, app(nodeSelector={"workload": "apps"})]),
         (
@@ -113,6 +118,15 @@ def test_a_lost_label_can_be_made_up_for(repair):
     repair(azure)
 
     assert cart(azure) == UP
+
+
+def test_a_pod_of_a_daemon_set_comes_back_though_it_names_its_node():
+    def agent(shop):
+        shop.pod("shop/cart-0", owner="DaemonSet")["spec"] = {"nodeSelector": {HOSTNAME: NODE}}
+
+    azure = Azure(agent)
+
+    assert (azure.restart(), azure.kube("GET", CART_POD).body["status"]["conditions"]) == (OK, READY)
 
 
 def test_a_lost_volume_is_detached_and_holds_up_the_stateful_set_that_claimed_it():
@@ -279,6 +293,7 @@ def block(**more):
         ([flat, shut({"port": "443"})], [flat, shut({"port": "9443"})]),
         ([flat, guarded()], [flat, guarded(engine="none")]),
         ([flat, guarded()], [flat, guarded(app="other")]),
+        ([flat, guarded()], [flat, guarded(), app("policy", "gate", hostNetwork=True)]),
         ([flat, guarded({"from": [{"namespaceSelector": {}}]})], [guarded({"from": [{"namespaceSelector": {}}]})]),
         ([flat, guarded(block(**{"except": ["10.20.4.0/24"]}))], [flat, guarded(block())]),
         ([flat, guarded({"ports": [{"port": 8080}]})], [flat, guarded({"ports": [{"port": 9443}]})]),
