@@ -1,6 +1,7 @@
 """Whether more nodes fit: quota, addresses and outbound ports. The sums are documented, and the codes are guesses."""
 
 import math
+from collections import Counter
 from collections.abc import Iterator
 
 from aks_cutover.simulator import compute
@@ -18,17 +19,20 @@ _DEFAULT_MAX_PODS = 30
 _SURGES_BY_ONE_FROM = (1, 35)
 
 
-def shortage(world: World, cluster: Json, pool: Json, more: int) -> Json | None:
-    """What `more` nodes like the pool's would lack, on top of the nodes that the cluster has."""
+def shortage(world: World, cluster: Json, pool: Json, more: int, earlier: Counter[str] | None = None) -> Json | None:
+    """What `more` nodes like the pool's would lack, on top of the nodes that the cluster has and of `earlier`."""
+    needed = Counter[str]() if earlier is None else earlier
     for code, what, free, each in _limits(world, cluster, pool) if more > 0 else ():
-        if more * each > free:
-            message = f"Pool {pool['name']} needs {more * each} more {what}, and {max(free, 0)} are left."
+        needed[what] += more * each
+        if needed[what] > free:
+            message = f"Pool {pool['name']} brings the need to {needed[what]} more {what}, and {max(free, 0)} are left."
             return {"code": code, "message": message}
     return None
 
 
 def surge_shortage(world: World, cluster: Json) -> Json | None:
-    """Pools surge one after another. Spot pools do not surge."""
+    """Documented: the surge nodes of all pools have to fit together. Spot pools do not surge."""
+    needed: Counter[str] = Counter()
     for pool in pools(cluster):
         settings, size = pool.get("upgradeSettings") or {}, size_of(pool)
         if pool.get("scaleSetPriority") == "Spot" or _nodes(settings.get("maxUnavailable") or "0", size):
@@ -36,7 +40,7 @@ def surge_shortage(world: World, cluster: Json) -> Json | None:
         surge = _nodes(settings.get("maxSurge") or "10%", size)
         if numbers(version_of(cluster, pool)) >= _SURGES_BY_ONE_FROM:
             surge = min(surge, 1)
-        if lacking := shortage(world, cluster, pool, surge):
+        if lacking := shortage(world, cluster, pool, surge, needed):
             return lacking
     return None
 

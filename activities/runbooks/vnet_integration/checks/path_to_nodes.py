@@ -6,7 +6,7 @@ It calls every kubelet so. Where pods have addresses of the VNet, it calls webho
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from activities.kit.check import Findings, blocker, can_be_asked, check, warning
+from activities.kit.check import Findings, blocker, can_be_asked, check, unknown, warning
 from activities.runbooks.vnet_integration.snapshot import VnetSnapshot, converting_own_vnet
 from shared.arm.security_rules import Flow, SecurityGroup
 from shared.arm.views import ipv4
@@ -84,13 +84,14 @@ def network_policy_blocks_api_server(snapshot: VnetSnapshot) -> Findings:
         if source and not any(rule.admits(source, call.port, call.port_names) for rule in rules):
             for name in policies:
                 shut_out.setdefault(name, []).append(call)
-    is_enforced = not same(snapshot.cluster.network_profile.network_policy, "none")
+    is_enforced = snapshot.cluster.network_profile.network_policy.lower() not in {"", "none"}
+    doubt = "" if is_enforced else " AKS runs no policy engine here, but one of your own may enforce it."
     for name, calls in shut_out.items():
         ports = ", ".join(map(str, sorted({call.port for call in calls})))
-        yield (blocker if is_enforced and any(call.is_needed for call in calls) else warning)(
+        yield (warning if not any(call.is_needed for call in calls) else blocker if is_enforced else unknown)(
             f"NetworkPolicy {name}",
             f"It does not admit {source}, from where the API server will call "
-            f"{some_of([call.callee for call in calls], between='; ')}.",
+            f"{some_of([call.callee for call in calls], between='; ')}.{doubt}",
             f"Add an ingress rule with an ipBlock for {source} on TCP {ports}.",
         )
 

@@ -8,16 +8,12 @@ from aks_cutover.simulator.wire import arm_error
 from tests.support.edits import edited, may_not, node_nsg, private, properties, routes, without
 from tests.support.harness import found
 
-IN_KUBERNETES = {
-    "nodes-not-ready",
-    "pdb-blocks-drain",
-    "standalone-pods",
-    "local-data",
-    "kaito-workspaces",
-    "network-policy-pins-api-server",
-    "webhook-blocks-stop",
-    "webhook-blocks-start",
-}
+OF_NODES = {"nodes-not-ready", "nodes-outside-pools", "pinned-to-node", "taint-set-by-hand", "local-data"}
+OF_PODS = {"pdb-blocks-drain", "standalone-pods", "local-data", "pinned-to-node"}
+OF_WEBHOOKS = {"webhook-blocks-stop", "webhook-blocks-start", "webhook-blocks-drain", "injector-fails-open"}
+IN_KUBERNETES = (
+    OF_NODES | OF_PODS | OF_WEBHOOKS | {"kaito-workspaces", "network-policy-pins-api-server", "missing-permission"}
+)
 
 
 def refuse(app, ending, response):
@@ -63,7 +59,7 @@ def test_an_unreachable_api_server_is_tried_once(harness):
 def test_an_api_server_that_cannot_be_read_cannot_be_waived_away(harness):
     plan = harness(faults="kubernetes-unreachable").plan(waivers=dict.fromkeys(IN_KUBERNETES, "It is private"))
 
-    assert [finding.check for finding in plan.obstacles()] == ["nodes-not-ready"]
+    assert [finding.check for finding in plan.obstacles()] == ["missing-permission", "nodes-not-ready"]
 
 
 def test_a_caller_who_may_not_fetch_a_kubeconfig_learns_which_right_is_missing(harness):
@@ -76,10 +72,12 @@ def test_a_caller_who_may_not_fetch_a_kubeconfig_learns_which_right_is_missing(h
 @pytest.mark.parametrize(
     ("resource", "checks"),
     [
-        ("nodes", {"nodes-not-ready"}),
-        ("pods", {"pdb-blocks-drain", "standalone-pods", "local-data"}),
-        ("poddisruptionbudgets", {"pdb-blocks-drain", "standalone-pods", "local-data"}),
-        ("mutatingwebhookconfigurations", {"webhook-blocks-stop", "webhook-blocks-start"}),
+        ("nodes", OF_NODES),
+        ("pods", OF_PODS),
+        ("poddisruptionbudgets", OF_PODS),
+        ("mutatingwebhookconfigurations", OF_WEBHOOKS),
+        ("apiservices", OF_WEBHOOKS - {"webhook-blocks-stop"}),
+        ("persistentvolumes", {"local-data"}),
         ("networkpolicies", {"network-policy-pins-api-server"}),
         ("kaito.sh", {"kaito-workspaces"}),
     ],
@@ -100,4 +98,4 @@ def test_a_list_that_breaks_off_halfway_is_unknown(shop, harness):
     app = harness()
     app.cloud.before = lambda request: status(410, "Expired", "too old") if "continue" in request.query else None
 
-    assert found(app.plan()) == {"pdb-blocks-drain": "unknown", "standalone-pods": "unknown", "local-data": "unknown"}
+    assert found(app.plan()) == dict.fromkeys(OF_PODS, "unknown")

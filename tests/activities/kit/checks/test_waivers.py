@@ -38,7 +38,7 @@ def test_a_waiver_covers_only_the_check_that_it_names(shop, harness):
 @pytest.mark.parametrize(
     ("check", "edits"),
     [
-        ("webhook-blocks-stop", [add("webhook", [""])]),
+        ("webhook-blocks-stop", [add("webhook", [""], clientConfig={"url": "https://gate.example"})]),
         ("cannot-stop", [pool(type="VirtualMachines")]),
         ("too-many-nodes", [pool(count=120)]),
         ("nsg-blocks-api-server", [node_nsg(), without(NODE_NSG)]),
@@ -48,7 +48,9 @@ def test_a_doubt_can_be_waived(harness, check, edits):
     app = harness(edited(*edits))
 
     assert app.plan().verdict != "ready"
-    assert app.plan(waivers={check: "Confirmed with Azure"}).verdict == "ready"
+    checks = {finding.check for finding in app.plan().obstacles()}
+    assert check in checks
+    assert app.plan(waivers=dict.fromkeys(checks, "Confirmed with Azure")).verdict == "ready"
 
 
 @pytest.mark.parametrize(

@@ -134,8 +134,14 @@ table.doubts("a port that is no number", node_nsg(rule(100, "Deny", port="https"
 table.doubts("a range that is none", node_nsg(rule(100, "Deny", to="10.20.4.640/28")), says="10.20.4.640")
 table.passes("only Azure's default rules", node_nsg())
 table.passes("the allow is listed last and ranks first", node_nsg(DENY_OUT, rule(200, "Allow", to="VirtualNetwork")))
-table.passes("the Internet is denied", node_nsg(rule(100, "Deny", to="Internet")), api_nsg(PROBES))
-table.passes("inbound to the nodes is denied", node_nsg(DENY_IN))
+table.passes(
+    "the Internet is denied but for HTTPS",
+    node_nsg(rule(90, "Allow", to="Internet", port="443"), rule(100, "Deny", to="Internet")),
+    api_nsg(PROBES),
+)
+table.passes(
+    "inbound to the nodes is denied but for the kubelet", node_nsg(rule(90, "Allow", "Inbound", port="10250"), DENY_IN)
+)
 table.passes("the ports in between are denied", node_nsg(rule(100, "Deny", port=["0-442", "444-4442", "4444-65535"])))
 table.passes("UDP is denied", node_nsg(rule(100, "Deny", protocol="Udp")))
 table.passes("the next /28 is denied", node_nsg(rule(100, "Deny", to="10.20.4.80/28")))

@@ -6,7 +6,7 @@ from tests.support.manifests import all_of, api_service, but, guard
 from tests.support.worlds import CLUSTER, DELEGATED, NETWORK, VNET
 
 table = Table()
-FLAT = all_of(network(networkPluginMode=None, podCidr=None), pool(maxPods=30))
+FLAT = all_of(network(networkPluginMode=None, podCidr=None, networkPolicy="azure"), pool(maxPods=30))
 GUARD = guard(**but("guard", "kube-system"))
 SHUT = rule(4000, "Deny", "Inbound")
 GROUP = f"{NETWORK}/applicationSecurityGroups/nodes"
@@ -55,7 +55,10 @@ table.blocks(
 )
 table.blocks("the Service's port, not the pod's", FLAT, GUARD, ingress({"ports": [{"port": 443}]}), says="TCP 9443")
 table.blocks("an aggregated API", FLAT, api_service(), ingress(name="metrics/none"), says="APIService v1.metrics")
-table.warns("nothing enforces it", FLAT, network(networkPolicy="none"), GUARD, ingress(TUNNEL), says="guard/webhook")
+table.warns("it fails open", FLAT, guard(failurePolicy="Ignore"), ingress(TUNNEL), says="guard/webhook")
+table.doubts(
+    "AKS does not enforce it", FLAT, network(networkPolicy="none"), GUARD, ingress(TUNNEL), says="guard/webhook"
+)
 table.passes("another policy admits the VNet", FLAT, GUARD, ingress(TUNNEL), ingress(THE_VNET, name="guard/vnet"))
 table.passes(
     "anybody on its named port", FLAT, api_service(**NAMED), ingress({"ports": [{"port": "https"}]}, name="metrics/a")
