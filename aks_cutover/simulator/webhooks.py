@@ -73,9 +73,13 @@ class Webhook:
         return False
 
     def covers_node(self, labels: Labels) -> bool:
-        """A guess: a condition that mentions the nodes' user or group is there to exempt them."""
+        """A guess: a condition that mentions the nodes, or negates `system:`, is there to exempt those users."""
+        if any(re.search("""!.*['"]system:['"]""", condition) for condition in self._conditions):
+            return False
         exempt = any(re.search("system:node[s:]", condition) for condition in self._conditions)
-        return self._sees("nodes", "Cluster") and selects(self.body.get("objectSelector"), labels) and not exempt
+        # Reported: a node is not Ready until the control plane has updated it, with its pod range.
+        asked = self._sees("nodes", "Cluster", "UPDATE") or (self._sees("nodes", "Cluster") and not exempt)
+        return asked and selects(self.body.get("objectSelector"), labels)
 
     def covers_pod(self, pod: Json) -> bool:
         return self._sees("pods", "Namespaced") and self._selects(pod)
@@ -110,11 +114,11 @@ class Webhook:
     def _conditions(self) -> list[str]:
         return [str(condition.get("expression")) for condition in self.body.get("matchConditions") or []]
 
-    def _sees(self, plural: str, scope: str) -> bool:
-        """Whether it is asked when an object of the core group is made."""
+    def _sees(self, plural: str, scope: str, operation: str = "CREATE") -> bool:
+        """Whether it is asked about an object of the core group."""
         return any(
             {"", "*"} & set(rule.get("apiGroups") or [])
-            and {"CREATE", "*"} & set(rule.get("operations") or ["*"])
+            and {operation, "*"} & set(rule.get("operations") or ["*"])
             and {plural, f"{plural}/*", *_WILDCARDS} & set(rule.get("resources") or [])
             and rule.get("scope") in {None, "*", scope}
             for rule in self._rules

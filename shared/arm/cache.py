@@ -144,6 +144,8 @@ class ArmCache:
         return False
 
     def _index(self, resource: ResourceId, api_version: str | None) -> dict[str, Json]:
+        if len(resource.names) > 1:
+            raise BadInput("A subscription has no list of a child type.")
         path = f"/subscriptions/{resource.subscription}/providers/{resource.type}"
         key = ("index", path.lower(), api_version)
         return self._once(key, lambda: {body["id"].lower(): body for body in self.bodies(path, api_version)})

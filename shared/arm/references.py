@@ -17,9 +17,10 @@ class Named(NamedTuple):
 def of(cluster: Cluster, only_for: list[Pool] | None = None) -> list[Named]:
     """All of them, or those that some pools' new nodes need. What is in the node resource group, AKS makes again."""
     pools, addon = only_for or cluster.agent_pool_profiles, addon_of(cluster)
+    kubelet = cluster.identity_profile.kubelet_identity.resource_id
     named = [
         Named("disk encryption set", cluster.disk_encryption_set_id, "each new node"),
-        Named("identity", cluster.identity_profile.kubelet_identity.resource_id, "the kubelet"),
+        Named("identity", "" if kubelet.endswith(f"/{cluster.name}-agentpool") else kubelet, "the kubelet"),
         *(Named("address prefix", pool.node_public_ip_prefix_id, "each new node") for pool in pools),
     ]
     if only_for is None:

@@ -6,7 +6,7 @@ A world file holds exactly these, so a rehearsal never lacks what a check needs.
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
-from shared.kube import services
+from shared.kube import match_conditions, services
 from shared.kube.client import Json, Kube
 from shared.kube.inventory import list_if_installed
 from shared.kube.pods import STATIC_POD
@@ -18,7 +18,7 @@ TOOL_MARKS = {
     "argocd.argoproj.io/tracking-id": "Argo CD",
 }
 
-# True keeps a field whole. A mapping keeps those parts of it, or of each of its items.
+# True keeps a field whole. A mapping keeps those parts of it, or of each of its items. A function chooses.
 _READY = {"conditions": {"type": True, "status": True, "lastTransitionTime": True}}
 _METADATA = {
     **dict.fromkeys(["name", "namespace", "labels", "generation", "deletionTimestamp"], True),
@@ -53,7 +53,7 @@ _BUDGET_STATUS = ["observedGeneration", "expectedPods", "currentHealthy", "desir
 _SERVICE_REFERENCE = dict.fromkeys(["namespace", "name", "port"], True)
 _WEBHOOK = {
     **dict.fromkeys(["name", "failurePolicy", "rules", "namespaceSelector", "objectSelector"], True),
-    "matchConditions": True,
+    "matchConditions": match_conditions.without_secrets,
     "clientConfig": {"service": _SERVICE_REFERENCE},
 }
 _SERVICE = {
@@ -155,4 +155,6 @@ def _kept(value: Any, fields: Any) -> Any:
         return value
     if isinstance(value, list):
         return [_kept(item, fields) for item in value]
+    if callable(fields):
+        return fields(value)
     return {name: _kept(value[name], inner) for name, inner in fields.items() if value.get(name) is not None}

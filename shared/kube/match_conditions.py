@@ -10,6 +10,18 @@ from shared.kube.client import Json
 _LONGEST = 4000
 # A check knows only a part of a future request, and `has()` would take the rest for absent.
 _ASKS_FOR_MORE = re.compile(r"\bhas\(\s*(?!object\.metadata\.(labels|namespace)\b|request\.(namespace|subResource)\b)")
+_FIELD = re.compile(r"\b(?:request|object|oldObject|authorizer)\b[\w.]*")
+_ABOUT_NAMES = re.compile(
+    r"request\.(operation|namespace|resource|subResource|dryRun|userInfo\.(username|groups))\b"
+    r"|object\.metadata\.(labels|namespace)\b"
+)
+
+
+def without_secrets(condition: Json) -> Json:
+    """For a world file, which holds names and labels anyway. Any other expression could not be judged from it."""
+    fields = _FIELD.findall(str(condition.get("expression")))
+    kept = ("name", "expression") if fields and all(map(_ABOUT_NAMES.match, fields)) else ("name",)
+    return {name: condition[name] for name in kept if name in condition}
 
 
 def holds(expression: str, variables: Json) -> bool | None:

@@ -4,7 +4,7 @@ import re
 
 import pytest
 
-from activities.kit.checks.sets import REIMAGE, RESTART
+from activities.kit.checks.sets import REIMAGE, RESTART, UPDATE
 from activities.kit.step import KINDS
 from activities.runbooks.catalog import RUNBOOKS
 from tests.contract import tables
@@ -12,6 +12,7 @@ from tests.contract.paths import contract_of
 from tests.infra.roles import assert_enough_and_no_more
 from tests.support.sabotage import ABORTS, FAULTS, FaultEveryWrite, Saboteur
 from tests.support.sweeps import changing_calls, holds_nothing
+from tests.support.worlds import CLUSTER
 
 CONTRACTS = {name: contract_of(runbook) for name, runbook in RUNBOOKS.items()}
 _UNDISTURBED = {}
@@ -110,6 +111,7 @@ def test_it_names_the_checks_of_what_it_does_to_the_cluster(request, path, fault
     named = {check.id for check in RUNBOOKS[harness.run.runbook].checks}
     for happening, checks in {"reimage": REIMAGE, "stop": RESTART}.items():
         assert not harness.count(happening) or {check.id for check in checks} <= named
+    assert not harness.sent(CLUSTER, "PUT") or {check.id for check in UPDATE} <= named
     is_declared = any(getattr(KINDS[step.kind], "reimages", False) for step in harness.run.plan.steps)
     assert is_declared == bool(harness.count("reimage"))
 

@@ -34,12 +34,14 @@ def assert_enough_and_no_more(name, use_role, fixture):
         use_role(begin)
 
     # The app gets over some refusals without a word, such as that of a list which it can do without.
-    assert {call.path for harness in harnesses for call in harness.cloud.calls if call.status == 403} == set()
+    refused = {call.path for harness in harnesses for call in harness.cloud.calls if call.status == 403}
+    assert refused == set(), refused
     role = ROLES[name]
     used = asked[tuple(role["actions"])]
     listed = [*role["actions"], *role["dataActions"], *role["grants"].values()]
     explained = {found for pattern in role["unexercised"] for found in fnmatch.filter(listed, pattern)}
-    assert {found for found in listed if found.lower() not in used} == explained, "Give a reason under `unexercised`."
+    unused = {found for found in listed if found.lower() not in used}
+    assert unused == explained, f"Give a reason under `unexercised`, or take one out: {unused ^ explained}"
 
 
 def _watch_the_simulator(monkeypatch):

@@ -3,7 +3,9 @@
 import pytest
 
 from activities.runbooks.catalog import find_runbook
+from tests.support import edits
 from tests.support.harness import found
+from tests.support.linked_worlds import DISKS, deny_policy
 
 
 def case(check, severity, edit=lambda shop: None, **parameters):
@@ -17,10 +19,19 @@ def without(*actions):
 SHARED_CASES = [
     case("owner-not-declared", "blocker", lambda shop: shop.cluster["tags"].clear()),
     case("owner-not-declared", None),
-    case("owner-doubtful", "warning", lambda shop: shop.cluster["tags"].update(ManagedBy="Terraform")),
+    case("owner-doubtful", "blocker", lambda shop: shop.cluster["tags"].update(ManagedBy="Terraform")),
+    case("owner-doubtful", "warning", lambda shop: shop.cluster["tags"].update(ManagedBy="Pulumi")),
     case("owner-doubtful", None),
     case("cluster-not-ready", "blocker", lambda shop: shop.properties.update(powerState={"code": "Stopped"})),
     case("cluster-not-ready", None),
+]
+EVERYTHING = {"field": "location", "equals": "westeurope"}
+# For a runbook that updates the cluster. The migration's tables go into the details.
+UPDATE_CASES = [
+    case("reference-gone", "blocker", edits.without(DISKS)),
+    case("policy-denies", "blocker", deny_policy(EVERYTHING)),
+    case("policy-denies", None, deny_policy({"not": EVERYTHING})),
+    *(case(check, None) for check in ("reference-gone", "key-unusable", "outbound-rule-edited")),
 ]
 
 

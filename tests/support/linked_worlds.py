@@ -74,7 +74,7 @@ def with_all_that_nodes_need(shop):
     shop.properties["identityProfile"]["kubeletidentity"]["resourceId"] = shop.identity("own-kubelet")["id"]
     shop.access["privateDNSZone"] = shop.resource(f"{NETWORK}/privateDnsZones/own.example")["id"]
     guard(["ingresses"], ["networking.k8s.io"], on=())(shop)
-    volume("spare", "aks-apps-vmss000000", phase="Released", on=(), local={"path": "/mnt/spare"})(shop)
+    volume("spare", phase="Released", on=(), hostPath={"path": "/mnt/spare"})(shop)
     return shop
 
 

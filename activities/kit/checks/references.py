@@ -31,9 +31,9 @@ def reference_gone(snapshot: ClusterSnapshot) -> Findings:
 def key_unusable(snapshot: ClusterSnapshot) -> Findings:
     """The Key Vault key of the nodes' disks or of the Secrets is gone or disabled, or expires before the run ends."""
     cluster, kms = snapshot.cluster, snapshot.cluster.security_profile.azure_key_vault_kms
-    if kms.enabled and snapshot.reconciles:
+    if kms.enabled and keys.name_of_key(kms.key_id) and snapshot.reconciles:
         yield from _examined(snapshot, kms.key_id, kms.key_vault_resource_id, "the API server can read no Secret")
-    disks = cluster.disk_encryption_set_id if snapshot.renewed_pools else ""
+    disks = cluster.disk_encryption_set_id if snapshot.renewed_pools or snapshot.reconciles else ""
     if disks and (found := snapshot.arm.find(keys.DiskEncryptionSet, disks)) and (key := found.active_key).key_url:
         effect = f"no node can be made or started with the disk encryption set {found.name}"
         yield from _examined(snapshot, key.key_url, key.source_vault.id, effect)

@@ -1,5 +1,6 @@
 """The wait for the maintenance window, and the checks once more inside it."""
 
+import zlib
 from datetime import datetime, timedelta
 
 from activities.kit.context import StepContext
@@ -17,6 +18,7 @@ RECHECK = "recheck"
 _LOCK_POLL = timedelta(seconds=30)
 CHECKS_FAILED = "ChecksFailed"
 PLAN_CHANGED = "PlanChanged"
+_SPREAD_SECONDS = 20
 _NEWS_READ = 1000
 _HOLD_POLL = timedelta(minutes=2)
 
@@ -40,7 +42,10 @@ class AwaitWindow(Step, frozen=True):
         if span.opens <= context.now:
             return Done(f"The window is open until {span.closes:%Y-%m-%d %H:%M} UTC")
         note = f"The window opens at {span.opens:%Y-%m-%d %H:%M} UTC"
-        return Wait(note, min(span.opens, run.approval.valid_until), "awaiting_window")
+        # A rollout's runs take turns, since their rechecks together are more reads than Azure allows at once.
+        turn = timedelta(seconds=zlib.crc32(run.cluster.lower().encode()) % _SPREAD_SECONDS if run.rollout else 0)
+        begins = min(span.opens + turn, max(span.opens, span.closes - run.window_needed() - _LOCK_POLL))
+        return Wait(note, min(begins, run.approval.valid_until), "awaiting_window")
 
 
 class Recheck(Step, frozen=True):

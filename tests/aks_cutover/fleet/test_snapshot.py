@@ -60,7 +60,9 @@ def test_no_secret_reaches_the_file(shop, command, tmp_path):
     shop.manifest("apps/v1", "Deployment", "shop/web", applied, spec={"template": {"spec": containers}})
     shop.manifest("v1", "Secret", "shop/keys", stringData={"a": SECRET})
     shop.manifest("kaito.sh/v1beta1", "Workspace", "models/chat", inference={"accessToken": SECRET})
-    shop.webhook(clientConfig={"url": f"https://gate.example/{SECRET}"}, matchConditions=[{"expression": SECRET}])
+    asked = [SECRET, f"request.namespace == 'a' && object.data.token == '{SECRET}'"]
+    conditions = [{"expression": expression} for expression in asked]
+    shop.webhook(clientConfig={"url": f"https://gate.example/{SECRET}"}, matchConditions=conditions)
     shop.lock(CLUSTER)["properties"]["notes"] = SECRET
     target = tmp_path / "snapshot.json"
 
@@ -106,7 +108,11 @@ def test_a_stopped_cluster_is_written_down_without_its_objects(harness):
 
 
 @pytest.mark.parametrize(
-    ("forbidden", "findings"), [("databases", {}), ("nodes", {"nsg-blocks-api-server": "unknown"})]
+    ("forbidden", "findings"),
+    [
+        ("databases", {}),
+        ("nodes", dict.fromkeys(["nsg-blocks-api-server", "nsg-blocks-nodes", "node-egress-blocked"], "unknown")),
+    ],
 )
 def test_an_nsg_that_may_not_be_read_is_left_out_and_matters_only_if_it_is_needed(harness, forbidden, findings):
     shop = edited(node_nsg())

@@ -245,21 +245,21 @@ PREFIX = [
 ]
 
 
-# Nine nodes, and two more of eight vCPUs: the surge of `apps`, or its growth.
+# Nine nodes, and two more of eight vCPUs: the surge of `apps`, or its growth. In a reimage `system` adds one of four.
 @pytest.mark.parametrize(
     ("code", "hazard", "near_miss"),
     [
-        (QUOTA, [cores(15)], [cores(16)]),
+        (QUOTA, [cores(15)], [cores(20)]),
         (QUOTA, [cores(15, "Standard DDSv5 Family")], [cores(0, "standardFSv2Family")]),
-        (FULL, [taken(1018)], [taken(1017)]),
+        (FULL, [taken(1018)], [taken(1016)]),
         (
             FULL,
             [flat, edits.node_subnet(addressPrefix="10.20.0.0/24")],
-            [edits.node_subnet(addressPrefix="10.20.0.0/28")],
+            [edits.node_subnet(addressPrefix="10.20.0.0/27")],
         ),
         (FULL, [flat, pod_subnet("10.20.9.0/25")], [flat, pod_subnet("10.20.9.0/24")]),
         ("InsufficientSubnetSize", [network(podCidr="10.244.0.0/21")], [network(podCidr="10.244.0.0/20")]),
-        (PORTS, [ports(6400)], [ports(5816)]),
+        (PORTS, [ports(6400)], [ports(5328)]),
         (PORTS, [ports(8000)], PREFIX),
     ],
 )
@@ -271,12 +271,12 @@ def test_room(code, hazard, near_miss):
 @pytest.mark.parametrize(
     ("settings", "free", "outcome"),
     [
-        ({"upgradeSettings": None}, 31, f"failed {QUOTA}"),
-        ({"upgradeSettings": None}, 32, OK),
+        ({"upgradeSettings": None}, 35, f"failed {QUOTA}"),
+        ({"upgradeSettings": None}, 36, OK),
         ({"upgradeSettings": {"maxSurge": "5", "maxUnavailable": "0"}}, 8, f"failed {QUOTA}"),
         ({"upgradeSettings": {"maxSurge": "5", "maxUnavailable": "1%"}}, 4, OK),
-        ({"orchestratorVersion": "1.35.1"}, 7, f"failed {QUOTA}"),
-        ({"orchestratorVersion": "1.35.1"}, 8, OK),
+        ({"orchestratorVersion": "1.35.1"}, 11, f"failed {QUOTA}"),
+        ({"orchestratorVersion": "1.35.1"}, 12, OK),
     ],
 )
 def test_the_size_of_a_surge(settings, free, outcome):

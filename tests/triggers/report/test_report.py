@@ -125,7 +125,7 @@ class TestOfAMigration:
 
         assert json.loads(file.read_text())["backups"]["helm"] == {"password": SECRET}
         assert (stat.S_IMODE(file.stat().st_mode), list(tmp_path.iterdir())) == (0o600, [file])
-        assert (json.loads(saved.stdout)["backups"], SECRET in saved.stdout) == (["baseline", "helm"], False)
+        assert (json.loads(saved.stdout)["backups"], SECRET in saved.stdout) == (["baseline", "helm", "serving"], False)
         assert (nowhere.returncode, "cannot be written" in nowhere.stderr) == (2, True)
 
 

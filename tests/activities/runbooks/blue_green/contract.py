@@ -3,7 +3,7 @@
 from functools import partial
 
 from tests.contract.paths import Contract, SweptPath
-from tests.support.linked_worlds import behind_a_gateway, with_links
+from tests.support.linked_worlds import attached, behind_a_gateway, with_links
 from tests.support.pools import UPGRADE, Pooled, assert_rolled_back, assert_upgraded
 
 REQUEST = UPGRADE | {"kubernetes_version": "1.35.0", "batch_soak_minutes": 0, "pool_soak_minutes": 0}
@@ -13,8 +13,11 @@ def use_role(begin):
     request = UPGRADE | {"batch_size": 2, "batch_soak_minutes": 0, "pool_soak_minutes": 0}
     shop = behind_a_gateway(with_links(Pooled(replicas=2)))
     shop.user_assigned()
+    shop.node_subnet |= attached(shop)
     # Without the overlay, pods take addresses, and the plan counts those that are left in the subnet.
     del shop.network["networkPluginMode"]
+    # The real control plane is given no webhooks.
+    assert begin(shop).built_in().plan(**request).verdict == "ready"
     harness = begin(shop, real=True)
     harness.migrate(**request, kubernetes_version="1.35.0")
     assert_upgraded(harness, replicas=2)

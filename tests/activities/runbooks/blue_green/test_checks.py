@@ -8,8 +8,12 @@ from aks_cutover.simulator.pool_bodies import LATEST_IMAGE
 from aks_cutover.simulator.world_file import parse_world
 from shared.arm.cluster import Pool
 from shared.models.failure import BadInput
-from tests.support.cases import SHARED_CASES, case, without
+from tests.support import manifests
+from tests.support.cases import SHARED_CASES, UPDATE_CASES, case, without
+from tests.support.edits import node_nsg, rule
 from tests.support.harness import found
+from tests.support.linked_worlds import disk_key, outbound_rule, vault_key
+from tests.support.manifests import APPS, SYSTEM, all_of, but, guard, injector
 from tests.support.pools import Pooled
 from tests.support.worlds import CLUSTER, GROUP, NETWORK_GROUP, NODE_GROUP
 
@@ -81,11 +85,58 @@ def disk_in(zone, zones):
 
 
 def volume(source):
-    return lambda shop: shop.resident("cache", spec={"volumes": [{"name": "scratch", **source}]})
+    return lambda shop: shop.resident("cache", spec={"volumes": [{"name": "data", **source}]})
+
+
+def channel(name):
+    return lambda shop: shop.properties.update(autoUpgradeProfile={"upgradeChannel": name})
+
+
+def ports(count):
+    return lambda shop: shop.network["loadBalancerProfile"].update(allocatedOutboundPorts=count)
+
+
+def at_1_36(shop):
+    shop.properties |= {"kubernetesVersion": "1.36", "currentKubernetesVersion": "1.36.1"}
+    shop.blue |= {"orchestratorVersion": "1.36.1", "osSKU": "AzureLinux3"}
 
 
 CASES = [
     *SHARED_CASES,
+    *UPDATE_CASES,
+    case("key-unusable", "blocker", all_of(disk_key(), vault_key("disk", enabled=False))),
+    case("outbound-rule-edited", "blocker", outbound_rule(allocatedOutboundPorts=8), kubernetes_version="1.35"),
+    case("outbound-rule-edited", None, outbound_rule(allocatedOutboundPorts=8)),
+    case("auto-upgrade-channel", "blocker", channel("patch"), kubernetes_version="1.35"),
+    case("auto-upgrade-channel", None, channel("node-image"), kubernetes_version="1.35"),
+    case("auto-upgrade-channel", None, channel("patch")),
+    # One system node, blue's two, and five that green may grow to.
+    case("snat-ports", "blocker", ports(8008)),
+    case("snat-ports", None, ports(8000)),
+    case(
+        "subnet-addresses", "blocker", lambda shop: shop.blue.update(podSubnetID=shop.subnet("p", "10.20.8.0/26")["id"])
+    ),
+    case("node-image-unavailable", "blocker", blue(osSKU="AzureLinux", orchestratorVersion="1.31.9")),
+    case(
+        "node-image-unavailable",
+        None,
+        blue(osSKU="AzureLinux", orchestratorVersion="1.31.9"),
+        kubernetes_version="1.32.1",
+    ),
+    case("node-image-unavailable", "blocker", at_1_36, kubernetes_version="1.37"),
+    case("node-egress-blocked", "blocker", node_nsg(rule(100, "Deny", to="Internet"))),
+    case("node-egress-blocked", None, node_nsg()),
+    case("taint-set-by-hand", "warning", manifests.nodes(taints=["dedicated"])),
+    case("taint-set-by-hand", None, manifests.nodes()),
+    case("webhook-blocks-drain", "blocker", guard(on=[APPS])),
+    case("webhook-blocks-drain", "warning", guard(on=[APPS, APPS])),
+    case("webhook-blocks-drain", None, guard(on=[APPS, SYSTEM])),
+    case("webhook-blocks-drain", None, guard(on=[APPS], **but("guard"))),
+    case("injector-fails-open", "warning", injector(on=[APPS])),
+    case("injector-fails-open", None, injector()),
+    case("local-data", "blocker", volume({"hostPath": {"path": "/mnt/index"}})),
+    case("local-data", "blocker", manifests.volume(node=APPS, on=(), local={"path": "/mnt/a"})),
+    case("local-data", None, manifests.volume(node=SYSTEM, on=[SYSTEM], local={"path": "/mnt/a"})),
     case(
         "owner-would-revert", "blocker", lambda shop: shop.cluster["tags"].update({"cutover-managed-by": "terraform"})
     ),

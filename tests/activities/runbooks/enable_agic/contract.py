@@ -3,6 +3,7 @@
 from tests.contract.paths import Contract, simulated, succeeds, turns_back
 from tests.support.agic_world import ENABLE, TAKE_OVER, AgicWorld, addon, part
 from tests.support.linked_worlds import attached, with_links
+from tests.support.manifests import workload
 from tests.support.sweeps import changes_in_azure
 from tests.support.worlds import (
     CLUSTER,
@@ -26,7 +27,9 @@ def use_role(begin):
         part("public", publicIPAddress={"id": f"{NETWORK}/publicIPAddresses/in"})
     ]
     turns_back(begin(shop), "verify-agic", **TAKE_OVER, least_privilege=True)
-    succeeds(begin(AgicWorld().overlay()), **ENABLE)
+    shop = AgicWorld().overlay()
+    workload("agic/ingress-azure")(shop)
+    succeeds(begin(shop), **ENABLE, waivers={"another-agic": "The add-on takes over"})
 
 
 TAKING_OVER = simulated(

@@ -3,7 +3,10 @@
 import pytest
 
 from tests.support.agic_world import EDGE, ENABLE, GATEWAY, GATEWAY_SUBNET, TABLE, part
-from tests.support.cases import SHARED_CASES, assert_covered, assert_finds, case, without
+from tests.support.cases import SHARED_CASES, UPDATE_CASES, assert_covered, assert_finds, case, without
+from tests.support.edits import add, kms
+from tests.support.linked_worlds import VAULT, outbound_rule, vault_key
+from tests.support.manifests import all_of, workload
 from tests.support.worlds import CLUSTER, GROUP, NODE_GROUP, SUBSCRIPTION, VNET
 
 ABROAD = GATEWAY.replace(SUBSCRIPTION, "/subscriptions/2c7a4d63-8e1f-4b20-ad55-3f9b6e8a1c42")
@@ -60,7 +63,20 @@ def may_not_grant_in_the_vnet(shop):
     shop.simulation["rights"] = [everything_else, {"scope": EDGE, "actions": ["*"]}]
 
 
+def ingress_class(name, controller):
+    return add("manifest", "networking.k8s.io/v1", "IngressClass", name, spec={"controller": controller})
+
+
+BY_HELM = workload("agic/ingress-azure")
 CASES = [
+    *UPDATE_CASES,
+    case("key-unusable", "blocker", all_of(kms(keyVaultResourceId=VAULT), vault_key("etcd", enabled=False))),
+    case("outbound-rule-edited", "blocker", outbound_rule(allocatedOutboundPorts=8000)),
+    case("another-agic", "blocker", ingress_class("internal-gateway", "azure/application-gateway")),
+    case("another-agic", "blocker", BY_HELM),
+    case("another-agic", None, all_of(BY_HELM, ingress_class("internal", "azure/application-gateway-internal"))),
+    case("another-agic", None, ingress_class("nginx", "k8s.io/ingress-nginx")),
+    case("another-agic", None, ingress_class("azure-application-gateway", "azure/application-gateway")),
     case("owner-would-revert", "blocker", owned_by("appbox")),
     case("owner-would-revert", "warning", owned_by("terraform")),
     case("owner-would-revert", None),

@@ -6,7 +6,10 @@ import re
 import pytest
 
 from aks_cutover.simulator.faults import GUESSES
+from aks_cutover.simulator.pool_bodies import LATEST_IMAGE
 from aks_cutover.simulator.world_file import parse_world
+from shared.arm import node_images
+from shared.arm.cluster import Pool
 from tests.support.fleets import QUICK
 from tests.support.harness import Harness, found
 from tests.support.scenarios import RESUME
@@ -25,11 +28,37 @@ ALSO_FOUND = {
 }
 
 
+def on_a_current_image(path):
+    """The recordings are years older than the tests' clock, by which their images are gone."""
+    body = json.loads(path.read_text())
+    for pool in body["properties"].get("agentPoolProfiles", []):
+        pool["nodeImageVersion"] = LATEST_IMAGE
+    return body
+
+
+def named_by(cluster):
+    return set(re.findall(r'"(/subscriptions/[^"]+)"', json.dumps(cluster))) - {cluster["id"]}
+
+
+def stand_ins(cluster):
+    """All that it names but its network."""
+    return [{"id": found} for found in named_by(cluster) if "/virtualnetworks/" not in found.lower()]
+
+
+def test_the_recorded_images_are_known(recorded):
+    bodies = [json.loads(path.read_text()) for path in recorded.glob("mc_*.json")]
+    pools = [Pool.of(pool) for body in bodies for pool in body["properties"].get("agentPoolProfiles", [])]
+
+    unknown = {pool.node_image_version for pool in pools if not node_images.of_new_nodes(pool, "", "")}
+
+    assert unknown <= {""}
+
+
 def test_every_recorded_cluster_gets_a_reasoned_verdict(recorded):
     verdicts = {}
     for path in sorted(recorded.glob("mc_*.json")):
-        body = json.loads(path.read_text())
-        with Harness(parse_world({"version": 1, "arm": [body]})) as harness:
+        body = on_a_current_image(path)
+        with Harness(parse_world({"version": 1, "arm": [body, *stand_ins(body)]})) as harness:
             plan = harness.plan(cluster=body["id"], managed_by="none")
         verdicts[path.stem] = plan.verdict
         reason = {"done": "restart-unproven", "blocked": "managed-vnet", "unknown": "no-free-subnet"}[plan.verdict]
@@ -44,14 +73,15 @@ def test_every_recorded_cluster_gets_a_reasoned_verdict(recorded):
 
 def surroundings(cluster):
     """A resource for each id that the cluster's body holds."""
-    referred = set(re.findall(r'"(/subscriptions/[^"]+)"', json.dumps(cluster))) - {cluster["id"]}
+    referred = named_by(cluster)
     subnets = sorted(resource for resource in referred if "/subnets/" in resource)
     vnet = {
         "id": subnets[0].rsplit("/", 2)[0],
         "properties": {
             "addressSpace": {"addressPrefixes": ["10.42.0.0/16"]},
             "subnets": [
-                {"id": found, "properties": {"addressPrefix": f"10.42.{n}.0/24"}} for n, found in enumerate(subnets)
+                {"id": found, "properties": {"addressPrefix": f"10.42.{16 * n}.0/20"}}
+                for n, found in enumerate(subnets)
             ],
         },
     }
@@ -62,7 +92,7 @@ def surroundings(cluster):
 @pytest.mark.parametrize("guess", [guess for guess in GUESSES if not guess.startswith(("move-", "slow-addon"))])
 def test_the_recorded_clusters_migrate_under_the_other_answer_to_each_guess(harness, recorded, guess):
     for name in OWN_VNET:
-        body = json.loads((recorded / f"{name}.json").read_text())
+        body = on_a_current_image(recorded / f"{name}.json")
         world = {"version": 1, "arm": [body, *surroundings(body)], "simulation": {"seconds": QUICK}}
         begun = harness(parse_world(world), faults=guess, grant_settle_minutes=1)
 
@@ -80,7 +110,7 @@ def sizes(cluster):
 
 @pytest.mark.parametrize("name", OWN_VNET)
 def test_a_recorded_cluster_migrates_and_differs_only_in_the_intended_fields(harness, recorded, name):
-    body = json.loads((recorded / f"{name}.json").read_text())
+    body = on_a_current_image(recorded / f"{name}.json")
     harness = harness(parse_world({"version": 1, "arm": [body, *surroundings(body)]}))
 
     assert harness.migrate(cluster=body["id"], managed_by="none").state == "succeeded"
@@ -100,7 +130,7 @@ def test_an_update_loses_nothing_of_any_recorded_cluster(recorded):
         body = json.loads(path.read_text())
         for part in (body["properties"], *body["properties"].get("agentPoolProfiles", [])):
             part["provisioningState"] = "Succeeded"
-        with Harness(parse_world({"version": 1, "arm": [body]})) as harness:
+        with Harness(parse_world({"version": 1, "arm": [body, *stand_ins(body)]})) as harness:
             arm, parts = harness.services.arm, body["id"].split("/")
             update = arm.containers(parts[2]).managed_clusters.begin_create_or_update
             arm.begin(update, parts[4], parts[8], ManagedCluster(arm.get(body["id"])))
