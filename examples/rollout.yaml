@@ -10,6 +10,8 @@ overrides:
       settle_minutes: 30
     waivers:
       api-server-ip-changes: Every client resolves the name anew
+    deferrals:
+      pdb-blocks-drain@payments/ledger: It gets a second replica on the night
 
 waves:
   - name: canary

@@ -2,6 +2,7 @@ import tracemalloc
 
 from shared.kube.client import PAGE_SIZE
 from tests.support.harness import found
+from tests.support.manifests import guard, injector
 from tests.support.worlds import NODE_GROUP, SUBSCRIPTION, Shop
 
 
@@ -10,6 +11,8 @@ def crowded(pods):
     for index in range(pods - 1):
         shop.pod(f"shop/web-{index}", {"app": "web"}, owner="ReplicaSet" if index % 2 else None)
     shop.budget("shop/web", {"matchLabels": {"app": "web"}}, maxUnavailable="10%")
+    injector()(shop)
+    guard(["pods/eviction"], failurePolicy="Ignore")(shop)
     shop.pod("shop/db-0", {"app": "db"})
     shop.budget("shop/db", minAvailable=1)
     return shop
@@ -25,7 +28,7 @@ def test_hazards_on_the_last_page_are_found(harness):
     assert found(app.plan()) == {
         "pdb-blocks-drain": "blocker",
         "resource-lock": "blocker",
-        "standalone-pods": "warning",
+        **dict.fromkeys(["standalone-pods", "injector-fails-open", "webhook-blocks-drain"], "warning"),
     }
     assert sum(call.path.endswith("/pods") for call in app.cloud.calls) == 3
     assert sum(call.path.endswith("/locks") for call in app.cloud.calls) == 3

@@ -250,3 +250,15 @@ def test_the_command_takes_both(shop, tmp_path):
     assert result.returncode == 0
     assert "Waived: It moves by itself" in result.stdout
     assert "Deferred to the window: A replica = soon" in result.stdout
+
+
+def test_a_doubt_about_the_owner_that_an_earlier_release_let_through_does_not_park_its_run(shop, harness):
+    shop.cluster["tags"]["ManagedBy"] = "Terraform"
+    app = harness()
+    plan = app.plan()
+    warned = plan.model_copy(update={"findings": [plan.findings[0].model_copy(update={"severity": "warning"})]})
+
+    def again(approved):
+        return make_plan(RUNBOOKS[plan.runbook], app.inputs(approved=approved), CLUSTER, plan.parameters, Waivers())
+
+    assert (again(warned).verdict, again(plan.model_copy(update={"findings": []})).verdict) == ("ready", "blocked")

@@ -10,6 +10,7 @@ from activities.kit.steps.health_gates import is_managed
 from aks_cutover.simulator.control_plane.kubelet import RESTARTS_ON, UNREADY_ON
 from tests.support.pools import UPGRADE, assert_rolled_back, assert_upgraded
 from tests.support.programs import PROGRAMS, eventually, free_port, is_listening, running
+from tests.support.worlds import manifest
 
 ALLOWED = {"probe_hosts": "127.0.0.1"}
 
@@ -184,3 +185,26 @@ def test_a_workload_that_loses_readiness_in_the_soak_rolls_back_but_one_that_is_
 )
 def test_only_azures_own_prometheus_gets_the_apps_token(url, gets_the_token):
     assert is_managed(url) == gets_the_token
+
+
+def test_a_service_that_loses_its_address_rolls_back_before_blue_is_deleted(real):
+    harness = real()
+    services = "/api/v1/namespaces/shop/services"
+    spec = {"type": "LoadBalancer", "ports": [{"port": 80}], "allocateLoadBalancerNodePorts": False}
+    harness.admin.create(manifest("v1", "Service", "shop/door", spec=spec))
+
+    def serve_at(address):
+        harness.admin.request(
+            "PATCH", f"{services}/door/status", {"status": {"loadBalancer": {"ingress": [{"ip": address}]}}}
+        )
+
+    try:
+        serve_at("203.0.113.1")
+        harness.approved(**UPGRADE)
+        harness.until_step("soak-1")
+        serve_at("203.0.113.2")
+
+        assert "serving reads Service shop/door is at 203.0.113.2, not 203.0.113.1" in harness.finish().reason
+        assert_rolled_back(harness)
+    finally:
+        harness.admin.request("DELETE", f"{services}/door")

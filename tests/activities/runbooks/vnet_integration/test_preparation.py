@@ -170,3 +170,27 @@ def test_the_hash_covers_intent_and_not_state(harness, shop):
     shop.vnet["id"] = shop.vnet["id"].lower()
     plan = harness().plan()
     assert (plan.hash, found(plan)) == (plain, {"standalone-pods": "warning"})
+
+
+def test_two_runs_do_not_both_choose_one_empty_subnet_though_it_could_hold_both(shop, harness):
+    shop.subnet("shop-vnet-apiserver", "10.20.8.0/26", delegations=DELEGATED)
+    shop.sibling("shop-test")
+    app = harness()
+
+    chosen = [app.open(cluster=name).plan.parameters["subnet_id"] for name in ("shop-prod", "shop-test")]
+
+    assert chosen == [API_SUBNET, f"{API_SUBNET}-shop-test"]
+
+
+@pytest.mark.parametrize(
+    ("settings", "minutes"),
+    [
+        ({"nodeSoakDurationInMinutes": 10}, 4 * 10 * 14),
+        ({"maxSurge": "50%"}, 4 * 2 * 4),
+        ({"maxSurge": "0", "maxUnavailable": "2"}, 80),
+    ],
+)
+def test_the_estimate_sums_over_the_pools_and_counts_their_soak(shop, harness, settings, minutes):
+    shop.pools[:] = [shop.pools[0] | {"name": f"p{n}", "count": 10, "upgradeSettings": settings} for n in range(4)]
+
+    assert harness().plan().step("convert").expected_seconds == 60 * minutes
