@@ -40,7 +40,7 @@ def read_cluster(services: Services, transaction: RunTransaction) -> Cluster:
         message = f"{cluster.name} has been deleted and made anew. Nobody has checked or approved this one."
         raise _gone(run, Failure(code="ClusterReplaced", message=message, by_hand="Abort, and start a new run."))
     run.cluster_is_gone, run.cluster_read_at = False, now
-    if cluster.healthy:
+    if cluster.healthy or run.awaits_cluster:
         run.down_since = None
     elif run.down_since is None and (cluster.down or (cluster.failed and is_planned_outage(run))):
         run.down_since = now

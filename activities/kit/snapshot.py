@@ -167,7 +167,11 @@ class ClusterSnapshot[P: Parameters = Any]:
     @read_once
     def templates(self) -> dict[str, Pod]:
         """By workload, the pod that it would make."""
-        return {pod.owner: pod for kind in kinds.WORKLOADS for pod in self.kubernetes.read(kind, template_of)}
+        return {
+            pod.owner: pod
+            for kind in (*kinds.WORKLOADS, kinds.CRON_JOB)
+            for pod in self.kubernetes.read(kind, template_of)
+        }
 
     @read_once
     def confinements(self) -> dict[str, Confinement]:

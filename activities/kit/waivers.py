@@ -54,19 +54,24 @@ class Waivers:
         applied, room = [], MOST_WAIVED
         for finding in findings:
             refusal = "" if room else f"One waiver covers at most {MOST_WAIVED:,} objects."
-            if approved and (finding.check, finding.object.lower()) not in shown and finding.check not in counted:
+            name = finding.object.lower()
+            names = _names(finding)
+            if approved and (finding.check, name) not in shown and finding.check not in counted:
                 refusal = "The waiver does not cover it, since the approver was not shown it."
-            applied.append(self._applied(finding, refusal, why_not_defer))
+                # To the approver, a last word meant the object that was shown with it.
+                names -= {_last_word(other) for check, other in shown if check == finding.check} - {name}
+                names -= {_last_word(name)} if name.count(" ") > 1 else set()
+            applied.append(self._applied(finding, names, refusal, why_not_defer))
             room -= bool(room and applied[-1].waived)
         return applied
 
-    def _applied(self, finding: Finding, why_not_whole: str, why_not_defer: str) -> Finding:
+    def _applied(self, finding: Finding, names: set[str], why_not_whole: str, why_not_defer: str) -> Finding:
         """The narrowest key decides, and of two that are as narrow the deferral."""
         if finding.severity == "warning":
             return finding
         remark = ""
-        for by_object in (True, False):
-            if reason := _reason(self.deferred, finding, by_object):
+        for by_object in (names, None):
+            if reason := _reason(self.deferred, finding, by_object and _names(finding)):
                 if not why_not_defer:
                     return finding.model_copy(update={"severity": "warning", "deferred": reason})
                 remark = why_not_defer
@@ -78,15 +83,22 @@ class Waivers:
         return finding.model_copy(update={"message": f"{finding.message} {remark}".strip()})
 
 
-def _reason(given: Mapping[str, str], finding: Finding, by_object: bool) -> str | None:
-    if not by_object:
+def _reason(given: Mapping[str, str], finding: Finding, names: set[str] | None) -> str | None:
+    if names is None:
         return given.get(finding.check)
-    names = {name.lower() for name in (finding.object, finding.object.rpartition(" ")[2])}
     for key, reason in given.items():
         check, at, subject = key.partition("@")
         if at and check == finding.check and subject.strip().lower() in names:
             return reason
     return None
+
+
+def _names(finding: Finding) -> set[str]:
+    return {finding.object.lower(), _last_word(finding.object.lower())}
+
+
+def _last_word(name: str) -> str:
+    return name.rpartition(" ")[2]
 
 
 def _is_count(finding: Finding) -> bool:

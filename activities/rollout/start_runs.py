@@ -85,7 +85,11 @@ def _start_if_unchanged(
         context.set_aside(member, "held", f"Its plan has changed since the approval: {difference}.")
     else:
         run = transaction.run
-        run.plan = fresh
+        # The recheck holds a waiver to what the approver was shown, and not to what happens to be there now.
+        findings = [item for item in fresh.findings if not item.waived] + [
+            item for item in plan.findings if item.waived
+        ]
+        run.plan = fresh.model_copy(update={"findings": findings})
         comment = f"With wave {wave.name} of {context.rollout.id}. {approval.comment}".strip()
         run.decisions.append(
             approval.model_copy(update={"gate": APPROVAL, "plan_hash": fresh.hash, "comment": comment})

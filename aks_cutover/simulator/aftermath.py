@@ -16,6 +16,7 @@ from aks_cutover.simulator.workloads import READY_COUNTS, key_of, template_of
 from aks_cutover.simulator.world import World
 
 _ON_NODES_DISKS = re.compile(r"longhorn|openebs|topolvm|linstor|directpv|local\.csi|localdisk")
+_THE_NODES_OWN = re.compile(r"/(dev|proc|run|sys|var/(log|run))(/|$)")
 _NAMES_A_NODE = re.compile(r"/(hostname|node|nodename)$")
 
 
@@ -182,4 +183,5 @@ def _is_on_nodes(volume: Json) -> bool:
     keys = (found["key"] for term in terms_of(at(spec, "nodeAffinity", "required")) for found in term)
     is_pinned = any(_NAMES_A_NODE.search(key) for key in keys)
     is_replicated = _ON_NODES_DISKS.search(at(spec, "csi", "driver") or "")
-    return is_pinned or bool(is_replicated or spec.keys() & {"local", "hostPath"})
+    has_folder = "hostPath" in spec and not _THE_NODES_OWN.match(at(spec, "hostPath", "path") or "")
+    return is_pinned or bool(is_replicated or has_folder or "local" in spec)

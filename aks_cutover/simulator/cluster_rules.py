@@ -8,6 +8,7 @@ from aks_cutover.simulator import (
     groups,
     new_nodes,
     node_labels,
+    policies,
     references,
     room,
     subnets,
@@ -15,7 +16,7 @@ from aks_cutover.simulator import (
 )
 from aks_cutover.simulator.faults import Faults
 from aks_cutover.simulator.pool_bodies import pools, size_of, version_of
-from aks_cutover.simulator.wire import Json, aks_error, at, under
+from aks_cutover.simulator.wire import Json, aks_error, arm_error, at, under
 from aks_cutover.simulator.world import World
 
 NO_NODE_JOINED = "NodesNotReady"
@@ -73,6 +74,8 @@ def check_update(stored: Json, wanted: Json) -> None:
 def check_references(world: World, wanted: Json) -> None:
     if error := references.failure(world, wanted):
         raise aks_error(400, error["code"], error["message"])
+    if denied := policies.denial_of_cluster(world, wanted):
+        raise arm_error(403, "RequestDisallowedByPolicy", denied)
 
 
 def check_upgrade(world: World, stored: Json, wanted: Json) -> None:
@@ -136,8 +139,9 @@ def start_failure(world: World, cluster: Json) -> Json | None:
         return error
     # Reported: such a webhook has no node to run on, so no node is admitted.
     nodes = [labels for pool in _with_nodes(world, cluster) for labels in node_labels.of_zones(cluster, pool)]
+    has_node_configs = at(cluster, "properties", "networkProfile", "networkPluginMode") == "overlay"
     for hook in webhooks.of(world.objects(cluster["id"])):
-        if hook.is_gate and any(hook.covers_node(labels) for labels in nodes):
+        if hook.is_gate and (any(map(hook.covers_node, nodes)) or (has_node_configs and hook.covers_definitions())):
             return {"code": NO_NODE_JOINED, "message": f"No node could join: webhook {hook.name} does not answer."}
     return None
 

@@ -21,6 +21,7 @@ BUILT_IN = [
     ("apps", "Deployment", True),
     ("apps", "ReplicaSet", True),
     ("apps", "StatefulSet", True),
+    ("batch", "CronJob", True),
     ("discovery.k8s.io", "EndpointSlice", True),
     ("networking.k8s.io", "Ingress", True),
     ("networking.k8s.io", "IngressClass", False),

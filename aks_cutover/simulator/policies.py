@@ -1,4 +1,4 @@
-"""Azure Policy, as documented: which assignments reach a scope, and whether one denies a pool's scale set."""
+"""Azure Policy, as documented: which assignments reach a scope, and whether one denies a cluster or a scale set."""
 
 from collections.abc import Iterator
 from contextlib import suppress
@@ -9,6 +9,7 @@ from aks_cutover.simulator.policy_rules import NotUnderstood, folded, holds, res
 from aks_cutover.simulator.provider import Provider
 from aks_cutover.simulator.wire import Json, Request, at, scope_of, type_of, under
 from aks_cutover.simulator.world import World
+from aks_cutover.simulator.world_file import CLUSTERS
 
 ASSIGNMENTS = "microsoft.authorization/policyassignments"
 EXEMPTIONS = "microsoft.authorization/policyexemptions"
@@ -30,6 +31,15 @@ def denial(world: World, cluster: Json, pool: Json) -> str | None:
         "tags": folded(cluster.get("tags")) | folded(pool.get("tags")),
         f"microsoft.compute/{kind}/sku.name": pool.get("vmSize"),
     }
+    return _denial(world, group, fields, f"the machines of pool {pool['name']}")
+
+
+def denial_of_cluster(world: World, cluster: Json) -> str | None:
+    fields = {"type": CLUSTERS, "location": cluster.get("location"), "tags": folded(cluster.get("tags"))}
+    return _denial(world, cluster["id"], fields, "the cluster")
+
+
+def _denial(world: World, group: str, fields: Json, what: str) -> str | None:
     for assignment in _over(world, ASSIGNMENTS, group):
         settings = assignment.get("properties") or {}
         left_out = any(under(group, scope) for scope in settings.get("notScopes") or [])
@@ -39,7 +49,7 @@ def denial(world: World, cluster: Json, pool: Json) -> str | None:
             continue
         for reference, rule, parameters in _rules(world, settings, {}):
             if _denies(rule, fields, parameters) and not _is_exempt(world, group, assignment["id"], reference):
-                return f"The policy assignment {assignment['id']} denies the machines of pool {pool['name']}."
+                return f"The policy assignment {assignment['id']} denies {what}."
     return None
 
 
@@ -55,7 +65,8 @@ def _rules(world: World, use: Json, outer: Json) -> Iterator[tuple[str, Json, Js
         parameters[name] = None
         with suppress(NotUnderstood):
             parameters[name] = resolved(at(entry, "value"), outer)
-    if "policyRule" in definition:
+    # The other modes are about what runs inside a resource.
+    if "policyRule" in definition and str(definition.get("mode") or "all").lower() in {"all", "indexed"}:
         yield str(use.get("policyDefinitionReferenceId")), definition["policyRule"], parameters
     for member in definition.get("policyDefinitions") or []:
         if type_of(member.get("policyDefinitionId") or "").endswith("/policydefinitions"):

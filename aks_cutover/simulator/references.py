@@ -21,13 +21,16 @@ def _needed_by(cluster: Json) -> list[str]:
     kubelet = at(properties, "identityProfile", "kubeletidentity", "resourceId") or ""
     # AKS makes again what it made in the node group.
     is_own_kubelet = properties.get("nodeResourceGroup") and not under(kubelet, groups.node_group(cluster))
+    nodes = groups.node_group(cluster) if properties.get("nodeResourceGroup") else "/nowhere"
     named = [
         *workspaces_in_use(cluster),
         *(at(entry, "id") for entry in outbound),
         properties.get("diskEncryptionSetID"),
         at(properties, "apiServerAccessProfile", "privateDNSZone"),
         at(gateways.addon_of(cluster), "config", "applicationGatewayId") if gateways.gateway_id_of(cluster) else None,
+        *(pool.get("nodePublicIPPrefixID") for pool in properties.get("agentPoolProfiles") or []),
+        at(properties, "bootstrapProfile", "containerRegistryId"),
         kubelet if is_own_kubelet else None,
     ]
     # A zone can also be `system` or `none`.
-    return [resource for resource in named if resource and resource.startswith("/")]
+    return [resource for resource in named if resource and resource.startswith("/") and not under(resource, nodes)]

@@ -9,7 +9,6 @@ from aks_cutover.simulator.world import World
 
 _EVERYWHERE = IPv4Network("0.0.0.0/0")
 _ANY = {"*", "any", "0.0.0.0/0"}
-_NOT_OUTSIDE = {"virtualnetwork", "azureloadbalancer"}
 
 
 def admits(world: World, subnet: Json, source: Json, port: int | None) -> bool:
@@ -22,17 +21,18 @@ def admits(world: World, subnet: Json, source: Json, port: int | None) -> bool:
 
 
 def lets_nodes_out(world: World, subnet: Json) -> bool:
-    """A guess: a rule that lets HTTPS out to any of Azure's service tags is there for the nodes, and is enough."""
+    """A guess: a rule that lets HTTPS out to the service tag of the registry, or of all Azure, is enough."""
     for rule in _rules(world, subnet, "outbound", 443):
         targets = set(_values(rule, "destinationAddressPrefix", "es"))
-        to_a_service = any(is_service_tag(target) for target in targets)
+        to_a_service = any(map(is_service_tag, targets))
         if _is_about(rule, "source", subnet) and (targets & {"internet", *_ANY} or (to_a_service and _allows(rule))):
             return _allows(rule)
     return True
 
 
 def is_service_tag(prefix: str) -> bool:
-    return prefix[:1].isalpha() and ":" not in prefix and prefix.lower() not in _NOT_OUTSIDE
+    """One that holds the servers from which a node downloads."""
+    return prefix.lower().startswith(("azurecloud", "microsoftcontainerregistry"))
 
 
 def ipv4_ranges(subnet: Json) -> list[IPv4Network]:

@@ -1,7 +1,9 @@
 """Which requests a cluster's admission webhooks see, by Kubernetes' documented rules, and what that hinders."""
 
+import json
 import re
 from dataclasses import dataclass
+from functools import lru_cache
 
 from aks_cutover.simulator import workloads
 from aks_cutover.simulator.label_selectors import Labels, labels_of, requirements, selects
@@ -20,6 +22,7 @@ _NEEDED_FOR_A_STOP = {
     "tokenrequests",
     "tokenreviews",
 }
+_NETWORK_PLUGINS = {"antrea-agent", "calico-node", "cilium", "kube-flannel-ds"}
 _NAME = "kubernetes.io/metadata.name"
 _MANAGED_BY = "kubernetes.azure.com/managedby"
 _ADDON = "addonmanager.kubernetes.io/mode"
@@ -73,13 +76,19 @@ class Webhook:
         return False
 
     def covers_node(self, labels: Labels) -> bool:
-        """A guess: a condition that mentions the nodes, or negates `system:`, is there to exempt those users."""
-        if any(re.search("""!.*['"]system:['"]""", condition) for condition in self._conditions):
-            return False
-        exempt = any(re.search("system:node[s:]", condition) for condition in self._conditions)
-        # Reported: a node is not Ready until the control plane has updated it, with its pod range.
-        asked = self._sees("nodes", "Cluster", "UPDATE") or (self._sees("nodes", "Cluster") and not exempt)
-        return asked and selects(self.body.get("objectSelector"), labels)
+        """Reported: a node registers itself, and is not Ready until the control plane has given it its pod range."""
+        askers = {"CREATE": ["system:node:new", "system:nodes"], "UPDATE": _controller("node")}
+        return selects(self.body.get("objectSelector"), labels) and any(
+            self._sees("nodes", "Cluster", operation) and self._matches(operation, asker, "", labels)
+            for operation, asker in askers.items()
+        )
+
+    def covers_definitions(self) -> bool:
+        """Reported: on Overlay, a start writes the definition of the resource that gives each node its addresses."""
+        is_seen = self._sees("customresourcedefinitions", "Cluster", "UPDATE", "apiextensions.k8s.io")
+        return (
+            is_seen and selects(self.body.get("objectSelector"), {}) and self._matches("UPDATE", ["aksService"], "", {})
+        )
 
     def covers_pod(self, pod: Json) -> bool:
         return self._sees("pods", "Namespaced") and self._selects(pod)
@@ -104,20 +113,31 @@ class Webhook:
         by_label = any(found["key"] != _NAME for found in requirements(self.body.get("namespaceSelector")))
         if by_label and not self.objects.find("", "namespaces", namespace):
             own = []
-        return any(self._selects(pod) for pod in own + _SYSTEM_PODS)
+        network = [
+            {
+                "metadata": {
+                    "namespace": found["metadata"]["namespace"],
+                    "labels": labels_of(at(found, "spec", "template")),
+                }
+            }
+            for found in self.objects.all("apps", "daemonsets")
+            if found["metadata"]["name"] in _NETWORK_PLUGINS
+        ]
+        return any(self._selects(pod) for pod in own + network + _SYSTEM_PODS)
 
     @property
     def _rules(self) -> list[Json]:
         return self.body.get("rules") or []
 
-    @property
-    def _conditions(self) -> list[str]:
-        return [str(condition.get("expression")) for condition in self.body.get("matchConditions") or []]
+    def _matches(self, operation: str, asker: list[str], namespace: str, labels: Labels) -> bool:
+        user = {"username": asker[0], "groups": [*asker[1:], "system:authenticated"]}
+        request = {"operation": operation, "namespace": namespace, "userInfo": user}
+        given = json.dumps({"request": request, "object": {"metadata": {"namespace": namespace, "labels": labels}}})
+        return all(_holds(str(found.get("expression")), given) for found in self.body.get("matchConditions") or [])
 
-    def _sees(self, plural: str, scope: str, operation: str = "CREATE") -> bool:
-        """Whether it is asked about an object of the core group."""
+    def _sees(self, plural: str, scope: str, operation: str = "CREATE", group: str = "") -> bool:
         return any(
-            {"", "*"} & set(rule.get("apiGroups") or [])
+            {group, "*"} & set(rule.get("apiGroups") or [])
             and {operation, "*"} & set(rule.get("operations") or ["*"])
             and {plural, f"{plural}/*", *_WILDCARDS} & set(rule.get("resources") or [])
             and rule.get("scope") in {None, "*", scope}
@@ -128,10 +148,32 @@ class Webhook:
         name = pod["metadata"]["namespace"]
         labels = labels_of(self.objects.find("", "namespaces", name)) | {_NAME: name}
         labels = (_KUBE_SYSTEM if name == "kube-system" else {}) | labels
-        # A guess: a negation that quotes a namespace exempts it, and any other condition holds.
-        exempt = any("!" in found and f"'{name}'" in found.replace('"', "'") for found in self._conditions)
         by_object = selects(self.body.get("objectSelector"), labels_of(pod))
-        return by_object and selects(self.body.get("namespaceSelector"), labels) and not exempt
+        return (
+            by_object
+            and selects(self.body.get("namespaceSelector"), labels)
+            and self._matches("CREATE", _controller("replicaset"), name, labels_of(pod))
+        )
+
+
+def _controller(name: str) -> list[str]:
+    return [
+        f"system:serviceaccount:kube-system:{name}-controller",
+        "system:serviceaccounts",
+        "system:serviceaccounts:kube-system",
+    ]
+
+
+@lru_cache(maxsize=1024)
+def _holds(expression: str, variables: str) -> bool:
+    """A guess: a condition holds if it asks for more than the simulator knows of a request."""
+    from celpy import Environment, adapter, celparser, evaluation
+
+    given = {name: adapter.json_to_cel(value) for name, value in json.loads(variables).items()}
+    try:
+        return bool(Environment().program(Environment().compile(expression)).evaluate(given))
+    except (celparser.CELParseError, evaluation.CELEvalError, RecursionError, TypeError, ValueError):
+        return True
 
 
 def of(objects: ObjectStore) -> list[Webhook]:

@@ -42,6 +42,7 @@ _API_VERSIONS = {
     "microsoft.authorization": "2022-04-01",
     "microsoft.compute/diskencryptionsets": "2024-03-02",
     "microsoft.compute": "2024-07-01",
+    "microsoft.containerregistry": "2023-07-01",
     "microsoft.containerservice": "2026-09-01",
     "microsoft.keyvault": "2023-07-01",
     "microsoft.managedidentity": "2024-11-30",

@@ -123,6 +123,7 @@ class NetworkProfile(View):
     network_plugin: str = ""
     network_plugin_mode: str = ""
     network_policy: str = ""
+    network_dataplane: str = ""
     outbound_type: str = "loadBalancer"
     ip_families: list[str] = []
     service_cidr: str | None = None

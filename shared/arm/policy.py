@@ -30,6 +30,7 @@ class Member(View):
 
 
 class Override(View):
+    kind: str = "policyEffect"
     value: str = ""
     selectors: list[Json] = []
 
@@ -46,7 +47,7 @@ class Assignment(Resource, Member):
         return same(self.enforcement_mode, "Default") and within(resource, extension_scope(self.id)) and not left_out
 
     def effect_for(self, member: Member) -> str | None:
-        for override in self.overrides:
+        for override in (found for found in self.overrides if same(found.kind, "policyEffect")):
             named = [name for selector in override.selectors for name in selector.get("in") or []]
             if not override.selectors or any(same(name, member.policy_definition_reference_id) for name in named):
                 return override.value

@@ -7,7 +7,7 @@ from typing import Any
 
 _ARGUMENT = r"'[^']*'|parameters\('[^']*'\)"
 _TAG = re.compile(r"tags(?:\.(.+)|\['(.+)'\]|\[(.+)\])")
-_NEGATED = {"notequals", "notin", "notlike", "notcontains", "notcontainskey"}
+_NEGATED = {"notequals", "notin", "notlike", "notcontains", "notcontainskey", "notmatch", "notmatchinsensitively"}
 
 
 @dataclass(frozen=True)
@@ -39,7 +39,8 @@ def holds(condition: Mapping[str, Any], subject: Subject, parameters: Mapping[st
         return _all(holds(part, subject, parameters) for part in given["allof"])
     if "anyof" in given:
         return _not(_all(_not(holds(part, subject, parameters)) for part in given["anyof"]))
-    field = resolved(given.pop("field", None), parameters)
+    as_value = re.fullmatch(r"(?i)\[field\('([^']+)'\)\]", str(given.get("value")))
+    field = as_value[1] if as_value and given.pop("value") else resolved(given.pop("field", None), parameters)
     if not isinstance(field, str) or len(given) != 1:
         return None
     ((operator, operand),) = given.items()
@@ -74,6 +75,11 @@ def _compare(operator: str, value: Any, wanted: Any, is_location: bool) -> bool 
             return text in map(folded, wanted)
         case "contains":
             return folded(wanted) in text
+        case "match" | "matchinsensitively":
+            pattern = "".join(
+                {"#": "[0-9]", "?": "[A-Za-z]", ".": "."}.get(sign, re.escape(sign)) for sign in str(wanted)
+            )
+            return bool(re.fullmatch(pattern, str(value or ""), re.NOFLAG if operator == "match" else re.IGNORECASE))
         case "like":
             start, star, end = folded(wanted).partition("*")
             return text.startswith(start) and text[len(start) :].endswith(end) if star else text == start

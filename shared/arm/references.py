@@ -21,12 +21,14 @@ def of(cluster: Cluster, only_for: list[Pool] | None = None) -> list[Named]:
     named = [
         Named("disk encryption set", cluster.disk_encryption_set_id, "each new node"),
         Named("identity", "" if kubelet.endswith(f"/{cluster.name}-agentpool") else kubelet, "the kubelet"),
+        Named("registry", cluster.bootstrap_profile.get("containerRegistryId") or "", "each new node"),
         *(Named("address prefix", pool.node_public_ip_prefix_id, "each new node") for pool in pools),
     ]
     if only_for is None:
         addresses = cluster.network_profile.load_balancer_profile.own_addresses
         named += [Named("outbound address", found, "the load balancer") for found in addresses]
         named += [Named("workspace", found, user) for found, user in linked.workspaces(cluster).items() if user]
+        named += [Named("identity", cluster.identity.assigned_id or "", "the control plane")]
         named += [Named("private DNS zone", cluster.access.private_dns_zone, "the API server")]
         named += [Named("gateway", addon.config.application_gateway_id, "the ingress add-on")] * addon.enabled
     outside = (

@@ -53,6 +53,12 @@ class Rule(Named):
     def allows(self) -> bool:
         return same(self.access, "Allow")
 
+    @property
+    def reaches_registry(self) -> bool:
+        """Whether it names Microsoft's container registry, as a rule that is written for AKS's nodes does."""
+        targets = _entries([self.destination_address_prefix, *self.destination_address_prefixes])
+        return any(target.startswith(_PART_OF_AZURE[:2]) for target in targets)
+
     def sources(self, flow: Flow) -> Ranges:
         if groups := {group.id.lower() for group in self.source_application_security_groups}:
             return [_EVERYTHING] if groups & flow.groups else []
@@ -112,19 +118,24 @@ class SecurityGroup(Resource):
     def download_denial(self, source: IPv4Network, groups: frozenset[str]) -> Denial | None:
         """The rule that stops HTTPS to Microsoft's public servers, whose addresses no read gives."""
         flow, unless = Flow("Outbound", source, _EVERYTHING, 443, groups), None
+        undecided = [source]
         for rule in sorted(self.security_rules, key=lambda rule: rule.priority):
             sources = rule.sources(flow) if rule.concerns(flow) else []
-            if rule.destination_application_security_groups or not any(map(source.overlaps, sources)):
+            if rule.destination_application_security_groups or not any(
+                a.overlaps(b) for a in undecided for b in sources
+            ):
                 continue
             targets = _entries([rule.destination_address_prefix, *rule.destination_address_prefixes])
             is_all = bool(_ALL_OF_AZURE.intersection(targets))
             is_part = any(target.startswith(_PART_OF_AZURE) for target in targets)
             if not rule.allows and (is_all or is_part):
                 return Denial(rule, unless)
-            if rule.allows and is_all and any(map(source.subnet_of, sources)):
-                return None
-            is_public = any(found.is_global for found in _addresses([*targets], flow.source))
-            unless = unless or (rule if rule.allows and (is_all or is_part or is_public) else None)
+            is_public = any(found.is_global for found in _ranges(targets))
+            if rule.allows and is_all:
+                for allowed in sources:
+                    undecided = [rest for part in undecided for rest in _less(part, allowed)]
+            elif rule.allows and (rule.reaches_registry or (not unless and (is_part or is_public))):
+                unless = rule
         return None
 
 
@@ -148,6 +159,10 @@ def _addresses(prefixes: list[str | None], end: IPv4Network) -> Ranges:
     entries = _entries(prefixes)
     if {"*", "any", "azureloadbalancer" if end == LOAD_BALANCER else "virtualnetwork"}.intersection(entries):
         return [_EVERYTHING]
+    return _ranges(entries)
+
+
+def _ranges(entries: list[str]) -> Ranges:
     return ipv4(networks([entry for entry in entries if entry[:1].isdecimal()]))
 
 
@@ -162,4 +177,6 @@ def _remainder(
 
 
 def _less(whole: IPv4Network, part: IPv4Network) -> Ranges:
+    if not whole.overlaps(part):
+        return [whole]
     return [] if whole.subnet_of(part) else list(whole.address_exclude(part))

@@ -13,8 +13,9 @@ from shared.kube.pods import Pod
 
 SYSTEM = "kube-system"
 SYSTEM_LABELS = {"kubernetes.azure.com/managedby": "aks"}
-# AKS drains with a client certificate of this name.
-_DRAINER = "aksService"
+# The name in the client certificate with which AKS itself acts.
+AKS_USER = "aksService"
+_OWN_SERVICE = "default/kubernetes"
 
 
 @dataclass(frozen=True)
@@ -34,6 +35,10 @@ class Callees:
 
     def selector(self, service: ServiceReference) -> dict[str, str] | None:
         return self.specs.get(str(service), {}).get("selector") or None
+
+    def is_missing(self, service: ServiceReference) -> bool:
+        """A world written by hand may leave all Services out, and then lacks the API server's own too."""
+        return str(service) not in self.specs and _OWN_SERVICE in self.specs
 
     @cached_property
     def questions(self) -> dict[Hashable, Question]:
@@ -69,7 +74,7 @@ def creation(namespace: str, labels: Mapping[str, str] | None) -> Request:
 
 def eviction(namespace: str) -> Request:
     """An objectSelector is held against the Eviction, which has none of its pod's labels."""
-    return Request("CREATE", "pods/eviction", _DRAINER, namespace)
+    return Request("CREATE", "pods/eviction", AKS_USER, namespace)
 
 
 def read_callees(kube: Kube, webhooks: list[tuple[str, Webhook]]) -> Callees:
@@ -78,7 +83,7 @@ def read_callees(kube: Kube, webhooks: list[tuple[str, Webhook]]) -> Callees:
         if given := (api.get("spec") or {}).get("service"):
             services[f"APIService {qualified_name(api)}"] = ServiceReference.of(given)
     wanted, own = set(map(str, services.values())), {name: hook for name, hook in webhooks if not hook.managed}
-    listed = kinds.SERVICE.read(kube) if wanted else ()
+    listed, wanted = kinds.SERVICE.read(kube) if wanted else (), wanted | {_OWN_SERVICE}
     specs = {qualified_name(item): item.get("spec") or {} for item in listed if qualified_name(item) in wanted}
     namespaces = kinds.NAMESPACE.read(kube) if own else ()
     return Callees(

@@ -37,6 +37,8 @@ class Census:
     answers: dict[Hashable, Tally] = field(default_factory=dict)
     # By node, the pods that take an address of their own.
     addresses: Counter[str] = field(default_factory=Counter)
+    # Those that are used on nodes that stay.
+    spared_claims: set[str] = field(default_factory=set)
     # The rest is about the pods that would be evicted.
     standalone: int = 0
     standalone_names: list[str] = field(default_factory=list)
@@ -58,6 +60,7 @@ class Census:
             self.standalone += 1
             self.standalone_names += [pod.name] if self.standalone <= _NAMES_KEPT else []
         self.addresses[pod.node] += not pod.host_network
+        self.spared_claims.update(() if is_evicted else pod.claims)
         for key, question in self.questions.items():
             if not pod.leaving and question(pod):
                 self.answers.setdefault(key, Tally()).add(pod, is_evicted)

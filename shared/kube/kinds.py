@@ -43,6 +43,7 @@ _VOLUME = {
     **dict.fromkeys(["accessModes", "capacity", "storageClassName", "nodeAffinity", "local", "hostPath"], True),
     "claimRef": {"namespace": True, "name": True},
     "csi": {"driver": True},
+    "portworxVolume": {"volumeID": True},
 }
 _STORAGE_CLASS = dict.fromkeys(["provisioner", "volumeBindingMode", "allowedTopologies"], True)
 _REPLICAS = {
@@ -99,6 +100,7 @@ WORKLOADS = [
         {"spec": _TEMPLATE, "status": {"desiredNumberScheduled": True, "numberReady": True}},
     ),
 ]
+CRON_JOB = Kind("batch/v1", "CronJob", "cronjobs", {"spec": {"jobTemplate": {"spec": _TEMPLATE}}})
 BUDGET = Kind(
     "policy/v1",
     "PodDisruptionBudget",
@@ -134,7 +136,7 @@ WEBHOOK_CONFIGURATIONS = [
     for name in ("ValidatingWebhookConfiguration", "MutatingWebhookConfiguration")
 ]
 KAITO_WORKSPACE = Kind("kaito.sh", "Workspace", "workspaces", {})
-ALL = [NODE, POD, *WORKLOADS, BUDGET, VOLUME, CLAIM, STORAGE_CLASS, SERVICE, INGRESS, NETWORK_POLICY]
+ALL = [NODE, POD, *WORKLOADS, CRON_JOB, BUDGET, VOLUME, CLAIM, STORAGE_CLASS, SERVICE, INGRESS, NETWORK_POLICY]
 ALL += [
     INGRESS_CLASS,
     NAMESPACE,

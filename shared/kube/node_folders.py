@@ -8,12 +8,21 @@ from shared.kube.client import Json
 
 # The node's own files, which a new node has too.
 _SYSTEM_PATH = re.compile(
-    r"/?$|/(bin|boot|dev|etc|lib|lib64|proc|run|sbin|sys|tmp|usr|opt/cni|var/(cache|crash|log|run|tmp)"
+    r"/?$|/(bin|boot|dev|lib|lib64|proc|run|sbin|sys|opt/cni|etc/(cni|kubernetes)|var/(crash|log|run)"
     r"|var/lib/(calico|cni|containerd|docker|kubelet|waagent))(/|$)"
 )
+# Seldom a place for data.
+_UNLIKELY_PATH = re.compile(r"/(etc|usr|k)(/|$)")
 _NO_FOLDER = {"Socket", "CharDevice", "File"}
-_SCRATCH = re.compile(r"(?i)(^|[-_./])(te?mp|scratch|caches?|logs?|sockets?|dumps?)([-_./]|$)")
-_DATA = re.compile(r"(?i)(^|[-_./])(\w*data|data(dir|bases?)|db|storage|store|wal|uploads|mysql|postgresql)([-_./]|$)")
+_SCRATCH = re.compile(r"(?i)(^|[-_./])(te?mp|scratch|caches?|sockets?|dumps?)([-_./]|$)")
+_DATA = re.compile(
+    r"(?i)(^|[-_./])(\w*data|data(dir|bases?)|db|storage|(?<!secrets-)store|wal|uploads|mysql|postgres(ql)?)([-_./]|$)"
+)
+# They keep their place in the node's logs, and the like.
+_AGENTS = re.compile(
+    r"fluent|flb|vector|beat|agent|promtail|alloy|otel|collector|datadog|splunk|newrelic|dynatrace|falco|telegraf|csi"
+    r"|microsoft|azure|exporter|provisioner"
+)
 # What a mesh adds to every pod.
 _INJECTED = ("istio-", "linkerd-", "workload-", "datadog-")
 
@@ -31,25 +40,25 @@ def is_system_path(path: str) -> bool:
     return _SYSTEM_PATH.match(path.replace("\\", "/").removeprefix("C:")) is not None
 
 
-def data_folders(spec: Json, *, is_agent: bool) -> Iterator[Folder]:
-    """A host path holds data unless it shows otherwise. An emptyDir, or an agent's host path, has to say so."""
-    for volume in spec.get("volumes") or []:
-        if "hostPath" not in volume and "emptyDir" not in volume:
-            continue
-        name, containers = (
-            volume.get("name", ""),
-            [*(spec.get("containers") or []), *(spec.get("initContainers") or [])],
-        )
+def data_folders(spec: Json, agent: str | None) -> Iterator[Folder]:
+    """A host path holds data unless it shows otherwise. An emptyDir, or the host path of a DaemonSet, has to say so."""
+    containers = [*(spec.get("containers") or []), *(spec.get("initContainers") or [])]
+    for volume in (volume for volume in spec.get("volumes") or [] if volume.keys() & {"hostPath", "emptyDir"}):
+        name, source = volume.get("name", ""), volume.get("hostPath") or {}
         mounts = [mount for each in containers for mount in each.get("volumeMounts") or [] if mount.get("name") == name]
-        if _SCRATCH.search(name) or (mounts and all(mount.get("readOnly") for mount in mounts)):
+        if mounts and all(mount.get("readOnly") for mount in mounts):
             continue
-        if source := volume.get("hostPath"):
-            path = source.get("path", "")
-            is_plumbing = source.get("type") in _NO_FOLDER or is_system_path(path)
-            is_its_own = not is_agent or (_DATA.search(f"{name}/{path}") and not path.startswith(("/var", "/opt")))
-            if is_its_own and not is_plumbing and not (_SCRATCH.search(path) and not _DATA.search(name)):
-                yield Folder(name, path)
-        elif (volume.get("emptyDir") or {}).get("medium") != "Memory" and not (is_agent or name.startswith(_INJECTED)):
-            places = [name, *(str(mount.get("mountPath")) for mount in mounts)]
-            if any(map(_DATA.search, places)) and not any(map(_SCRATCH.search, places)):
-                yield Folder(name)
+        path, places = source.get("path", ""), [name, *(str(mount.get("mountPath")) for mount in mounts)]
+        # `cache-data` is a cache, and a volume `data` in /tmp is not scratch.
+        says_data = any(_DATA.search(place) and not _SCRATCH.search(place) for place in [*places, path])
+        if not source:
+            is_on_disk = (volume.get("emptyDir") or {}).get("medium") != "Memory"
+            is_kept = says_data and is_on_disk and not (agent or name.startswith(_INJECTED) or _SCRATCH.search(name))
+        elif source.get("type") in _NO_FOLDER or is_system_path(path):
+            is_kept = False
+        elif agent:
+            is_kept = says_data and not _AGENTS.search(f"{agent} {path}".lower())
+        else:
+            is_kept = says_data or not (_UNLIKELY_PATH.match(path) or _SCRATCH.search(f"{name}/{path}"))
+        if is_kept:
+            yield Folder(name, path)

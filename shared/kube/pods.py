@@ -67,7 +67,7 @@ def live_pod(manifest: Json) -> Pod | None:
         movable=STATIC_POD not in (metadata.get("annotations") or {}) and owner.get("kind") != "DaemonSet",
         restarts=max((found.get("restartCount", 0) for found in status.get("containerStatuses") or []), default=0),
         claims=tuple(f"{namespace}/{claim['claimName']}" for claim in claims),
-        folders=tuple(data_folders(spec, is_agent=owner.get("kind") == "DaemonSet")),
+        folders=tuple(data_folders(spec, owner.get("name") if owner.get("kind") == "DaemonSet" else None)),
         containers=tuple(container.get("name", "") for container in containers),
         named_ports=tuple((port["name"], port["containerPort"]) for port in ports if port.get("name")),
         host_network=bool(spec.get("hostNetwork")),
@@ -76,12 +76,14 @@ def live_pod(manifest: Json) -> Pod | None:
 
 
 def template_of(workload: Json) -> Pod:
-    """The pod that a Deployment, a StatefulSet or a DaemonSet would make. Its `node` is one that it is bound to."""
-    metadata, template = workload["metadata"], (workload.get("spec") or {}).get("template") or {}
+    """The pod that a workload would make. It is `ready` unless none is wanted, and has a `node` if it is bound."""
+    metadata, spec = workload["metadata"], workload.get("spec") or {}
+    template = ((spec.get("jobTemplate") or {}).get("spec") or spec).get("template") or {}
     own = {"ownerReferences": [{"kind": workload["kind"], "name": metadata["name"]}]}
     labels = {"labels": (template.get("metadata") or {}).get("labels")}
     pod = live_pod({"metadata": metadata | own | labels | {"deletionTimestamp": None}, "spec": template.get("spec")})
     assert pod, "A pod with no status has not finished"
+    pod = replace(pod, ready=spec.get("replicas") != 0)
     return (
         replace(pod, confinement=placement.of_pod({"nodeSelector": {placement.HOSTNAME: pod.node}}))
         if pod.node

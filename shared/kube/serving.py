@@ -17,6 +17,9 @@ READS = [
     for kind in (kinds.API_SERVICE, kinds.SERVICE, kinds.ENDPOINT_SLICE, kinds.VOLUME, kinds.VOLUME_ATTACHMENT)
 ]
 
+# Their pods come from one template, and are counted against its replicas elsewhere.
+_REPLICATED = ("ReplicaSet ", "StatefulSet ", "DaemonSet ")
+
 
 class Serving(BaseModel, frozen=True):
     """Only what works, so that what was broken before does not count afterwards."""
@@ -41,6 +44,13 @@ class Sighting:
     volumes_in_use: set[str]
     # By owner and revision, the pod with the fewest containers, and those.
     leanest: dict[str, tuple[str, tuple[str, ...]]]
+
+    def losses(self, before: Serving) -> Iterator[str]:
+        """What is no longer there at all, and that others may count on."""
+        for name in sorted(set(before.api_services).difference(self.serving.api_services, self.unavailable)):
+            yield f"APIService {name} is gone"
+        for name in sorted(before.addresses.keys() - self.wanted_endpoints):
+            yield f"Service {name} is gone, and with it {', '.join(before.addresses[name])}"
 
     def shortfalls(self, before: Serving) -> Iterator[str]:
         """Of what is still there."""
@@ -81,7 +91,7 @@ def read_serving(kube: Kube) -> Sighting:
     )
     volumes = kinds.VOLUME.read(kube) if claims else ()
     in_use = {qualified_name(volume) for volume in volumes if claim_of(volume) in claims}
-    wanted = {name: max(selected[name], listed[name]) for name in services}
+    wanted = {name: max(selected[name], 1) if name in selected else listed[name] for name in services}
     return Sighting(serving, unavailable, wanted, in_use, leanest)
 
 
@@ -121,10 +131,12 @@ def _pods(
         if pod.leaving:
             continue
         claims.update(pod.claims)
+        # A rolling update's extra pod, or a Job's, owes its Service nothing yet.
+        is_due = int(pod.ready or not pod.owner.startswith((*_REPLICATED, "Job ")))
         for label in pod.labels.items():
             filed = selectors.get((pod.namespace, label), ())
-            selected.update(name for name, selector in filed if selector <= pod.labels.items())
-        if pod.owner and pod.containers and not pod.owner.startswith("Job "):
+            selected.update({name: is_due for name, selector in filed if selector <= pod.labels.items()})
+        if pod.containers and pod.owner.startswith(_REPLICATED):
             revision = f"{pod.owner} {pod.labels.get('controller-revision-hash', '')}".strip()
             common.setdefault(revision, set(pod.containers)).intersection_update(pod.containers)
             if revision not in leanest or len(pod.containers) < len(leanest[revision][1]):

@@ -28,6 +28,8 @@ HIDDEN_OF_AN_OPERATION = {"url", "poll_after"}
 SHOWN_OF_A_STEP = {"id", "status", "note", "started_at", "ended_at", "operations"}
 # The kind of step that starts a stopped cluster, and its id when it is taken out of turn.
 START, RECOVERY = "start", "bring-back"
+# The check that a stopped cluster fails.
+CLUSTER_NOT_READY = "cluster-not-ready"
 
 
 class Caller(BaseModel, frozen=True):
@@ -252,7 +254,14 @@ class Run(OrchestratedRecord):
     def may_start_cluster(self) -> bool:
         """Only a start that somebody has approved, even if that approval has lapsed since."""
         approved = any(decision.decision == "approve" for decision in self.decisions)
-        return approved and any(step.kind == START for step, _ in self.steps_with_progress())
+        starts = any(step.kind == START for step, _ in self.steps_with_progress())
+        return approved and starts and not self.awaits_cluster
+
+    @property
+    def awaits_cluster(self) -> bool:
+        """It was approved for a cluster that was not up, and no recheck has passed since. That is not its outage."""
+        findings = self.plan.findings if self.plan and self.before is None else []
+        return any(finding.deferred and finding.check == CLUSTER_NOT_READY for finding in findings)
 
     @property
     def going(self) -> OpenState:

@@ -72,9 +72,13 @@ def with_all_that_nodes_need(shop):
     assignment = shop.arm[-1]["id"]
     shop.resource(f"{SUBSCRIPTION}/providers/Microsoft.Authorization/policyExemptions/a", policyAssignmentId=assignment)
     shop.properties["identityProfile"]["kubeletidentity"]["resourceId"] = shop.identity("own-kubelet")["id"]
+    registry = shop.resource(f"{GROUP}/providers/Microsoft.ContainerRegistry/registries/images")
+    shop.properties["bootstrapProfile"] = {"containerRegistryId": registry["id"]}
     shop.access["privateDNSZone"] = shop.resource(f"{NETWORK}/privateDnsZones/own.example")["id"]
     guard(["ingresses"], ["networking.k8s.io"], on=())(shop)
-    volume("spare", phase="Released", on=(), hostPath={"path": "/mnt/spare"})(shop)
+    volume("spare", on=(), hostPath={"path": "/mnt/spare"})(shop)
+    claim = next(found for found in reversed(shop.objects) if found["kind"] == "PersistentVolumeClaim")
+    claim["metadata"]["ownerReferences"] = [{"apiVersion": "v1", "kind": "Pod", "name": "spare-0", "uid": "1"}]
     return shop
 
 

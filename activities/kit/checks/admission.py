@@ -43,8 +43,9 @@ def webhook_blocks_start(snapshot: ClusterSnapshot) -> Findings:
             continue
         obstacles = list(obstacles_to_a_start(snapshot, webhook, service))
         fix = (
-            "For the window, set its failurePolicy to Ignore. Or take nodes out of its rules, and leave kube-system, "
-            f"kube-node-lease and {service.namespace} out with its namespaceSelector."
+            "For the window, set its failurePolicy to Ignore. Or take nodes and CRDs out of its rules, and leave "
+            f"kube-system, kube-node-lease, {service.namespace} and your network plugin's namespace out with its "
+            "namespaceSelector."
         )
         if certain := dict.fromkeys(what for what, answer in obstacles if answer):
             yield blocker(name, f"After the stop it has no pod, and until it answers {', and '.join(certain)}.", fix)

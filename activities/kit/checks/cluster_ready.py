@@ -2,15 +2,17 @@
 
 from activities.kit.check import Check, Condition, Findings, blocker, check, has_work
 from activities.kit.snapshot import ClusterSnapshot
+from shared.models.run import CLUSTER_NOT_READY
 
 
-@check("cluster-not-ready", waivable=False)
+@check(CLUSTER_NOT_READY, waivable=False)
 def cluster_not_ready(snapshot: ClusterSnapshot) -> Findings:
     """The cluster is stopped, busy or failed, or one of its pools is busy or failed."""
     cluster = snapshot.cluster
     repair = "Find the cause in the activity log, then reconcile it with `az aks update`."
     if cluster.stopped:
-        yield blocker(cluster.name, "The cluster is stopped, and takes no change but a start.", "Start it.")
+        message = "The cluster is stopped, and takes no change but a start. What runs in it has not been checked."
+        yield blocker(cluster.name, message, "Start it.")
     elif not cluster.healthy:
         fix = "Wait for the operation to end." if cluster.busy else repair
         yield blocker(cluster.name, f"The cluster's provisioning state is {cluster.provisioning_state}.", fix)

@@ -1,17 +1,24 @@
 """What a webhook that fails closed keeps from coming back, while it has no pod to answer with."""
 
+import re
 from collections.abc import Iterable, Iterator
 
 from activities.kit.snapshot import ClusterSnapshot
 from shared.arm.cluster import Pool
+from shared.kube import placement
 from shared.kube.admission import Request, ServiceReference, Webhook
-from shared.kube.callees import SYSTEM, SYSTEM_LABELS, controller, creation
+from shared.kube.callees import AKS_USER, SYSTEM, SYSTEM_LABELS, controller, creation
 from shared.kube.new_nodes import new_labels
 from shared.kube.nodes import labels_of, nodes_of
 from shared.models.resource_id import same
 
 # What would not come back, and None instead of True where that depends on what is not known.
 Obstacle = tuple[str, bool | None]
+# Without these, no other pod has a network, or no webhook can be called.
+_NETWORKING = re.compile(
+    r"/(calico-(node|typha)|cilium(-operator)?|antrea-(agent|controller)|kube-flannel-ds|kube-ovn-cni|weave-net"
+    r"|azure-cns|cloud-node-manager|coredns|konnectivity-agent|kube-proxy)$"
+)
 _KUBELET = "system:node:new"
 
 
@@ -29,11 +36,20 @@ def obstacles_to_a_start(snapshot: ClusterSnapshot, webhook: Webhook, service: S
     pools = snapshot.cluster.agent_pool_profiles
     system = [pool for pool in pools if same(pool.mode, "System")]
     untainted = [pool for pool in pools if not any(taint.endswith(":NoSchedule") for taint in pool.node_taints)]
-    # With one pool shut out, its pods may start on another. Not so without the system pools, or all that take any pod.
-    for needed in filter(None, [system, untainted]):
+    confinement = next((pod.confinement for pod in snapshot.pods_behind(service)), None)
+    own = [pool for pool in pools if confinement and placement.admits(confinement, [_labels(snapshot, pool)])]
+    # With one pool shut out, its pods may start on another. Not so if it shuts out all of one of these.
+    for needed in filter(None, [system, untainted, own]):
         answers = [admits_any(snapshot, webhook, _joining(snapshot, pool)) for pool in needed]
         yield "no node can join", False if False in answers else None if None in answers else True
     yield f"no pod of {SYSTEM} can be made", admits_any(snapshot, webhook, _running(SYSTEM, SYSTEM_LABELS))
+    for workload, pod in snapshot.templates.items():
+        if _NETWORKING.search(workload) and admits_any(snapshot, webhook, _running(pod.namespace, pod.labels)):
+            is_told = pod.namespace == SYSTEM
+            yield (
+                f"no pod of {SYSTEM} can be made" if is_told else f"{workload}, which the network needs, cannot start",
+                True,
+            )
     yield "its own pods cannot be made", admits_own_pods(snapshot, webhook, service)
     for other in _awaited_by(snapshot, service):
         what = f"the pods of {other}, whose webhook has to admit its own, cannot be made"
@@ -62,8 +78,16 @@ def _awaited_by(snapshot: ClusterSnapshot, service: ServiceReference) -> list[Se
     return list(found.values())[1:]
 
 
+def _labels(snapshot: ClusterSnapshot, pool: Pool) -> dict[str, str]:
+    return new_labels(pool, next(map(labels_of, nodes_of(snapshot.nodes, pool.name)), {}))
+
+
 def _joining(snapshot: ClusterSnapshot, pool: Pool) -> Iterator[Request]:
-    labels = new_labels(pool, next(map(labels_of, nodes_of(snapshot.nodes, pool.name)), {}))
+    labels = _labels(snapshot, pool)
+    if pool.pod_subnet_id or same(snapshot.cluster.network_profile.network_plugin_mode, "overlay"):
+        # A node gets its pods' addresses through a custom resource, whose definition AKS writes at each start.
+        yield Request("UPDATE", "customresourcedefinitions.apiextensions.k8s.io", AKS_USER)
+        yield Request("CREATE", "nodenetworkconfigs.acn.azure.com", AKS_USER, SYSTEM, labels)
     yield Request("CREATE", "certificatesigningrequests.certificates.k8s.io", "system:bootstrap:new")
     yield Request("CREATE", "nodes", _KUBELET, labels=labels)
     yield Request("UPDATE", "nodes/status", _KUBELET, labels=labels)

@@ -53,33 +53,34 @@ def _volumes(snapshot: ClusterSnapshot) -> Findings:
     lost = [
         (volume, place)
         for volume in snapshot.volumes
-        if (place := _place(volume)) and (volume.get("status") or {}).get("phase") != "Available"
+        if (place := place_of(volume)) and (volume.get("status") or {}).get("phase") != "Available"
     ]
     scratch = set(snapshot.kubernetes.read(kinds.CLAIM, _if_ephemeral)) if lost else set()
     for volume, place in lost:
         claim, nodes = placement.claim_of(volume), placement.of_volume(volume)
         is_on_one = place.startswith("one node")
-        is_hit = not snapshot.spared_nodes or claim in users or not is_on_one or _is_on(nodes, going)
-        if claim in scratch or not is_hit:
+        is_hit = not snapshot.spared_nodes or (is_on_one and (claim in users or _is_on(nodes, going)))
+        is_elsewhere = is_on_one and (placement.keys(nodes) or claim in snapshot.pods.spared_claims)
+        if claim in scratch or (is_elsewhere and not is_hit):
             continue
         used = f", which {some_of(sorted(users[claim]))} uses" if claim in users else ""
         held = f"It holds the claim {claim}{used}" if (volume.get("spec") or {}).get("claimRef") else "It holds data"
         subject, message = f"PersistentVolume {name_of(volume)}", f"{held}, and is on {place}."
         if (volume.get("status") or {}).get("phase") == "Released":
             yield warning(subject, f"{message} The claim has been deleted.", "Copy what is still wanted.")
-        elif is_on_one or (place.startswith("the nodes'") and not snapshot.spared_nodes):
+        elif is_hit and not place.startswith("a storage pool"):
             yield blocker(subject, f"{message} Its data would be lost.", _FIX)
         else:
             fix = "Waive this if its data is on Azure disks or on nodes that stay. Otherwise move the data first."
             yield unknown(subject, f"{message} Whether that is on the nodes that go cannot be read.", fix)
 
 
-def _place(volume: Json) -> str | None:
+def place_of(volume: Json) -> str | None:
     """Where its data is, unless that is outside the cluster."""
     spec = volume.get("spec") or {}
     driver = (spec.get("csi") or {}).get("driver") or ""
     if source := spec.get("local") or spec.get("hostPath"):
-        is_plumbing = "hostPath" in spec and is_system_path(source.get("path", "")) and "/tmp" not in source["path"]
+        is_plumbing = "hostPath" in spec and is_system_path(source.get("path", ""))
         return None if is_plumbing else f"one node, at {source.get('path')}"
     if _ON_SEVERAL.search(driver):
         return f"the nodes' own disks, through {driver}"

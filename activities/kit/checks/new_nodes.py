@@ -1,6 +1,6 @@
 """What a new node needs before it can join: an image, and a way out to download the rest."""
 
-from activities.kit.check import Findings, blocker, check, warning
+from activities.kit.check import Findings, blocker, check, unknown, warning
 from activities.kit.snapshot import ClusterSnapshot
 from shared.arm import node_images
 from shared.arm.network import RouteTable, Subnet
@@ -9,6 +9,7 @@ from shared.arm.views import ipv4
 from shared.models.plan import Finding
 from shared.models.resource_id import last_segment, same
 
+_FOR_NODES = ("azurecloud", "microsoftcontainerregistry")
 _EFFECT = "A new node could not download what it needs to join."
 
 
@@ -36,7 +37,7 @@ def _downloads(snapshot: ClusterSnapshot) -> bool:
 
 @check("node-egress-blocked", when=_downloads)
 def node_egress_blocked(snapshot: ClusterSnapshot) -> Findings:
-    """An NSG or a route keeps new nodes from the Internet, where they download their software."""
+    """An NSG, a route or a missing NAT gateway keeps new nodes from downloading their software."""
     found: dict[str, Finding] = {}
     for pool in (pool for pool in snapshot.renewed_pools if pool.vnet_subnet_id):
         groups = frozenset(map(str.lower, pool.network_profile.application_security_groups))
@@ -51,12 +52,19 @@ def _closed(snapshot: ClusterSnapshot, subnet: Subnet, groups: frozenset[str]) -
             subject, message = f"NSG {group.name}, rule {denial.rule.name}", "It denies outbound TCP 443"
             fix = f"Allow what AKS lists as its required outbound rules, with a priority below {denial.rule.priority}."
             if denial.unless:
-                yield warning(subject, f"{message}, but for what {denial.unless.name} and the like allow.", fix)
+                finding = warning if denial.unless.reaches_registry else unknown
+                yield finding(subject, f"{message}, but for what {denial.unless.name} and the like allow.", fix)
             else:
                 yield blocker(subject, f"{message} from subnet {subnet.name}. {_EFFECT}", fix)
+    if same(snapshot.cluster.network_profile.outbound_type, "userAssignedNATGateway") and not subnet.nat_gateway.id:
+        message = f"The cluster's way out is a NAT gateway of your own, and it has none. {_EFFECT}"
+        yield blocker(f"subnet {subnet.name}", message, "Attach the NAT gateway again.")
     if table_id := subnet.route_table.id:
         routes = snapshot.arm.get(RouteTable, table_id).routes
-        by_tag = any(route.address_prefix[:1].isalpha() and not same(route.next_hop_type, "None") for route in routes)
+        by_tag = any(
+            route.address_prefix.lower().startswith(_FOR_NODES) and not same(route.next_hop_type, "None")
+            for route in routes
+        )
         for route in routes:
             if route.address_prefix == "0.0.0.0/0" and same(route.next_hop_type, "None"):
                 subject = f"route table {last_segment(table_id)}, route {route.name}"

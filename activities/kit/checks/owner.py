@@ -1,5 +1,6 @@
 """Who else keeps the cluster's desired state. Every runbook asks."""
 
+import re
 from collections.abc import Callable
 from typing import Any, get_args
 
@@ -7,7 +8,8 @@ from activities.kit.check import Check, Condition, Findings, blocker, check, has
 from activities.kit.parameters import Owner
 from activities.kit.snapshot import OWNER_TAG, ClusterSnapshot
 
-_HINT_TAGS = {"managedby", "createdby", "provisionedby", "provisioner", "deployedby", "iac"}
+_HINT_TAG = re.compile(r"manage|creat|provision|deploy|generat|buil[dt]|iac|tool|source|automat|origin")
+_NO = {"false", "no", "0", "off"}
 _REPLACE_CLUSTERS = ("terraform", "opentofu")
 _TOOLS = (*_REPLACE_CLUSTERS, "crossplane", "pulumi", "bicep")
 
@@ -36,16 +38,19 @@ def owner_doubtful(snapshot: ClusterSnapshot) -> Findings:
     """The cluster's tags suggest a tool that owns it. It is a blocker if they say Terraform and `none` is declared."""
     approved = snapshot.inputs.approved
     # An earlier release only warned, and what was approved so cannot be waived any more.
-    was_accepted = approved and any(
-        (found.check, found.waived, found.deferred) == ("owner-doubtful", None, None)
-        and any(tool in found.message for tool in _REPLACE_CLUSTERS)
-        for found in approved.findings
+    was_accepted = (
+        approved
+        and approved.parameters.get("managed_by") == "none"
+        and any(
+            (found.check, found.waived, found.deferred) == ("owner-doubtful", None, None)
+            and any(tool in found.message for tool in _REPLACE_CLUSTERS)
+            for found in approved.findings
+        )
     )
     hints = []
     for key, value in snapshot.cluster.tags.items():
-        plain = "".join(filter(str.isalnum, key.lower()))
-        said = (value or "").lower() if plain in _HINT_TAGS else key.lower()
-        if (tool := next((tool for tool in _TOOLS if tool in said), None)) and (value or "").lower() != "false":
+        said = f"{key} {value if _HINT_TAG.search(key.lower()) else ''}".lower()
+        if (tool := next((tool for tool in _TOOLS if tool in said), None)) and (value or "").lower() not in _NO:
             hints.append((tool not in _REPLACE_CLUSTERS, tool, f"{key}={value}"))
     for _, tool, tag in sorted(hints)[:1]:
         name, message = (

@@ -1,6 +1,7 @@
 """What needs the very nodes that are there now."""
 
 from activities.kit.check import Findings, blocker, can_be_asked, check
+from activities.kit.checks.local_data import place_of
 from activities.kit.snapshot import ClusterSnapshot
 from shared.kube import placement
 from shared.kube.health import pool_of
@@ -13,16 +14,25 @@ from shared.text import some_of
 
 @check("pinned-to-node", when=can_be_asked)
 def pinned_to_node(snapshot: ClusterSnapshot) -> Findings:
-    """A workload selects a node by its name, or by a label that was set with kubectl and that no new node will have."""
+    """A workload or a volume selects a node by its name, or by a label from kubectl that no new node will have."""
     pools = {pool.name: pool for pool in snapshot.renewed_pools}
     now: list[Labels] = [{HOSTNAME: name_of(node), **labels_of(node)} for node in snapshot.nodes]
     then: list[Labels] = [new_labels(pool, {}) for pool in pools.values()]
     for node, labels in zip(snapshot.nodes, now, strict=True):
         then.append(new_labels(pools[pool_of(node)], labels) if pool_of(node) in pools else labels)
     running = {snapshot.workload_of(pod) for pod in snapshot.pods.tied.values() if pod.node}
-    for workload, confinement in snapshot.confinements.items():
+    claims = {claim for pod in snapshot.pods.tied.values() for claim in pod.claims}
+    # One whose data is on the node is local-data's.
+    volumes = {
+        f"PersistentVolume {name_of(volume)}": placement.of_volume(volume)
+        for volume in (snapshot.volumes if claims else [])
+        if placement.claim_of(volume) in claims and not place_of(volume)
+    }
+    for workload, confinement in (snapshot.confinements | volumes).items():
         keys = placement.keys(confinement)
-        is_at_home = placement.admits(confinement, now) or (HOSTNAME in keys and workload in running)
+        is_at_home = placement.admits(confinement, now) or (
+            HOSTNAME in keys and (workload in running or workload in volumes)
+        )
         # A pod with no owner does not come back at all.
         if is_at_home and not workload.startswith("pod ") and not placement.admits(confinement, then):
             message = f"It selects nodes by {', '.join(keys)}, in a way that no new node will fit."
@@ -41,9 +51,9 @@ def nodes_outside_pools(snapshot: ClusterSnapshot) -> Findings:
     for node in snapshot.nodes:
         labels, name = labels_of(node), name_of(node)
         is_pooled = name in pooled or not labels or name.startswith(tuple(f"aks-{pool}-" for pool in pools))
-        if not is_pooled and labels.get("type") != "virtual-kubelet":
-            # Karpenter's nodes come and go, and a waiver has to outlast them.
-            group = labels.get("karpenter.sh/nodepool")
+        # Karpenter's nodes come and go, and a waiver has to outlast them.
+        group = labels.get("karpenter.sh/nodepool")
+        if group or not (is_pooled or labels.get("type") == "virtual-kubelet"):
             groups.setdefault(f"Karpenter NodePool {group}" if group else f"node {name}", []).append(name)
     for group, names in groups.items():
         yield blocker(

@@ -5,6 +5,8 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from activities.kit.check import Findings, blocker, check, unread, warning
+from activities.kit.checks.locks import planned_writes
+from activities.kit.reading import attempt
 from activities.kit.snapshot import ClusterSnapshot
 from shared.arm import policy
 from shared.arm.policy_rules import Subject, holds
@@ -20,6 +22,7 @@ class _Write(NamedTuple):
     # The resource, or its group.
     scope: str
     subject: Subject
+    is_new: bool = False
 
 
 @check("policy-denies")
@@ -39,8 +42,10 @@ def _denials(snapshot: ClusterSnapshot, assignment: policy.Assignment, writes: l
         condition = rule.definition.policy_rule.condition
         for write in writes:
             answer = holds(condition, write.subject, rule.parameters)
+            # Of what the run makes, only the type is known here.
+            answer = None if answer and write.is_new else answer
             # A rule that cannot be judged is worth a word only if it is about this type of resource.
-            is_about = write.subject.fields["type"].lower() in json.dumps(condition).lower()
+            is_about = write.subject.fields["type"].lower() in json.dumps([condition, rule.parameters]).lower()
             if (answer or (answer is None and is_about)) and not _is_exempt(snapshot, assignment, rule, write):
                 told = denied if answer and not assignment.resource_selectors else doubted
                 told[f"{rule.definition.title} on {write.what}"] = None
@@ -48,7 +53,7 @@ def _denials(snapshot: ClusterSnapshot, assignment: policy.Assignment, writes: l
     if denied:
         yield blocker(subject, f"It denies what AKS has to write: {some_of(list(denied))}.", fix)
     elif doubted:
-        yield warning(subject, f"It may deny what AKS has to write: {some_of(list(doubted))}.", f"If it does: {fix}")
+        yield warning(subject, f"It may deny what has to be written: {some_of(list(doubted))}.", f"If it does: {fix}")
 
 
 def _is_exempt(snapshot: ClusterSnapshot, assignment: policy.Assignment, rule: policy.DenyRule, write: _Write) -> bool:
@@ -61,6 +66,11 @@ def _writes(snapshot: ClusterSnapshot) -> Iterator[_Write]:
     tags, place = {name: value or "" for name, value in cluster.tags.items()}, {"location": cluster.location}
     if snapshot.is_updated:
         yield _Write("the cluster", cluster.id, Subject(place | {"type": CLUSTERS, "name": cluster.name}, tags))
+    planned = attempt(lambda: planned_writes(snapshot))
+    for made, action in [] if planned.failure else planned.value:
+        if action == "create" and "/providers/" in made:
+            namespace, *path = made.rpartition("/providers/")[2].split("/")
+            yield _Write(path[-1], made, Subject({"type": "/".join([namespace, *path[::2]])}, {}), is_new=True)
     for pool in snapshot.renewed_pools:
         size = {f"{_SCALE_SETS}/sku.name".lower(): pool.vm_size, "sku.name": pool.vm_size}
         # AKS hands the cluster's tags and the pool's down to the scale set.

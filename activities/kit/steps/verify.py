@@ -47,7 +47,8 @@ class VerifyCluster(Verification, frozen=True):
         short, served = list(shortfalls(context.kept(BASELINE, Health), health, cluster)), served_before(context)
         # These read every pod, and are not worth it while workloads are still on their way.
         if served and not short:
-            short = [*out_of_reach(context.kube()), *read_serving(context.kube()).shortfalls(served)]
+            now = read_serving(context.kube())
+            short = [*out_of_reach(context.kube()), *now.losses(served), *now.shortfalls(served)]
         if short:
             return Wait(f"Short of the baseline: {some_of(short, 10, '; ')}")
         more = ", with their Services and volumes, and kubelets answer" if served else ""

@@ -69,7 +69,9 @@ class Recheck(Step, frozen=True):
         fresh = context.plan_again(cluster)
         if obstacles := fresh.obstacles():
             found = " ".join(f"[{item.check}] {item.object}: {item.message}" for item in obstacles)
-            failure = Failure(code=CHECKS_FAILED, message=found, by_hand=f"{obstacles[0].fix} Then resume, or abort.")
+            advice = f"{obstacles[0].fix} Then resume, or abort."
+            advice += " A waiver needs a new run and a new approval." if obstacles[0].waivable else ""
+            failure = Failure(code=CHECKS_FAILED, message=found, by_hand=advice)
             return Failed(failure if fresh.verdict == "blocked" else failure.but(kind="retry"))
         finished = {progress.id for progress in run.steps if progress.status == "done"}
         if difference := drift(context.plan, fresh, finished):

@@ -2,6 +2,8 @@
 
 import pytest
 
+from shared.arm.cluster import Cluster
+from shared.kube.serving import read_serving
 from tests.support.edits import add, edited, node_nsg, rule
 from tests.support.manifests import APPS, SYSTEM, api_service, csi, injector, nodes, served, volume, workload
 from tests.support.worlds import CLUSTER, Shop
@@ -49,6 +51,8 @@ FAULTS = {
         "v1.metrics.example",
         UNAVAILABLE,
     ),
+    "APIService v1.metrics.example is gone": ("APIService", "v1.metrics.example", None),
+    "Service shop/web is gone, and with it 10.20.0.9": ("Service", "web", None),
     "Service shop/web has 1 of 2 endpoints ready": ("EndpointSlice", "web-1", {"endpoints": endpoints(True, False)}),
     "Service shop/web has 0 of 2 endpoints ready": ("EndpointSlice", "web-1", None),
     "Service shop/web is at 10.20.0.7, not 10.20.0.9": (
@@ -82,6 +86,16 @@ def test_what_an_autoscaler_has_shrunk_is_not_missed(harness):
     )
 
     assert run.state == "succeeded", run.reason
+
+
+def test_a_pod_that_is_on_its_way_beside_those_that_serve_is_not_missed(harness):
+    app = harness(edited(serving))
+    objects = app.world.objects(CLUSTER).everything()
+    find(objects, "Pod", "web-1")["status"] = {"phase": "Pending"}
+    find(objects, "EndpointSlice", "web-1")["endpoints"] = endpoints(True, False)
+
+    with app.services.kube.connect(Cluster.of(app.cluster)) as kube:
+        assert read_serving(kube).wanted_endpoints["shop/web"] == 1
 
 
 def test_what_was_broken_before_does_not_count(harness):

@@ -24,8 +24,7 @@ def test_a_deferral_lets_a_wave_be_approved_and_is_due_in_its_window(harness):
     for page in (f"rollouts/{campaign.id}", f"runs/{campaign.run('c0').id}"):
         assert escape(HOSTILE) in get(campaign.harness, page)
     campaign.decide()
-    campaign.harness.wait(minutes=115)
-    assert {campaign.run(name).state for name in fleet.clusters} == {"awaiting_window"}
+    campaign.until(lambda rollout: campaign.run("c0").state != "awaiting_approval")
 
     objects = campaign.harness.world.objects(fleet.clusters["c0"]["id"])
     objects.delete(objects.everything()[0])
@@ -59,3 +58,18 @@ def test_the_approver_sees_what_a_waiver_covers_and_it_covers_no_more(harness):
 
     assert (campaign.states(), campaign.harness.writes) == ({"c0": "blocked"}, [])
     assert "shop/istiod" in campaign.member("c0")["reason"]
+
+
+def test_a_waived_object_that_is_away_when_its_run_starts_is_still_covered_in_the_window(harness):
+    fleet = Fleet(1)
+    fleet.document["kubernetes"][fleet.clusters["c0"]["id"]] = [stuck_budget("db")]
+    campaign = RolloutHarness(harness(fleet), waivers={"pdb-blocks-drain": "For the db"})
+    objects = campaign.harness.world.objects(fleet.clusters["c0"]["id"])
+    objects.delete(stuck_budget("db"))
+    campaign.decide()
+    campaign.until(lambda rollout: campaign.run("c0").state != "awaiting_approval")
+
+    objects.put(stuck_budget("db"))
+    campaign.play()
+
+    assert campaign.run("c0").progress("recheck").status == "done"

@@ -102,7 +102,7 @@ SCALE_SETS = is_field("type", equals="Microsoft.Compute/virtualMachineScaleSets"
 UNOWNED = {"allOf": [SCALE_SETS, is_field("tags['owner']", exists="false")]}
 UNKNOWN = is_field("Microsoft.Compute/virtualMachineScaleSets/upgradePolicy.mode", equals="Manual")
 SIZE = "Microsoft.Compute/virtualMachineScaleSets/sku.name"
-BY_PARAMETER = is_field("[concat('tags[', parameters('tag'), ']')]", exists=False)
+BY_PARAMETER = {"allOf": [SCALE_SETS, is_field("[concat('tags[', parameters('tag'), ']')]", exists=False)]}
 
 
 def policy(condition=UNOWNED, effect="Deny", scope=SUBSCRIPTION, **assigned):
@@ -185,11 +185,19 @@ NEW_NODES = [
     ),
     (
         DENIED,
-        [policy(is_field("location", notIn=["northeurope"]))],
+        [policy(is_field("location", notIn=["northeurope"]), scope=NODE_GROUP)],
         [policy(is_field("location", notIn=["West Europe"]))],
     ),
-    (DENIED, [policy({"not": is_field(SIZE, like="Standard_D4*")})], [policy({"not": is_field(SIZE, like="*_v5")})]),
-    (DENIED, [policy({"anyOf": [UNKNOWN, SCALE_SETS]})], [policy({"allOf": [{"not": UNKNOWN}, SCALE_SETS]})]),
+    (
+        DENIED,
+        [policy({"not": is_field(SIZE, like="Standard_D4*")}, scope=NODE_GROUP)],
+        [policy({"not": is_field(SIZE, like="*_v5")}, scope=NODE_GROUP)],
+    ),
+    (
+        DENIED,
+        [policy({"anyOf": [UNKNOWN, SCALE_SETS]})],
+        [policy({"allOf": [{"not": UNKNOWN}, SCALE_SETS]})],
+    ),
 ]
 
 
@@ -197,6 +205,12 @@ NEW_NODES = [
 @pytest.mark.parametrize(("code", "hazard", "near_miss"), NEW_NODES)
 def test_what_a_new_node_needs(operation, code, hazard, near_miss):
     assert (operation(Azure(*hazard)), operation(Azure(*near_miss))) == (f"failed {code}", OK)
+
+
+def test_a_policy_that_denies_the_cluster_itself_refuses_its_update():
+    elsewhere = policy(is_field("location", notIn=["northeurope"]), scope=GROUP)
+
+    assert Azure(elsewhere).update() == f"refused {DENIED}"
 
 
 @pytest.mark.parametrize(

@@ -84,7 +84,8 @@ def network_policy_blocks_api_server(snapshot: VnetSnapshot) -> Findings:
         if source and not any(rule.admits(source, call.port, call.port_names) for rule in rules):
             for name in policies:
                 shut_out.setdefault(name, []).append(call)
-    is_enforced = snapshot.cluster.network_profile.network_policy.lower() not in {"", "none"}
+    profile = snapshot.cluster.network_profile
+    is_enforced = profile.network_policy.lower() not in {"", "none"} or same(profile.network_dataplane, "cilium")
     doubt = "" if is_enforced else " AKS runs no policy engine here, but one of your own may enforce it."
     for name, calls in shut_out.items():
         ports = ", ".join(map(str, sorted({call.port for call in calls})))

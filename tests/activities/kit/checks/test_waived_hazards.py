@@ -16,6 +16,10 @@ FAILING = [
     "webhook-blocks-start: its own pods",
     "webhook-blocks-start: a namespaced wildcard",
     "webhook-blocks-start: an unrelated condition",
+    "webhook-blocks-start: Calico's pods",
+    "webhook-blocks-start: definitions, on Overlay",
+    "webhook-blocks-start: kubelets only are exempt",
+    "policy-denies: everything does, from above",
     "nsg-blocks-nodes: only the nodes' own subnet",
     "nsg-blocks-nodes: an API's named port",
     "network-policy-blocks-api-server: an aggregated API",
@@ -71,7 +75,6 @@ def test_a_near_miss_rehearses_as_a_success(harness, name):
         "key-unusable: with its vault",
         "outbound-rule-edited: its ports",
         "policy-denies: in an initiative",
-        "policy-denies: everything does, from above",
     ],
 )
 def test_a_snapshot_keeps_what_the_check_reads(harness, name):

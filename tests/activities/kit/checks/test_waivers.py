@@ -11,6 +11,7 @@ from shared.models.requests import RunRequest
 from shared.models.window import Window
 from tests.support.edits import NODE_NSG, add, body, edited, may_not, node_nsg, pool, without
 from tests.support.harness import found
+from tests.support.manifests import workload
 from tests.support.programs import cutover
 from tests.support.worlds import CLUSTER, NODE_GROUP, Shop
 
@@ -161,6 +162,31 @@ def test_a_waiver_does_not_cover_what_appears_after_the_approval(shop, harness, 
     assert "not shown" in run.attention.message
 
 
+@pytest.mark.parametrize(("subject", "verdict"), [("shop/a", "blocked"), ("StatefulSet shop/a", "ready")])
+def test_a_last_word_does_not_pass_to_a_namesake_after_the_approval(shop, harness, subject, verdict):
+    data = {"volumes": [{"name": "data", "hostPath": {"path": "/mnt/data"}}]}
+    app = harness(edited(workload("shop/a", **data)))
+    plan = app.plan(waivers={"local-data@Deployment shop/a": "A cache", f"local-data@{subject}": "A cache"})
+    for namesake in edited(workload("shop/a", "StatefulSet", on=(), **data)).objects:
+        app.world.objects(CLUSTER).put(namesake)
+
+    again = make_plan(RUNBOOKS[plan.runbook], app.inputs(approved=plan), CLUSTER, plan.parameters, Waivers.of(plan))
+
+    assert (plan.verdict, again.verdict) == ("ready", verdict)
+
+
+def test_a_cluster_that_is_stopped_until_its_window_is_not_started_by_the_run(shop, harness):
+    shop.lean().properties["powerState"] = {"code": "Stopped"}
+    app = harness()
+    app.approved(window=WINDOW, deferrals={"cluster-not-ready": "We start it on the night"})
+
+    run = app.finish()
+
+    assert (run.attention.code, app.count("start"), run.down_since) == ("ChecksFailed", 0, None)
+    app.command("abort")
+    assert (app.finish().is_final, app.count("start")) == (True, 0)
+
+
 def test_a_waiver_that_an_earlier_release_only_counted_still_covers_the_rest(shop, harness):
     app = harness(stuck(shop, *(f"shop/db-{index}" for index in range(MAX_FINDINGS_PER_CHECK + 5))))
     plan = app.plan(waivers={BUDGETS: "All"})
@@ -255,10 +281,11 @@ def test_the_command_takes_both(shop, tmp_path):
 def test_a_doubt_about_the_owner_that_an_earlier_release_let_through_does_not_park_its_run(shop, harness):
     shop.cluster["tags"]["ManagedBy"] = "Terraform"
     app = harness()
-    plan = app.plan()
+    plan = app.plan(managed_by="none")
     warned = plan.model_copy(update={"findings": [plan.findings[0].model_copy(update={"severity": "warning"})]})
 
     def again(approved):
         return make_plan(RUNBOOKS[plan.runbook], app.inputs(approved=approved), CLUSTER, plan.parameters, Waivers())
 
     assert (again(warned).verdict, again(plan.model_copy(update={"findings": []})).verdict) == ("ready", "blocked")
+    assert again(warned.model_copy(update={"parameters": plan.parameters | {"managed_by": None}})).verdict == "blocked"

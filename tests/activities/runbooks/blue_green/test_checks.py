@@ -136,6 +136,7 @@ CASES = [
     case("injector-fails-open", None, injector()),
     case("local-data", "blocker", volume({"hostPath": {"path": "/mnt/index"}})),
     case("local-data", "blocker", manifests.volume(node=APPS, on=(), local={"path": "/mnt/a"})),
+    case("local-data", None, manifests.volume(on=[SYSTEM], hostPath={"path": "/mnt/a"})),
     case("local-data", None, manifests.volume(node=SYSTEM, on=[SYSTEM], local={"path": "/mnt/a"})),
     case(
         "owner-would-revert", "blocker", lambda shop: shop.cluster["tags"].update({"cutover-managed-by": "terraform"})
@@ -317,3 +318,9 @@ def test_nodes_outside_the_only_pool_are_none_of_its_business(harness):
     shop.resident("debug", node="provisioned", owner=None)
 
     assert harness(shop).built_in().plan("blue-green", pool="apps").obstacles() == []
+
+
+def test_a_host_path_volume_that_no_pod_locates_may_be_on_blue(planned, shop):
+    manifests.volume(on=(), hostPath={"path": "/mnt/a"})(shop)
+
+    assert found(planned()) == {"local-data": "unknown"}

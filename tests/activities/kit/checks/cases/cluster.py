@@ -33,6 +33,8 @@ table.warns("another tool", body(tags={"Managed_By": "Pulumi"}), managed_by="non
 table.warns("in a survey", body(tags={"Managed_By": "Terraform"}), survey=True, says="terraform")
 table.blocks("a tag names Terraform", body(tags={"Managed_By": "Terraform"}), managed_by="none", says="terraform")
 table.blocks("a flag typed without quotes", body(tags={"terraform": True}), managed_by="none", says="terraform=true")
+table.blocks("another key", body(tags={"Source": "terraform"}), managed_by="none", says="Source=")
+table.passes("it says no", body(tags={"Terraform": "No"}), managed_by="none")
 table.passes("the flag is off", body(tags={"terraform": False}), managed_by="none")
 table.passes("the tool is only a team's name", body(tags={"team": "terraform"}), managed_by="none")
 table.passes("the tool is declared", body(tags={"managedBy": "terraform"}), managed_by="terraform")

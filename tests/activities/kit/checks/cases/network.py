@@ -133,7 +133,10 @@ table.doubts("the NSG is missing", node_nsg(), without(NODE_NSG), says="Resource
 table.doubts("a port that is no number", node_nsg(rule(100, "Deny", port="https")), says="'https'")
 table.doubts("a range that is none", node_nsg(rule(100, "Deny", to="10.20.4.640/28")), says="10.20.4.640")
 table.passes("only Azure's default rules", node_nsg())
-table.passes("the allow is listed last and ranks first", node_nsg(DENY_OUT, rule(200, "Allow", to="VirtualNetwork")))
+table.passes(
+    "the allow is listed last and ranks first",
+    node_nsg(DENY_OUT, rule(200, "Allow", to="VirtualNetwork"), rule(201, "Allow", to="Internet", port="443")),
+)
 table.passes(
     "the Internet is denied but for HTTPS",
     node_nsg(rule(90, "Allow", to="Internet", port="443"), rule(100, "Deny", to="Internet")),

@@ -18,6 +18,12 @@ def for_one_pod(shop):
     claim["metadata"]["ownerReferences"] = [{"kind": "Pod", "name": "ledger-0"}]
 
 
+def cron_job(**spec):
+    return add(
+        "manifest", "batch/v1", "CronJob", "shop/backup", spec={"jobTemplate": {"spec": {"template": {"spec": spec}}}}
+    )
+
+
 NVME = {"local": {"path": "/mnt/nvme0"}}
 THREE = [{"name": name, "hostPath": {"path": f"/mnt/{name}"}} for name in ("index", "journal")]
 THREE.append({"name": "tmp", "emptyDir": {}})
@@ -32,6 +38,12 @@ table.blocks("replicas on the nodes", volume(**csi("driver.longhorn.io")), says=
 table.blocks("a folder of the node", folder("data", "/data"), says="Deployment shop/index What it has in volume data")
 table.blocks("each of several", workload("shop/a", volumes=THREE), says="index (/mnt/index), journal (/mnt/journal) is")
 table.blocks("a template with no pod", workload("shop/a", on=(), volumes=THREE), says="Deployment shop/a")
+table.blocks("a log that is the data", folder("kafka-logs", "/mnt/kafka"), says="kafka-logs")
+table.blocks("data in an odd place", folder("pgdata", "/tmp/pg"), says="/tmp/pg")
+table.blocks("a volume in an odd place", volume(hostPath={"path": "/usr/share/pg"}), says="/usr/share/pg")
+table.blocks("a CronJob's", cron_job(volumes=THREE), says="CronJob shop/backup")
+table.doubts("Portworx, in the tree", volume(portworxVolume={"volumeID": "1"}), says="Portworx")
+table.warns("a DaemonSet that stores under /var", folder("storage", "/var/lib/minio", "DaemonSet"), says="minio")
 table.doubts("a pool that may be on disks", volume(**csi("rook-ceph.rbd.csi.ceph.com")), says="cannot be read")
 table.warns("a deleted claim's", volume(node=APPS, phase="Released", on=(), **NVME), says="has been deleted")
 table.warns("a database in an emptyDir", folder("pgdata"), says="pgdata (an emptyDir)")
@@ -77,6 +89,16 @@ table.blocks("a node's name", nodes(), workload("shop/licence", nodeName=APPS), 
 table.blocks("as a field", nodes(), preferring("required", BY_FIELD), says="shop/licence")
 table.blocks("a label from kubectl", nodes({"disk": "fast"}), selecting(disk="fast"), says="by disk")
 table.blocks("one that looks official", nodes(WORKER), selecting("DaemonSet", **WORKER), says="node-role")
+table.blocks(
+    "a role of one's own",
+    nodes({"kubernetes.io/role": "edge"}),
+    selecting(**{"kubernetes.io/role": "edge"}),
+    says="role",
+)
+table.blocks("a CronJob", nodes(), cron_job(nodeName=APPS), says="CronJob shop/backup")
+table.blocks(
+    "an Azure disk", nodes(), volume(node=APPS, **csi("disk.csi.azure.com")), says="PersistentVolume ledger-data"
+)
 table.passes("the pool's name", nodes(), selecting(agentpool="apps"))
 table.passes("the pool's label", nodes(), selecting(workload="apps"))
 table.passes(
@@ -92,7 +114,9 @@ def stranger(name, **labels):
 
 
 table.about("nodes-outside-pools")
-table.blocks("Karpenter's", nodes(), stranger("x7k2p", **{"karpenter.sh/nodepool": "general"}), says="NodePool general")
+table.blocks(
+    "Karpenter's", nodes(), stranger("aks-apps-x7k2p", **{"karpenter.sh/nodepool": "general"}), says="NodePool general"
+)
 table.blocks("joined by hand", nodes(), stranger("edge-1"), says="node edge-1")
 table.passes("a virtual node", nodes(), stranger("virtual-node-aci-linux", type="virtual-kubelet"))
 

@@ -75,6 +75,8 @@ table.blocks("a route to nowhere", routes(("0.0.0.0/0", "None")), says="route-0 
 table.warns(
     "but for the registry", node_nsg(rule(100, "Allow", to="MicrosoftContainerRegistry"), CLOSED), says="allow-100"
 )
+table.blocks("no NAT gateway", network(outboundType="userAssignedNATGateway"), says="subnet nodes")
+table.doubts("but for one partner", node_nsg(rule(100, "Allow", to="20.0.0.1"), CLOSED), says="allow-100")
 table.passes("only mail", node_nsg(rule(200, "Deny", to="Internet", port="25")))
 table.passes("but for HTTPS", node_nsg(rule(100, "Allow", to="Internet", port="443"), CLOSED))
 table.passes("another subnet", node_nsg(rule(200, "Deny", source="10.20.4.0/26", to="Internet")))

@@ -1,5 +1,6 @@
 """What the cluster refers to, Azure Policy, and what somebody has edited in the node resource group."""
 
+from shared.models.resource_id import SUBNETS
 from tests.activities.kit.checks.cases.case import Table
 from tests.support.edits import add, kms, may_not, network, private, properties, right, without
 from tests.support.linked_worlds import DISKS, VAULT, WORKSPACE, deny_policy, disk_key, outbound_rule, vault_key
@@ -42,6 +43,7 @@ table.blocks(
 table.doubts(
     "it may not be read", monitored(), may_not("*/workspaces/read"), says="workspace logs Could not be checked"
 )
+table.blocks("the control plane's", add("user_assigned"), without("/own"), says="identity own")
 table.passes("it exists", monitored(), add("resource", WORKSPACE))
 table.passes("the add-on is off", monitored(enabled=False))
 
@@ -133,6 +135,25 @@ table.blocks(
 table.blocks("in an initiative", deny_policy(NO_OWNER, initiative="Deny"), says="house-rule")
 table.blocks(
     "an exemption that has ended", deny_policy(NO_OWNER), exemption(expiresOn="2029-01-01T00:00:00Z"), says="house-rule"
+)
+table.blocks(
+    "types that are not allowed",
+    deny_policy(
+        {"allOf": [{"field": "type", "in": "[parameters('types')]"}, {"value": "[field('type')]", "exists": True}]},
+        values={"types": [SCALE_SET["equals"]]},
+    ),
+    says="scale set",
+)
+table.blocks("a tag's form", deny_policy({"field": "tags.team", "notMatch": "??-####"}), says="on the cluster")
+table.blocks(
+    "an override of the version",
+    deny_policy(NO_OWNER, overrides=[{"kind": "definitionVersion", "value": "1.*"}]),
+    says="house-rule",
+)
+table.warns(
+    "a subnet that the run makes",
+    deny_policy({"allOf": [{"field": "type", "equals": SUBNETS}, {"field": "a/b", "exists": False}]}),
+    says="on shop-vnet-apiserver",
 )
 table.warns(
     "a field that is not known", deny_policy({"allOf": [SCALE_SET, {"field": "a/b", "equals": 1}]}), says="may deny"

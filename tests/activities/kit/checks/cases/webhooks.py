@@ -26,6 +26,15 @@ def outside(shop):
     next(found for found in shop.objects if found["kind"] == "Service")["spec"] = {"type": "ExternalName"}
 
 
+GPU = {"agentpool": "gpu"}
+
+
+def on_a_pool_of_its_own(shop):
+    shop.pools.append(shop.pools[1] | {"name": "gpu", "count": 1, "maxCount": 1})
+    for pod in (found for found in shop.objects if found["kind"] == "Pod"):
+        pod["spec"]["nodeSelector"] = GPU
+
+
 table.about("webhook-blocks-stop")
 table.blocks("the scope alone", guard(["*"], ["*"], **NAMESPACED), says="the scope alone would deadlock")
 table.passes("the scope and a selector", guard(["*"], ["*"], **NAMESPACED, **SAFE))
@@ -52,6 +61,26 @@ table.blocks(
     "every node has the label",
     guard(**NODES, objectSelector={"matchLabels": {"kubernetes.io/os": "linux"}}),
     says="no node",
+)
+table.blocks(
+    "Calico's pods", guard(**SAFE), workload("calico-system/calico-node", "DaemonSet"), says="calico-node, which"
+)
+table.blocks(
+    "the system's real labels",
+    guard(**but("guard"), objectSelector={"matchLabels": {"app": "coredns"}}),
+    workload("kube-system/coredns"),
+    says="no pod of kube-system",
+)
+table.blocks(
+    "definitions, on Overlay",
+    guard(["customresourcedefinitions"], ["apiextensions.k8s.io"], rule={"operations": ["*"]}),
+    says="no node can",
+)
+table.blocks(
+    "the one pool that it may run on",
+    guard(**NODES, objectSelector={"matchLabels": GPU}),
+    on_a_pool_of_its_own,
+    says="no node can",
 )
 table.doubts(
     "a condition on rights", guard(**NODES, **when("authorizer.path('/').check('get').allowed()")), says="may be"
@@ -93,6 +122,17 @@ table.about("webhook-blocks-drain")
 table.warns(
     "it decides on evictions", guard(**EVICTIONS, **ONLY_BUS), BROKER, says="eviction of StatefulSet bus/broker"
 )
+table.warns("on every eviction", guard(["*/eviction"], failurePolicy="Ignore"), says="eviction of")
+table.blocks(
+    "scaled to nothing", guard(on=(), **ONLY_BUS), BROKER, says="refuses the new pods of StatefulSet bus/broker"
+)
+table.blocks(
+    "uninstalled",
+    add("manifest", "v1", "Service", "default/kubernetes"),
+    add("webhook", [""], ["nodes"]),
+    says="nodes added or cordoned",
+)
+table.passes("down, and about something else", guard(["ingresses"], ["*"], on=()), BROKER)
 table.passes("in a namespace with no pod", guard(**EVICTIONS, **ONLY_BUS))
 table.passes("among everything else", guard(["*", "pods/eviction"], ["*"], failurePolicy="Ignore"), BROKER)
 table.passes("with only a stop to do", converted, guard(**EVICTIONS), restart_owed=True)
