@@ -8,11 +8,12 @@ from shared.kube.client import Json
 
 # The node's own files, which a new node has too.
 _SYSTEM_PATH = re.compile(
-    r"/?$|/(bin|boot|dev|lib|lib64|proc|run|sbin|sys|opt/cni|etc/(cni|kubernetes)|var/(crash|log|run)"
+    r"/?$|/(bin|boot|dev|lib|lib64|proc|run|sbin|sys|opt/cni|var/(crash|log|run)|k"
+    r"|etc/(cni|kubernetes|localtime|timezone|ssl|pki)|usr/share/(zoneinfo|ca-certificates)"
     r"|var/lib/(calico|cni|containerd|docker|kubelet|waagent))(/|$)"
 )
 # Seldom a place for data.
-_UNLIKELY_PATH = re.compile(r"/(etc|usr|k)(/|$)")
+_UNLIKELY_PATH = re.compile(r"/(etc|usr)(/|$)")
 _NO_FOLDER = {"Socket", "CharDevice", "File"}
 _SCRATCH = re.compile(r"(?i)(^|[-_./])(te?mp|scratch|caches?|sockets?|dumps?)([-_./]|$)")
 _DATA = re.compile(

@@ -76,14 +76,16 @@ def live_pod(manifest: Json) -> Pod | None:
 
 
 def template_of(workload: Json) -> Pod:
-    """The pod that a workload would make. It is `ready` unless none is wanted, and has a `node` if it is bound."""
+    """The pod that a workload would make. It is `ready` if one of its pods is, and has a `node` if it is bound."""
     metadata, spec = workload["metadata"], workload.get("spec") or {}
     template = ((spec.get("jobTemplate") or {}).get("spec") or spec).get("template") or {}
     own = {"ownerReferences": [{"kind": workload["kind"], "name": metadata["name"]}]}
     labels = {"labels": (template.get("metadata") or {}).get("labels")}
     pod = live_pod({"metadata": metadata | own | labels | {"deletionTimestamp": None}, "spec": template.get("spec")})
     assert pod, "A pod with no status has not finished"
-    pod = replace(pod, ready=spec.get("replicas") != 0)
+    # A workload that was written by hand has no status.
+    status = workload.get("status", {"readyReplicas": spec.get("replicas", 1)}) or {}
+    pod = replace(pod, ready=bool(status.get("readyReplicas") or status.get("numberReady")))
     return (
         replace(pod, confinement=placement.of_pod({"nodeSelector": {placement.HOSTNAME: pod.node}}))
         if pod.node

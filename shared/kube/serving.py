@@ -17,7 +17,7 @@ READS = [
     for kind in (kinds.API_SERVICE, kinds.SERVICE, kinds.ENDPOINT_SLICE, kinds.VOLUME, kinds.VOLUME_ATTACHMENT)
 ]
 
-# Their pods come from one template, and are counted against its replicas elsewhere.
+# Their pods come from one template.
 _REPLICATED = ("ReplicaSet ", "StatefulSet ", "DaemonSet ")
 
 
@@ -72,7 +72,8 @@ class Sighting:
 
 
 def read_serving(kube: Kube) -> Sighting:
-    apis = {qualified_name(api): condition(api, "Available") for api in kinds.API_SERVICE.read(kube)}
+    aggregated = (api for api in kinds.API_SERVICE.read(kube) if (api.get("spec") or {}).get("service"))
+    apis = {qualified_name(api): condition(api, "Available") for api in aggregated}
     unavailable = {name: str(now.get("reason") or "no reason given") for name, now in apis.items() if not _is_true(now)}
     services = {qualified_name(service): service for service in kinds.SERVICE.read(kube)}
     ready, listed = _endpoints(kube)
@@ -131,8 +132,9 @@ def _pods(
         if pod.leaving:
             continue
         claims.update(pod.claims)
-        # A rolling update's extra pod, or a Job's, owes its Service nothing yet.
-        is_due = int(pod.ready or not pod.owner.startswith((*_REPLICATED, "Job ")))
+        # A rolling update's extra pod owes its Service nothing yet, and these workloads are held to their own counts.
+        is_excused = "pod-template-hash" in pod.labels or pod.owner.startswith(("StatefulSet ", "DaemonSet ", "Job "))
+        is_due = int(pod.ready or not is_excused)
         for label in pod.labels.items():
             filed = selectors.get((pod.namespace, label), ())
             selected.update({name: is_due for name, selector in filed if selector <= pod.labels.items()})

@@ -259,9 +259,8 @@ class Run(OrchestratedRecord):
 
     @property
     def awaits_cluster(self) -> bool:
-        """It was approved for a cluster that was not up, and no recheck has passed since. That is not its outage."""
-        findings = self.plan.findings if self.plan and self.before is None else []
-        return any(finding.deferred and finding.check == CLUSTER_NOT_READY for finding in findings)
+        """Its cluster need not be up before the window, and no recheck has passed yet. So no outage is its own."""
+        return self.before is None and any(key.partition("@")[0] == CLUSTER_NOT_READY for key in self.deferrals)
 
     @property
     def going(self) -> OpenState:

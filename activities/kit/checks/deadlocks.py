@@ -17,7 +17,7 @@ Obstacle = tuple[str, bool | None]
 # Without these, no other pod has a network, or no webhook can be called.
 _NETWORKING = re.compile(
     r"/(calico-(node|typha)|cilium(-operator)?|antrea-(agent|controller)|kube-flannel-ds|kube-ovn-cni|weave-net"
-    r"|azure-cns|cloud-node-manager|coredns|konnectivity-agent|kube-proxy)$"
+    r"|azure-cns)$| kube-system/(cloud-node-manager|coredns|konnectivity-agent|kube-proxy)$"
 )
 _KUBELET = "system:node:new"
 

@@ -42,10 +42,12 @@ def _denials(snapshot: ClusterSnapshot, assignment: policy.Assignment, writes: l
         condition = rule.definition.policy_rule.condition
         for write in writes:
             answer = holds(condition, write.subject, rule.parameters)
-            # Of what the run makes, only the type is known here.
-            answer = None if answer and write.is_new else answer
+            text = json.dumps([condition, rule.parameters]).lower()
             # A rule that cannot be judged is worth a word only if it is about this type of resource.
-            is_about = write.subject.fields["type"].lower() in json.dumps([condition, rule.parameters]).lower()
+            is_about = write.subject.fields["type"].lower() in text
+            if answer and write.is_new:
+                # Of what the run makes, only the type is known here, and not its tags.
+                answer, is_about = None, is_about or "tags" not in text
             if (answer or (answer is None and is_about)) and not _is_exempt(snapshot, assignment, rule, write):
                 told = denied if answer and not assignment.resource_selectors else doubted
                 told[f"{rule.definition.title} on {write.what}"] = None

@@ -88,14 +88,23 @@ def test_what_an_autoscaler_has_shrunk_is_not_missed(harness):
     assert run.state == "succeeded", run.reason
 
 
-def test_a_pod_that_is_on_its_way_beside_those_that_serve_is_not_missed(harness):
+@pytest.mark.parametrize(("hash_label", "wanted"), [("pod-template-hash", 1), ("rollouts-pod-template-hash", 2)])
+def test_an_unready_pod_is_owed_to_its_service_unless_a_deployment_answers_for_it(harness, hash_label, wanted):
     app = harness(edited(serving))
     objects = app.world.objects(CLUSTER).everything()
     find(objects, "Pod", "web-1")["status"] = {"phase": "Pending"}
+    find(objects, "Pod", "web-1")["metadata"]["labels"][hash_label] = "5d9f"
     find(objects, "EndpointSlice", "web-1")["endpoints"] = endpoints(True, False)
 
     with app.services.kube.connect(Cluster.of(app.cluster)) as kube:
-        assert read_serving(kube).wanted_endpoints["shop/web"] == 1
+        assert read_serving(kube).wanted_endpoints["shop/web"] == wanted
+
+
+def test_the_api_of_a_crd_that_is_removed_meanwhile_is_not_missed(harness):
+    local = {"spec": {}, "status": {"conditions": [{"type": "Available", "status": "True"}]}}
+    shop = edited(serving, add("manifest", "apiregistration.k8s.io/v1", "APIService", "v1.old.example", **local))
+
+    assert after_the_start(harness(shop), ("APIService", "v1.old.example", None)).state == "succeeded"
 
 
 def test_what_was_broken_before_does_not_count(harness):

@@ -175,10 +175,12 @@ def test_a_last_word_does_not_pass_to_a_namesake_after_the_approval(shop, harnes
     assert (plan.verdict, again.verdict) == ("ready", verdict)
 
 
-def test_a_cluster_that_is_stopped_until_its_window_is_not_started_by_the_run(shop, harness):
-    shop.lean().properties["powerState"] = {"code": "Stopped"}
+@pytest.mark.parametrize("when_planned", ["Stopped", "Running"])
+def test_a_cluster_that_is_stopped_until_its_window_is_not_started_by_the_run(shop, harness, when_planned):
+    shop.lean().properties["powerState"] = {"code": when_planned}
     app = harness()
     app.approved(window=WINDOW, deferrals={"cluster-not-ready": "We start it on the night"})
+    app.cluster["properties"]["powerState"] = {"code": "Stopped"}
 
     run = app.finish()
 

@@ -41,6 +41,8 @@ table.blocks("a template with no pod", workload("shop/a", on=(), volumes=THREE),
 table.blocks("a log that is the data", folder("kafka-logs", "/mnt/kafka"), says="kafka-logs")
 table.blocks("data in an odd place", folder("pgdata", "/tmp/pg"), says="/tmp/pg")
 table.blocks("a volume in an odd place", volume(hostPath={"path": "/usr/share/pg"}), says="/usr/share/pg")
+table.passes("the node's time zone", folder("tzdata", "/etc/localtime"), folder("trust-store", "/etc/ssl/certs"))
+table.passes("Windows' own", folder("k", "C:\\k"))
 table.blocks("a CronJob's", cron_job(volumes=THREE), says="CronJob shop/backup")
 table.doubts("Portworx, in the tree", volume(portworxVolume={"volumeID": "1"}), says="Portworx")
 table.warns("a DaemonSet that stores under /var", folder("storage", "/var/lib/minio", "DaemonSet"), says="minio")

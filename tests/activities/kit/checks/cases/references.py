@@ -1,6 +1,6 @@
 """What the cluster refers to, Azure Policy, and what somebody has edited in the node resource group."""
 
-from shared.models.resource_id import SUBNETS
+from shared.models.resource_id import CLUSTERS, SUBNETS
 from tests.activities.kit.checks.cases.case import Table
 from tests.support.edits import add, kms, may_not, network, private, properties, right, without
 from tests.support.linked_worlds import DISKS, VAULT, WORKSPACE, deny_policy, disk_key, outbound_rule, vault_key
@@ -149,6 +149,11 @@ table.blocks(
     "an override of the version",
     deny_policy(NO_OWNER, overrides=[{"kind": "definitionVersion", "value": "1.*"}]),
     says="house-rule",
+)
+table.warns(
+    "a list of types without subnets",
+    deny_policy({"field": "type", "notIn": [CLUSTERS, SCALE_SET["equals"]]}),
+    says="on shop-vnet-apiserver",
 )
 table.warns(
     "a subnet that the run makes",

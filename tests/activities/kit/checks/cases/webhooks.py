@@ -35,6 +35,12 @@ def on_a_pool_of_its_own(shop):
         pod["spec"]["nodeSelector"] = GPU
 
 
+def without_pods(shop):
+    shop.objects[:] = [found for found in shop.objects if not found["metadata"]["name"].startswith("guard-")]
+    deployments = [found for found in shop.objects if found["kind"] == "Deployment"]
+    deployments[-1]["status"] = {"observedGeneration": 1}
+
+
 table.about("webhook-blocks-stop")
 table.blocks("the scope alone", guard(["*"], ["*"], **NAMESPACED), says="the scope alone would deadlock")
 table.passes("the scope and a selector", guard(["*"], ["*"], **NAMESPACED, **SAFE))
@@ -82,6 +88,7 @@ table.blocks(
     on_a_pool_of_its_own,
     says="no node can",
 )
+table.passes("somebody's own CoreDNS", guard(**SAFE), workload("k8gb/coredns"))
 table.doubts(
     "a condition on rights", guard(**NODES, **when("authorizer.path('/').check('get').allowed()")), says="may be"
 )
@@ -123,6 +130,7 @@ table.warns(
     "it decides on evictions", guard(**EVICTIONS, **ONLY_BUS), BROKER, says="eviction of StatefulSet bus/broker"
 )
 table.warns("on every eviction", guard(["*/eviction"], failurePolicy="Ignore"), says="eviction of")
+table.blocks("its pods cannot be made", guard(**ONLY_BUS), without_pods, BROKER, says="has no ready pod")
 table.blocks(
     "scaled to nothing", guard(on=(), **ONLY_BUS), BROKER, says="refuses the new pods of StatefulSet bus/broker"
 )
