@@ -76,7 +76,7 @@ def with_all_that_nodes_need(shop):
     shop.properties["bootstrapProfile"] = {"containerRegistryId": registry["id"]}
     shop.access["privateDNSZone"] = shop.resource(f"{NETWORK}/privateDnsZones/own.example")["id"]
     guard(["ingresses"], ["networking.k8s.io"], on=())(shop)
-    volume("spare", on=(), hostPath={"path": "/mnt/spare"})(shop)
+    volume("spare", node="elsewhere", on=(), hostPath={"path": "/mnt/spare"})(shop)
     claim = next(found for found in reversed(shop.objects) if found["kind"] == "PersistentVolumeClaim")
     claim["metadata"]["ownerReferences"] = [{"apiVersion": "v1", "kind": "Pod", "name": "spare-0", "uid": "1"}]
     return shop
