@@ -11,7 +11,7 @@ demo: setup
 # Every check and plan, the pinned hashes, the docs, and one undisturbed run of each simulated path.
 FAST := tests/activities/kit $(wildcard tests/activities/runbooks/[bep]*/test_*checks.py) tests/shared tests/test_docs.py \
   tests/aks_cutover/simulator tests/released/test_format_1.py tests/contract/test_contract.py
-SLOW := fault_at or role_is or finishes or anywhere or twenty_thousand or capsule
+SLOW := fault_at or role_is or finishes or anywhere or twenty_thousand or capsule or rehearses_as or not_back
 
 check: lint
 	$(BIN)/pytest -q -n 2 --dist worksteal $(FAST) -k "not ($(SLOW))"
