@@ -127,7 +127,9 @@ class Referee:
         self.expect(in_window or answered == "WindowClosed", "10: outside the window", what)
         if what == "stop":
             self.expect(_is_integrated(self.cluster), "4: stopped a cluster that is not converted")
-            since = "".join(f"{happening.what}," for happening in earlier).rpartition("convert ended,")[2]
+            # A conversion that comes as the repair of a failed start has no end of its own.
+            told = "".join(f"{happening.what}," for happening in earlier)
+            since = told.rpartition("convert ended,")[2].rpartition("conversion,")[2]
             was_asked = any("RestartUncertain" in entry.message for entry in self.harness.journal())
             # Before its window a run looks only now and then, and the restart in the window is what was approved.
             was_early = run.window is not None and run.before.at > earlier[-1].at if earlier else True
