@@ -47,21 +47,17 @@ class Waivers:
 
     def apply(self, findings: Iterable[Finding], approved: Plan | None, why_not_defer: str = "") -> list[Finding]:
         """To the findings of one check."""
-        covered = approved.waived_objects() if approved else {}
-        shown = {(check, name.lower()) for check, names in covered.items() for name in names}
-        # Earlier releases counted a check's findings past the twentieth, and did not name them.
-        counted = {item.check for item in approved.findings if _is_count(item)} if approved else set()
+        shown = _Shown(approved) if approved else None
         applied, room = [], MOST_WAIVED
         for finding in findings:
-            refusal = "" if room else f"One waiver covers at most {MOST_WAIVED:,} objects."
-            name = finding.object.lower()
-            names = _names(finding)
-            if approved and (finding.check, name) not in shown and finding.check not in counted:
-                refusal = "The waiver does not cover it, since the approver was not shown it."
-                # To the approver, a last word meant the object that was shown with it.
-                names -= {_last_word(other) for check, other in shown if check == finding.check} - {name}
-                names -= {_last_word(name)} if name.count(" ") > 1 else set()
-            applied.append(self._applied(finding, names, refusal, why_not_defer))
+            names, why_not_whole = (
+                _names(finding),
+                "" if room else f"One waiver covers at most {MOST_WAIVED:,} objects.",
+            )
+            if shown and shown.lacks(finding):
+                names = shown.unambiguous(finding)
+                why_not_whole = "The waiver does not cover it, since the approver was not shown it."
+            applied.append(self._applied(finding, names, why_not_whole, why_not_defer))
             room -= bool(room and applied[-1].waived)
         return applied
 
@@ -69,26 +65,42 @@ class Waivers:
         """The narrowest key decides, and of two that are as narrow the deferral."""
         if finding.severity == "warning":
             return finding
-        remark = ""
-        for by_object in (names, None):
-            if reason := _reason(self.deferred, finding, by_object and _names(finding)):
-                if not why_not_defer:
-                    return finding.model_copy(update={"severity": "warning", "deferred": reason})
+        check, remark = finding.check, ""
+        by_object = (_by_object(self.deferred, check, _names(finding)), _by_object(self.waived, check, names), "")
+        for deferred, waived, refusal in (by_object, (self.deferred.get(check), self.waived.get(check), why_not_whole)):
+            if deferred and not why_not_defer:
+                return finding.model_copy(update={"severity": "warning", "deferred": deferred})
+            if deferred:
                 remark = why_not_defer
                 break
-            if reason := _reason(self.waived, finding, by_object):
-                remark = "This cannot be waived." if not finding.waivable else "" if by_object else why_not_whole
-                if not remark:
-                    return finding.model_copy(update={"severity": "warning", "waived": reason})
+            if waived and not (remark := refusal if finding.waivable else "This cannot be waived."):
+                return finding.model_copy(update={"severity": "warning", "waived": waived})
         return finding.model_copy(update={"message": f"{finding.message} {remark}".strip()})
 
 
-def _reason(given: Mapping[str, str], finding: Finding, names: set[str] | None) -> str | None:
-    if names is None:
-        return given.get(finding.check)
+class _Shown:
+    """What the approver saw waived."""
+
+    def __init__(self, plan: Plan) -> None:
+        self._names = {(check, name.lower()) for check, names in plan.waived_objects().items() for name in names}
+        self._last_words = {(check, _last_word(name)) for check, name in self._names}
+        # Earlier releases counted a check's findings past the twentieth, and did not name them.
+        self._counted = {finding.check for finding in plan.findings if _is_count(finding)}
+
+    def lacks(self, finding: Finding) -> bool:
+        return (finding.check, finding.object.lower()) not in self._names and finding.check not in self._counted
+
+    def unambiguous(self, finding: Finding) -> set[str]:
+        """The names of a new finding. To the approver, a last word meant the object that was shown with it."""
+        name = finding.object.lower()
+        is_taken = (finding.check, _last_word(name)) in self._last_words or name.count(" ") > 1
+        return {name} if is_taken else _names(finding)
+
+
+def _by_object(given: Mapping[str, str], check: str, names: set[str]) -> str | None:
     for key, reason in given.items():
-        check, at, subject = key.partition("@")
-        if at and check == finding.check and subject.strip().lower() in names:
+        named, at, subject = key.partition("@")
+        if at and named == check and subject.strip().lower() in names:
             return reason
     return None
 

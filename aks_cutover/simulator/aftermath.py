@@ -17,6 +17,8 @@ from aks_cutover.simulator.world import World
 
 _ON_NODES_DISKS = re.compile(r"longhorn|openebs|topolvm|linstor|directpv|local\.csi|localdisk")
 _THE_NODES_OWN = re.compile(r"/(dev|proc|run|sys|var/(log|run))(/|$)")
+# Where no node image has a folder.
+_MADE_BY_HAND = re.compile(r"/(data|(mnt|srv|home)/[^/]+)(/|$)")
 _NAMES_A_NODE = re.compile(r"/(hostname|node|nodename)$")
 
 
@@ -92,10 +94,16 @@ class Aftermath:
         return direct_path.reaches_service(self._world, self._cluster, service)
 
     def _cannot_run(self, pod: Json) -> bool:
-        claims = (at(volume, "persistentVolumeClaim", "claimName") for volume in at(pod, "spec", "volumes") or [])
+        volumes = at(pod, "spec", "volumes") or []
+        claims = (at(volume, "persistentVolumeClaim", "claimName") for volume in volumes)
+        # Documented: the kubelet makes no folder of this type, and does not start the pod without it.
+        folders = (
+            at(volume, "hostPath", "path") for volume in volumes if at(volume, "hostPath", "type") == "Directory"
+        )
         return (
             self._life.without_nodes
             or any((pod["metadata"]["namespace"], claim) in self._lost_claims for claim in claims)
+            or any(_MADE_BY_HAND.match(folder or "") for folder in folders)
             or any(gate.covers_pod(pod) for gate in self._shut_gates)
         )
 
@@ -144,8 +152,9 @@ class Aftermath:
         return [
             hook
             for hook in webhooks.of(self._objects)
-            if hook.is_gate
-            and ((hook.name in self._life.locked_out and hook.locks_itself_out()) or not self._is_reached(hook.service))
+            if hook.is_dead()
+            or (hook.name in self._life.locked_out and hook.locks_itself_out())
+            or (hook.is_gate and not self._is_reached(hook.service))
         ]
 
     @cached_property

@@ -74,7 +74,7 @@ def check_update(stored: Json, wanted: Json) -> None:
 def check_references(world: World, wanted: Json) -> None:
     if error := references.failure(world, wanted):
         raise aks_error(400, error["code"], error["message"])
-    if denied := policies.denial_of_cluster(world, wanted):
+    if denied := policies.denial_of(world, wanted["id"], wanted):
         raise arm_error(403, "RequestDisallowedByPolicy", denied)
 
 
@@ -123,9 +123,11 @@ def check_conversion(world: World, faults: Faults, wanted: Json, principal: str)
 def reimage_failure(world: World, faults: Faults, cluster: Json) -> Json | None:
     if error := room.surge_shortage(world, cluster) or new_nodes.failure(world, cluster, _with_nodes(world, cluster)):
         return error
-    # A guess: a webhook that judges evictions lets them through before the drain gives up.
-    for hook in webhooks.of(world.objects(cluster["id"])) if faults.deny_evictions else ():
-        if hook.judges_evictions():
+    for hook in webhooks.of(world.objects(cluster["id"])):
+        if hook.is_dead() and any(map(hook.covers_node, _new_nodes(world, cluster))):
+            return {"code": "UpgradeFailed", "message": f"No node could join: webhook {hook.name} does not answer."}
+        # A guess: a webhook that judges evictions lets them through before the drain gives up.
+        if (faults.deny_evictions and hook.judges_evictions()) or (hook.is_dead() and hook.covers_evictions()):
             return {"code": "UpgradeFailed", "message": f"The drain gave up: webhook {hook.name} denies evictions."}
     for budget in world.objects(cluster["id"]).all("policy", "poddisruptionbudgets"):
         if at(budget, "status", "disruptionsAllowed") == 0 and at(budget, "status", "currentHealthy"):
@@ -138,12 +140,16 @@ def start_failure(world: World, cluster: Json) -> Json | None:
     if error := references.failure(world, cluster) or new_nodes.failure(world, cluster, _with_nodes(world, cluster)):
         return error
     # Reported: such a webhook has no node to run on, so no node is admitted.
-    nodes = [labels for pool in _with_nodes(world, cluster) for labels in node_labels.of_zones(cluster, pool)]
+    nodes = _new_nodes(world, cluster)
     has_node_configs = at(cluster, "properties", "networkProfile", "networkPluginMode") == "overlay"
     for hook in webhooks.of(world.objects(cluster["id"])):
         if hook.is_gate and (any(map(hook.covers_node, nodes)) or (has_node_configs and hook.covers_definitions())):
             return {"code": NO_NODE_JOINED, "message": f"No node could join: webhook {hook.name} does not answer."}
     return None
+
+
+def _new_nodes(world: World, cluster: Json) -> list[dict[str, str]]:
+    return [labels for pool in _with_nodes(world, cluster) for labels in node_labels.of_zones(cluster, pool)]
 
 
 def _with_nodes(world: World, cluster: Json) -> list[Json]:

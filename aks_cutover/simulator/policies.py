@@ -1,4 +1,4 @@
-"""Azure Policy, as documented: which assignments reach a scope, and whether one denies a cluster or a scale set."""
+"""Azure Policy, as documented: which assignments reach a scope, and whether one denies a write there."""
 
 from collections.abc import Iterator
 from contextlib import suppress
@@ -9,7 +9,6 @@ from aks_cutover.simulator.policy_rules import NotUnderstood, folded, holds, res
 from aks_cutover.simulator.provider import Provider
 from aks_cutover.simulator.wire import Json, Request, at, scope_of, type_of, under
 from aks_cutover.simulator.world import World
-from aks_cutover.simulator.world_file import CLUSTERS
 
 ASSIGNMENTS = "microsoft.authorization/policyassignments"
 EXEMPTIONS = "microsoft.authorization/policyexemptions"
@@ -34,12 +33,14 @@ def denial(world: World, cluster: Json, pool: Json) -> str | None:
     return _denial(world, group, fields, f"the machines of pool {pool['name']}")
 
 
-def denial_of_cluster(world: World, cluster: Json) -> str | None:
-    fields = {"type": CLUSTERS, "location": cluster.get("location"), "tags": folded(cluster.get("tags"))}
-    return _denial(world, cluster["id"], fields, "the cluster")
+def denial_of(world: World, resource: str, body: Json) -> str | None:
+    fields = {"type": type_of(resource), "location": body.get("location"), "tags": folded(body.get("tags"))}
+    return _denial(world, resource, fields, resource.rpartition("/")[2])
 
 
 def _denial(world: World, group: str, fields: Json, what: str) -> str | None:
+    # Indexed is for what has a location and tags. The other modes are about what runs inside a resource.
+    modes = {"all", "indexed"} if fields["location"] else {"all"}
     for assignment in _over(world, ASSIGNMENTS, group):
         settings = assignment.get("properties") or {}
         left_out = any(under(group, scope) for scope in settings.get("notScopes") or [])
@@ -47,7 +48,7 @@ def _denial(world: World, group: str, fields: Json, what: str) -> str | None:
         adjusted = settings.get("overrides") or settings.get("resourceSelectors")
         if left_out or adjusted or str(settings.get("enforcementMode")).lower() == "donotenforce":
             continue
-        for reference, rule, parameters in _rules(world, settings, {}):
+        for reference, rule, parameters in _rules(world, settings, {}, modes):
             if _denies(rule, fields, parameters) and not _is_exempt(world, group, assignment["id"], reference):
                 return f"The policy assignment {assignment['id']} denies {what}."
     return None
@@ -57,7 +58,7 @@ def _over(world: World, kind: str, scope: str) -> list[Json]:
     return [found for found in world.around(kind, scope) if under(scope, scope_of(found["id"]))]
 
 
-def _rules(world: World, use: Json, outer: Json) -> Iterator[tuple[str, Json, Json]]:
+def _rules(world: World, use: Json, outer: Json, modes: set[str]) -> Iterator[tuple[str, Json, Json]]:
     """Each rule that an assignment or an initiative's member stands for, with its reference id and parameters."""
     definition = at(world.find(use.get("policyDefinitionId") or ""), "properties") or {}
     parameters = {name: at(entry, "defaultValue") for name, entry in folded(definition.get("parameters")).items()}
@@ -65,12 +66,11 @@ def _rules(world: World, use: Json, outer: Json) -> Iterator[tuple[str, Json, Js
         parameters[name] = None
         with suppress(NotUnderstood):
             parameters[name] = resolved(at(entry, "value"), outer)
-    # The other modes are about what runs inside a resource.
-    if "policyRule" in definition and str(definition.get("mode") or "all").lower() in {"all", "indexed"}:
+    if "policyRule" in definition and str(definition.get("mode") or "all").lower() in modes:
         yield str(use.get("policyDefinitionReferenceId")), definition["policyRule"], parameters
     for member in definition.get("policyDefinitions") or []:
         if type_of(member.get("policyDefinitionId") or "").endswith("/policydefinitions"):
-            yield from _rules(world, member, parameters)
+            yield from _rules(world, member, parameters, modes)
 
 
 def _denies(rule: Json, fields: Json, parameters: Json) -> bool:

@@ -58,6 +58,12 @@ class Webhook:
         """What it covers cannot be made while the cluster's pods are down."""
         return self.fails_closed and bool(self.service)
 
+    def is_dead(self) -> bool:
+        """It refuses all that it covers, whatever becomes of the nodes."""
+        return self.is_gate and workloads.is_unserved(
+            self.objects, self.service.get("namespace") or "default", self.service.get("name") or ""
+        )
+
     @property
     def is_skippable_injector(self) -> bool:
         return self.configuration["kind"].startswith("Mutating") and bool(self.service) and not self.fails_closed
@@ -93,13 +99,19 @@ class Webhook:
     def covers_pod(self, pod: Json) -> bool:
         return self._sees("pods", "Namespaced") and self._selects(pod)
 
+    def covers_evictions(self) -> bool:
+        seen = {"pods/eviction", "pods/*", "*/eviction", "*/*"}
+        pods = self.objects.all("", "pods")
+        return any(seen & set(rule.get("resources") or []) for rule in self._rules) and (
+            not pods or any(self._selects(pod) for pod in pods)
+        )
+
     def judges_evictions(self) -> bool:
         named = any(
             "pods/eviction" in resources and not resources & _WILDCARDS
             for resources in (set(rule.get("resources") or []) for rule in self._rules)
         )
-        pods = self.objects.all("", "pods")
-        return named and (not pods or any(self._selects(pod) for pod in pods))
+        return named and self.covers_evictions()
 
     def locks_itself_out(self) -> bool:
         """Reported: with no pod running, it has to admit the pods without which it cannot be called."""

@@ -50,3 +50,23 @@ def behind(objects: ObjectStore, namespace: str, service: str) -> list[Json]:
         or selected([template_of(found) for plural in READY_COUNTS for found in objects.all("apps", plural)])
         or [{"metadata": {"namespace": namespace, "labels": labels}}]
     )
+
+
+def is_unserved(objects: ObjectStore, namespace: str, service: str) -> bool:
+    """By what the world says. One that lacks the API server's own Service leaves Services out."""
+    found = objects.find("", "services", service, namespace)
+    if not at(found, "spec", "selector"):
+        return found is None and objects.find("", "services", "kubernetes", "default") is not None
+    pods = behind(objects, namespace, service)
+    ready = [
+        template_of(workload)
+        for plural, count in READY_COUNTS.items()
+        for workload in objects.all("apps", plural)
+        if at(workload, "status", count)
+    ]
+    return not any(pod in ready or _is_ready(pod) for pod in pods)
+
+
+def _is_ready(pod: Json) -> bool:
+    conditions = at(pod, "status", "conditions") or []
+    return any((entry.get("type"), entry.get("status")) == ("Ready", "True") for entry in conditions)

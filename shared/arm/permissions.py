@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from shared.arm.cache import ArmCache
 from shared.arm.views import Permission
 from shared.models.failure import CutoverError, NotFound
-from shared.models.resource_id import GUID, within
+from shared.models.resource_id import CLUSTERS, GUID, within
 
 GRANT = "Microsoft.Authorization/roleAssignments/write"
 REVOKE = "Microsoft.Authorization/roleAssignments/delete"
@@ -29,15 +29,26 @@ class Need:
 
 def is_allowed(arm_cache: ArmCache, need: Need) -> bool:
     # Rights are inherited, so one read of the subscription usually answers for everything in it.
-    with suppress(CutoverError):
-        if arm_cache.permits("/".join(need.scope.split("/")[:3]), need.action):
-            return True
+    if _throughout(arm_cache, need.scope, need.action):
+        return True
     try:
         return arm_cache.permits(need.scope, need.action)
     except NotFound:
         if need.may_be_gone:
             return True
         raise
+
+
+def only_reads_throughout(arm_cache: ArmCache, need: Need) -> bool:
+    """Such a caller may still have the right on a single group."""
+    reads = _throughout(arm_cache, need.scope, f"{CLUSTERS}/read")
+    return reads and not _throughout(arm_cache, need.scope, need.action)
+
+
+def _throughout(arm_cache: ArmCache, scope: str, action: str) -> bool:
+    with suppress(CutoverError):
+        return arm_cache.permits("/".join(scope.split("/")[:3]), action)
+    return False
 
 
 def is_barred_by_condition(arm_cache: ArmCache, need: Need) -> bool:

@@ -5,7 +5,7 @@ from dataclasses import replace
 from activities.kit.check import Findings, blocker, check, warning
 from activities.kit.checks.locks import planned_writes
 from activities.kit.snapshot import ClusterSnapshot
-from shared.arm.permissions import Need, is_allowed, is_barred_by_condition
+from shared.arm.permissions import Need, is_allowed, is_barred_by_condition, only_reads_throughout
 from shared.kube.client import KubeNeed
 from shared.models.plan import Finding
 from shared.models.resource_id import last_segment, within
@@ -41,6 +41,9 @@ def _in_azure(snapshot: ClusterSnapshot, need: Need) -> Finding | None:
     if not within(need.scope, "/subscriptions"):
         return None
     name, cannot = last_segment(need.scope), f"The caller may not {need.purpose}"
+    if snapshot.inputs.survey and only_reads_throughout(snapshot.arm, need):
+        # Asking about each cluster as well would be a fifth of a survey's requests, for a warning.
+        return blocker(name, f"{cannot} throughout the subscription: there it lacks {need.action}.", "")
     if not is_allowed(snapshot.arm, need):
         return blocker(name, f"{cannot}: it lacks {need.action}.", f"Grant a role with that action on {need.scope}.")
     if not snapshot.inputs.survey and is_barred_by_condition(snapshot.arm, need):

@@ -252,6 +252,25 @@ def test_a_reader_surveys_within_five_requests_a_cluster_and_writes_nothing(harn
     assert app.writes == []
 
 
+def test_keys_of_its_own_for_disks_and_secrets_keep_a_cluster_within_six_requests(harness):
+    world = fleet(20, in_each_subscription=20)
+    for cluster in [found for found in world.arm if "/managedClusters/" in found["id"]]:
+        group, name = cluster["id"].split("/providers/")[0], cluster["id"].rpartition("/")[2]
+        disks = f"{group}/providers/Microsoft.Compute/diskEncryptionSets/disks"
+        urls = {use: f"https://{name}-{use}.vault.example/keys/main/1" for use in ("disks", "etcd")}
+        kms = {"azureKeyVaultKms": {"enabled": True, "keyId": urls["etcd"]}}
+        cluster["properties"] |= {"diskEncryptionSetID": disks, "securityProfile": kms}
+        world.arm.append({"id": disks, "properties": {"activeKey": {"keyUrl": urls["disks"]}}})
+        for vault in (f"{group}/providers/Microsoft.KeyVault/vaults/{name}-{use}" for use in urls):
+            world.arm += [{"id": vault}, {"id": f"{vault}/keys/main", "properties": {"attributes": {"enabled": True}}}]
+    app = harness(world)
+
+    surveyed(app)
+
+    assert sum(call.path.endswith("/keys/main") for call in app.cloud.calls) == 2 * 20
+    assert sum(call.is_arm for call in app.cloud.calls) <= 6 * 20
+
+
 def test_a_large_subscription_is_paced_and_never_throttled(harness):
     app = harness(fleet(60, in_each_subscription=60))
 

@@ -10,6 +10,12 @@ from tests.support.linked_worlds import quick
 FAILING = [
     "local-data: a local volume",
     "local-data: replicas on the nodes",
+    "local-data: a folder that has to exist",
+    "webhook-blocks-drain: its pods cannot be made",
+    "webhook-blocks-drain: scaled to nothing",
+    "webhook-blocks-drain: uninstalled",
+    "webhook-blocks-drain: down, and asked about evictions",
+    "policy-denies: a list of types without subnets",
     "pinned-to-node: a host name",
     "pinned-to-node: a label from kubectl",
     "node-image-unavailable: Azure Linux 2.0",
@@ -34,6 +40,8 @@ FAILING = [
 SOUND = [
     "local-data: an Azure disk",
     "pinned-to-node: the pool's label",
+    "local-data: the node's certificates",
+    "webhook-blocks-drain: down, and about something else",
     "nodes-not-ready: parked",
     "webhook-blocks-start: its own and the system's are left out",
     "webhook-blocks-start: by a condition",

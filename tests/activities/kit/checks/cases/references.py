@@ -152,7 +152,7 @@ table.blocks(
 )
 table.warns(
     "a list of types without subnets",
-    deny_policy({"field": "type", "notIn": [CLUSTERS, SCALE_SET["equals"]]}),
+    deny_policy({"field": "type", "notIn": [CLUSTERS, SCALE_SET["equals"]]}, mode="All"),
     says="on shop-vnet-apiserver",
 )
 table.warns(

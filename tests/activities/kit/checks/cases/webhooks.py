@@ -140,6 +140,9 @@ table.blocks(
     add("webhook", [""], ["nodes"]),
     says="nodes added or cordoned",
 )
+table.blocks(
+    "down, and asked about evictions", guard(["pods/eviction"], on=(), **SAFE), BROKER, says="refuses evictions"
+)
 table.passes("down, and about something else", guard(["ingresses"], ["*"], on=()), BROKER)
 table.passes("in a namespace with no pod", guard(**EVICTIONS, **ONLY_BUS))
 table.passes("among everything else", guard(["*", "pods/eviction"], ["*"], failurePolicy="Ignore"), BROKER)
