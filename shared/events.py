@@ -13,7 +13,7 @@ from azure.core.exceptions import AzureError, HttpResponseError
 from azure.core.messaging import CloudEvent
 
 from shared.models.failure import redact
-from shared.models.rollout import RolloutEntry
+from shared.models.rollout import Rollout, RolloutEntry
 from shared.models.run import JournalEntry, Run
 from shared.store import records
 from shared.store.interface import Conflict, Item, Store, StoreUnavailable, Write
@@ -24,6 +24,7 @@ if TYPE_CHECKING:
 log = logging.getLogger(__name__)
 
 _BATCH = 50
+_ABOUT_A_RUN = {"runbook", "cluster", "rollout", "ticket"}
 _TYPES = {"state": "StateChanged", "alert": "Alert", "progress": "Progress"}
 
 
@@ -71,12 +72,14 @@ class Outbox:
         entry: JournalEntry | RolloutEntry
         if item.key.startswith(records.OUTBOX + records.ROLLOUT):
             entry = records.decode(RolloutEntry, item)
-            noun, record_id, about = "Rollout", entry.rollout, {}
+            rollout = self._store.get(records.rollout_key(entry.rollout))
+            noun, record_id = "Rollout", entry.rollout
+            about = records.decode(Rollout, rollout).model_dump(include={"ticket"}) if rollout else {}
         else:
             entry = records.decode(JournalEntry, item)
             run = self._store.get(records.run_key(entry.run))
             noun, record_id = "Run", entry.run
-            about = records.decode(Run, run).model_dump(include={"runbook", "cluster", "rollout"}) if run else {}
+            about = records.decode(Run, run).model_dump(include=_ABOUT_A_RUN) if run else {}
         return CloudEvent(
             source="/aks-cutover",
             type=f"AksCutover.{noun}.{_TYPES[entry.kind]}",

@@ -7,6 +7,8 @@ from typing import Any
 
 Document = Mapping[str, Any]
 
+# Comes with each page of the API, so that the command can give ages by the app's clock.
+TIME_HEADER = "X-Cutover-Time"
 _CONTROLS = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 
 
@@ -87,6 +89,10 @@ def wave_rules(wave: Document) -> str:
 
 def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def tally(counts: Mapping[str, int]) -> str:
+    return ", ".join(f"{count} {state}" for state, count in counts.items() if count) or "no clusters"
 
 
 def some_of(names: Sequence[str], most: int = 3, between: str = ", ") -> str:

@@ -1,7 +1,8 @@
 """Which cluster is in which wave, and with what parameters. Worked out once, when the rollout starts."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager, suppress
 from datetime import datetime
 from functools import cached_property
 
@@ -13,10 +14,12 @@ from shared.arm.quota import folded
 from shared.arm.selection import has_tags, interleaved, subscription_id, subscription_of
 from shared.arm.views import Resource
 from shared.models.failure import BadInput, CutoverError, NotFound
-from shared.models.resource_id import CLUSTERS
+from shared.models.resource_id import CLUSTERS, ResourceId
 from shared.models.rollout import Member, Wave
 from shared.models.rollout_request import MAX_CLUSTERS, BadField, Choices, RolloutRequest, WaveRequest
 from shared.models.wave_rules import WaveRules
+
+_SIDE_BY_SIDE = 16
 
 
 def check_request(request: RolloutRequest) -> None:
@@ -37,6 +40,7 @@ def assign_members(request: RolloutRequest, arm_cache: ArmCache, now: datetime) 
     """A cluster is in the wave that lists it, or else in the first that selects it."""
     check_request(request)
     fleet = _Fleet(arm_cache)
+    fleet.read_ahead(_subscriptions_named(request, fleet))
     chosen = _listed(request, fleet)
     taken = {cluster.id.lower() for clusters in chosen for cluster in clusters}
     for number, wave in enumerate(request.waves):
@@ -67,9 +71,16 @@ class _Fleet:
     def clusters_in(self, subscription: str) -> list[Resource]:
         return self.arm_cache.all(Resource, f"/subscriptions/{subscription}/providers/{CLUSTERS}")
 
+    def read_ahead(self, subscriptions: Iterable[str]) -> None:
+        """The caller's request waits for these lists. The cache keeps each one, or its error, for when it is needed."""
+        with ThreadPoolExecutor(_SIDE_BY_SIDE) as threads:
+            for subscription in set(subscriptions):
+                threads.submit(self.clusters_in, subscription)
+
     @cached_property
     def everything(self) -> list[Resource]:
         """A subscription that fails to answer fails the whole, or the rollout would silently miss its clusters."""
+        self.read_ahead(self.arm_cache.subscriptions())
         clusters = []
         for subscription in self.arm_cache.subscriptions():
             try:
@@ -94,6 +105,16 @@ class _Fleet:
             return self.arm_cache.get(Resource, cluster_id)
         except NotFound:
             raise BadInput(f"There is no cluster {cluster_id}.") from None
+
+
+def _subscriptions_named(request: RolloutRequest, fleet: _Fleet) -> Iterator[str]:
+    """Those that the waves select from, or that a cluster's id names. A mistake is reported later, with its field."""
+    for number, wave in enumerate(request.waves):
+        with suppress(BadInput):
+            yield from [] if wave.clusters else _subscriptions(number, wave, fleet)
+        for reference in wave.clusters or []:
+            with suppress(BadInput):
+                yield ResourceId.parse(reference, CLUSTERS).subscription
 
 
 def _listed(request: RolloutRequest, fleet: _Fleet) -> list[list[Resource]]:

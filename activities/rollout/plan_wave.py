@@ -66,6 +66,7 @@ def _enrol(context: RolloutContext, wave: Wave, member: Member, arm_cache: ArmCa
         deferrals=member.deferrals,
         window=wave.window,
         requested_by=rollout.requested_by,
+        ticket=rollout.ticket,
         created_at=now,
         updated_at=now,
         rollout=rollout.id,

@@ -3,6 +3,8 @@
 import getpass
 import os
 from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from datetime import UTC, datetime
 from typing import Any
 from urllib.parse import quote
 
@@ -10,6 +12,7 @@ import requests
 
 from aks_cutover.cli.sign_in import AzToken
 from shared.models.failure import BadInput, CutoverError
+from shared.text import TIME_HEADER
 
 
 class Api:
@@ -21,6 +24,10 @@ class Api:
             raise BadInput("The user's name must be printable text on one line.")
         self._url = url.rstrip("/").removesuffix("/api")
         self._on_simulated = on_simulated
+        self._timeout = 120.0
+        self.has_answered = False
+        # By the app's clock, as of its latest page. A simulated one runs ahead of ours.
+        self.now = datetime.now(UTC)
         self._session = requests.Session()
         # The library sends headers as Latin-1, and the app reads them as UTF-8.
         self._session.headers["X-Cutover-User"] = user.encode().decode("latin-1")
@@ -38,6 +45,15 @@ class Api:
             yield from page["value"]
             path = page["next"]
 
+    @contextmanager
+    def waiting_at_most(self, seconds: float) -> Iterator[None]:
+        """For each answer."""
+        usual, self._timeout = self._timeout, min(seconds, self._timeout)
+        try:
+            yield
+        finally:
+            self._timeout = usual
+
     def _call(self, method: str, path: str, **options: Any) -> Any:
         try:
             response = self._send(method, path, **options)
@@ -50,6 +66,9 @@ class Api:
         except requests.RequestException:
             raise _unreachable(f"No answer from {self._url}. Start `aks-cutover serve`, or set --url.") from None
         if response.status_code < 300:
+            self.has_answered = True
+            if now := response.headers.get(TIME_HEADER):
+                self.now = datetime.fromisoformat(now)
             if self._on_simulated and document.get("simulated"):
                 self._on_simulated()
                 self._on_simulated = None
@@ -59,7 +78,9 @@ class Api:
 
     def _send(self, method: str, path: str, **options: Any) -> requests.Response:
         """Signs in when the app first asks. A request that was turned away has done nothing, so it goes again."""
-        response = self._session.request(method, self._url + path, timeout=120, allow_redirects=False, **options)
+        response = self._session.request(
+            method, self._url + path, timeout=self._timeout, allow_redirects=False, **options
+        )
         if self._session.auth or not _asks_for_a_token(response):
             return response
         self._session.auth = AzToken(self._url, response.headers.get("WWW-Authenticate", ""), os.environ)

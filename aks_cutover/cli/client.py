@@ -1,8 +1,8 @@
 """What the commands share that drive a run or a rollout through the app."""
 
 import sys
-import time
 from collections.abc import Callable
+from datetime import datetime
 from functools import cached_property
 from inspect import Signature, signature
 from typing import TYPE_CHECKING, Annotated, Any
@@ -10,9 +10,10 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from aks_cutover.cli import options
-from aks_cutover.cli.following import POLL_SECONDS
+from aks_cutover.cli.following import poll
 from aks_cutover.cli.serving import DEFAULT_PORT
 from aks_cutover.cli.terminal import print_json, say_simulated
+from shared.text import roughly
 
 if TYPE_CHECKING:
     from aks_cutover.cli.api import Api
@@ -20,7 +21,7 @@ if TYPE_CHECKING:
 Url = Annotated[str, typer.Option(envvar="CUTOVER_URL", help="Where the app is.")]
 User = Annotated[str | None, typer.Option(envvar="CUTOVER_USER", help="Who you are locally. Default: your login.")]
 Comment = Annotated[str | None, typer.Option(help="Goes into the journal.")]
-Hash = Annotated[str | None, typer.Option("--hash", "--plan-hash", help="The hash of what you have read.")]
+Hash = Annotated[str | None, typer.Option("--hash", "--plan-hash", help="The hash that you have read, or its start.")]
 IdempotencyKey = Annotated[str | None, typer.Option(help="The same key again returns what the first request made.")]
 Limit = Annotated[int, typer.Option(min=1)]
 _PLANNING_SECONDS = 120
@@ -40,10 +41,14 @@ class Client:
         (print_json if self.as_json else for_a_person)(document)
 
     def planned(self, path: str) -> Any:
-        give_up = time.monotonic() + _PLANNING_SECONDS
-        while (record := self.api.get(path))["state"] == "planning" and time.monotonic() < give_up:
-            time.sleep(POLL_SECONDS)
+        for record in poll(self.api, lambda: self.api.get(path), _PLANNING_SECONDS):
+            if record["state"] != "planning":
+                break
         return record
+
+    def age(self, record: Any) -> str:
+        seconds = (self.api.now - datetime.fromisoformat(record["created_at"])).total_seconds()
+        return f"{roughly(max(0, seconds))} ago"
 
     def require_a_person(self, advice: str) -> None:
         if self.as_json or not sys.stdin.isatty():

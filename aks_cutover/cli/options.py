@@ -33,6 +33,7 @@ Window = Annotated[
     str | None,
     typer.Option(help="'Sat,Sun 01:00-05:00 Europe/Berlin' or '2030-01-12T01:00/2030-01-12T05:00 Europe/Berlin'."),
 ]
+Ticket = Annotated[str | None, typer.Option(help="The change ticket, for pages, events and reports.")]
 World = Annotated[
     Path | None,
     typer.Option(metavar="FILE", help="Put the simulator in Azure's place. `demo` names the built-in world."),
@@ -68,8 +69,13 @@ def run_request(
     waives: list[str] | None,
     defers: list[str] | None,
     window: str | None,
+    ticket: str | None = None,
 ) -> dict[str, Any]:
-    chosen = {"parameters": pairs(sets, "--set", "NAME=VALUE"), "waivers": pairs(waives, "--waive", "CHECK=REASON")}
-    # An app of an earlier release refuses the field.
+    chosen: dict[str, Any] = {
+        "parameters": pairs(sets, "--set", "NAME=VALUE"),
+        "waivers": pairs(waives, "--waive", "CHECK=REASON"),
+    }
+    # An app of an earlier release refuses these fields.
     chosen |= {"deferrals": pairs(defers, "--defer", "CHECK=REASON")} if defers else {}
+    chosen |= {"ticket": ticket} if ticket else {}
     return {"runbook": runbook, "cluster": cluster, "window": window, **chosen}

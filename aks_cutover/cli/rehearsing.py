@@ -14,7 +14,7 @@ from aks_cutover.cli import options
 from aks_cutover.cli.exits import Exit, for_run
 from aks_cutover.cli.plan_view import heading, show_plan
 from aks_cutover.cli.run_view import show_entry, show_outcome
-from aks_cutover.cli.terminal import print_json, say, say_simulated, text
+from aks_cutover.cli.terminal import print_json, say, say_simulated, stamp, text
 
 if TYPE_CHECKING:
     from aks_cutover.host.rehearsal import Rehearsal
@@ -40,6 +40,7 @@ def rehearse(
     waives: options.Waives = None,
     defers: options.Defers = None,
     window: options.Window = None,
+    ticket: options.Ticket = None,
     apply: options.Apply = False,
     scenario: Annotated[
         Path | None, typer.Option(metavar="FILE", help="Play what Azure, other people and operators do meanwhile.")
@@ -47,7 +48,7 @@ def rehearse(
     as_json: options.Json = False,
 ) -> None:
     """Run the real app to its end on a simulated world and a jumping clock, approved by a stand-in."""
-    request = options.run_request(runbook, cluster, sets, waives, defers, window)
+    request = options.run_request(runbook, cluster, sets, waives, defers, window, ticket)
     names = [str(fault) for fault in faults or []]
     _play(request, options.world_path(world), names, dict(os.environ), as_json=as_json, apply=apply, scenario=scenario)
 
@@ -105,7 +106,7 @@ def _narrator(rehearsal: "Rehearsal", pace: float) -> Callable[["Run"], None]:
         for number, event in enumerate(rehearsal.events[events_told:], events_told + 1):
             at = rehearsal.world.began + timedelta(seconds=event["at"])
             status = f", answered {event['status']}" if event["status"] else ""
-            say(text(f"{at:%a %H:%M:%S}  ", "dim"), text(f"  * Event {number} of the scenario{status}", "magenta"))
+            say(stamp(at), text(f"  * Event {number} of the scenario{status}", "magenta"))
         events_told = len(rehearsal.events)
         if told == run.journal_length or not (run.plan or run.is_final):
             return

@@ -43,6 +43,7 @@ def rehearse(
     world: options.RequiredWorld,
     faults: options.Faults = None,
     apply: options.Apply = False,
+    ticket: options.Ticket = None,
     as_json: options.Json = False,
 ) -> None:
     """Run the real app through every wave on a simulated world and a jumping clock, approved by a stand-in."""
@@ -53,7 +54,8 @@ def rehearse(
     from aks_cutover.simulator.world_file import read_world
     from shared.settings import Settings
 
-    given, chosen = RolloutFile.read(file), Faults.named([str(fault) for fault in faults or []])
+    given = RolloutFile.read(file).with_ticket(ticket)
+    chosen = Faults.named([str(fault) for fault in faults or []])
     with Rehearsal(read_world(options.world_path(world)), chosen, Settings.from_environment(os.environ)) as rehearsal:
         with given.blamed():
             player = RolloutPlayer(rehearsal, given.document)

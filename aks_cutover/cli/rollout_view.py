@@ -2,12 +2,13 @@
 
 from collections import Counter
 from collections.abc import Iterable, Mapping
-from datetime import datetime
 from typing import Any
 
+from aks_cutover.cli.hashes import SHORT
 from aks_cutover.cli.plan_view import heading
-from aks_cutover.cli.terminal import COLOURS, badge, duration, grid, say, short_name, show, text
-from shared.text import wave_rules
+from aks_cutover.cli.run_view import show_ticket
+from aks_cutover.cli.terminal import COLOURS, badge, duration, grid, say, short_name, show, stamp, text
+from shared.text import tally, wave_rules
 
 Document = Mapping[str, Any]
 
@@ -19,15 +20,16 @@ def show_rollout_plan(plan: Document) -> None:
         show(grid(*((badge(item["verdict"]), short_name(item["cluster"]), _found(item)) for item in wave["clusters"])))
     verdicts = Counter(item["verdict"] for wave in plan["waves"] for item in wave["clusters"])
     say()
-    say(f"{plan['runbook']} on {verdicts.total()} clusters: {_tally(verdicts)}.")
+    say(f"{plan['runbook']} on {verdicts.total()} clusters: {tally(verdicts)}.")
     say("`aks-cutover plan` shows one cluster's steps and findings in full.")
 
 
 def show_rollout(rollout: Document) -> None:
     asked = f": {rollout['runbook']} on {rollout['size']} clusters, asked for by {rollout['requested_by']['name']}"
     say(text(rollout["id"], "bold"), asked)
+    show_ticket(rollout)
     heading("Waves")
-    show(grid(*((wave["name"], badge(wave["state"]), _tally(wave["counts"])) for wave in rollout["waves"])))
+    show(grid(*((wave["name"], badge(wave["state"]), tally(wave["counts"])) for wave in rollout["waves"])))
     for wave in rollout["waves"]:
         if rollout["gate"] and rollout["gate"]["wave"] == wave["name"]:
             say(f"Wave {wave['name']}, to be approved: {wave_rules(wave)}.")
@@ -58,7 +60,7 @@ def show_rollout_outcome(rollout: Document) -> None:
 
 
 def show_rollout_entry(entry: Document) -> None:
-    moment = text(f"{datetime.fromisoformat(entry['at']):%a %H:%M:%S}  ", "dim")
+    moment = stamp(entry["at"])
     by = f" ({entry['by']})" if entry["by"] else ""
     if entry["kind"] == "state":
         say(moment, text(entry["state"], f"bold {COLOURS.get(entry['state'], '')}"), f": {entry['message']}{by}")
@@ -71,7 +73,7 @@ def show_rollout_entry(entry: Document) -> None:
 def _detail(member: Document) -> str:
     parts = [member["run"] and f"run {member['run']}"]
     if member["state"] == "queued":
-        parts.append(f"plan {member['plan_hash'][:12]}")
+        parts.append(f"plan {member['plan_hash'][:SHORT]}")
         parts.append(member["downtime_seconds"] and f"down for about {duration(member['downtime_seconds'])}")
         parts.append(member["warnings"] and f"findings: {', '.join(member['warnings'])}")
         parts += [f"waives {check}: {reason}" for check, reason in member["waivers"].items()]
@@ -84,7 +86,3 @@ def _found(item: Document) -> str:
     grave = [finding for finding in item["findings"] if finding["severity"] != "warning"]
     checks = ", ".join(dict.fromkeys(finding["check"] for finding in grave or item["findings"]))
     return checks if grave or not checks else f"warnings: {checks}"
-
-
-def _tally(counts: Mapping[str, int]) -> str:
-    return ", ".join(f"{count} {state}" for state, count in counts.items() if count) or "no clusters"

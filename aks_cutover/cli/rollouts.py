@@ -1,33 +1,42 @@
 """`rollout`: the commands that are clients of the HTTP API."""
 
+import hashlib
 from itertools import islice
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any, get_args
 from urllib.parse import quote, urlencode
 
 import typer
 
-from aks_cutover.cli import rollout_trials
+from aks_cutover.cli import options, rollout_trials
 from aks_cutover.cli.client import Client, Comment, Hash, IdempotencyKey, Limit, with_client
 from aks_cutover.cli.exits import for_rollout
-from aks_cutover.cli.following import follow
+from aks_cutover.cli.hashes import completed, is_start_of
 from aks_cutover.cli.rollout_view import show_rollout, show_rollout_entry, show_rollout_outcome
-from aks_cutover.cli.terminal import badge, grid, print_json, say, show
+from aks_cutover.cli.terminal import badge, grid, print_json, say, short_name, show
+from aks_cutover.cli.watching import Timeout, Until, watch_record
+
+if TYPE_CHECKING:
+    from aks_cutover.fleet.rollout_file import RolloutFile
 
 app = typer.Typer(help="Carry a runbook through many clusters, in waves.", no_args_is_help=True)
 
 RolloutId = Annotated[str, typer.Argument(metavar="ROLLOUT", help="From `rollout start` or `rollout list`.")]
 
-_AT_REST = {"succeeded", "incomplete", "rejected", "expired", "aborted", "needs_attention"}
 
-
-def start(client: Client, file: rollout_trials.File, idempotency_key: IdempotencyKey = None) -> None:
+def start(
+    client: Client, file: rollout_trials.File, ticket: options.Ticket = None, idempotency_key: IdempotencyKey = None
+) -> None:
     """Freeze the waves' members and plan the first. Nothing changes until a second person approves."""
     from aks_cutover.fleet.rollout_file import RolloutFile
 
-    given = RolloutFile.read(file)
+    given = RolloutFile.read(file).with_ticket(ticket)
     with given.blamed():
-        path = _path(client.api.post("/api/rollouts", given.document, idempotency_key)["id"])
-    rollout = client.planned(path)
+        opened = (
+            client.api.post("/api/rollouts", given.document, idempotency_key)
+            if idempotency_key
+            else _open_once(client, given)
+        )
+    rollout = client.planned(_path(opened["id"]))
     client.present(rollout, show_rollout)
     raise typer.Exit(for_rollout(rollout))
 
@@ -41,12 +50,14 @@ def approve(client: Client, rollout_id: RolloutId, plan_hash: Hash = None, comme
         if gate := rollout["gate"]:
             show_rollout(_with_clusters(client, rollout, gate["wave"]))
             typer.confirm(f"Approve these {gate['clusters']} plans?", abort=True)
+    else:
+        plan_hash = _hash_meant(client, rollout_id, plan_hash)
     _send(client, rollout_id, "approval", decision="approve", plan_hash=plan_hash, comment=comment)
 
 
 def reject(client: Client, rollout_id: RolloutId, plan_hash: Hash = None, comment: Comment = None) -> None:
     """Reject a wave, which ends the rollout."""
-    plan_hash = plan_hash or _hash_of(client.api.get(_path(rollout_id)))
+    plan_hash = _hash_meant(client, rollout_id, plan_hash) if plan_hash else _hash_of(client.api.get(_path(rollout_id)))
     _send(client, rollout_id, "approval", decision="reject", plan_hash=plan_hash, comment=comment)
 
 
@@ -56,8 +67,7 @@ def list_rollouts(client: Client, limit: Limit = 50) -> None:
     if client.as_json:
         print_json({"value": rollouts})
     elif rollouts:
-        done = [f"{item['runbook']}, {item['counts']['succeeded']} of {item['size']} succeeded" for item in rollouts]
-        show(grid(*((item["id"], badge(item["state"]), words) for item, words in zip(rollouts, done, strict=True))))
+        show(grid(*(_row(client, rollout) for rollout in rollouts)))
     else:
         say("No rollouts.")
 
@@ -76,12 +86,22 @@ def status(
     raise typer.Exit(for_rollout(rollout))
 
 
-def watch(client: Client, rollout_id: RolloutId) -> None:
-    """Follow a rollout until it ends or needs a person."""
-    tell = None if client.as_json else show_rollout_entry
-    rollout = follow(client.api, _path(rollout_id), _AT_REST, tell, lambda rollout: rollout["reason"])
-    client.present(rollout, show_rollout_outcome)
-    raise typer.Exit(for_rollout(rollout))
+def watch(client: Client, rollout_id: RolloutId, until: Until = None, timeout: Timeout = None) -> None:
+    """Follow a rollout until it ends or halts. It waits through an approval or a pause, unless --until names that."""
+    from shared.models.rollout import FINAL_ROLLOUT_STATES, OpenRolloutState
+
+    watch_record(
+        client,
+        _path(rollout_id),
+        until,
+        timeout,
+        open_states=get_args(OpenRolloutState),
+        final_states=FINAL_ROLLOUT_STATES,
+        show_entry=show_rollout_entry,
+        show_outcome=show_rollout_outcome,
+        doing=lambda rollout: rollout["reason"],
+        status_for=for_rollout,
+    )
 
 
 def pause(client: Client, rollout_id: RolloutId, comment: Comment = None) -> None:
@@ -115,6 +135,43 @@ def retry(
 
 def _path(rollout_id: str) -> str:
     return f"/api/rollouts/{quote(rollout_id, safe='')}"
+
+
+def _open_once(client: Client, given: "RolloutFile") -> Any:
+    """The key is made from the request, so a second try has the same. A rollout that has ended salts the next key."""
+    from shared.models.plan import canonical
+    from shared.models.rollout import FINAL_ROLLOUT_STATES
+
+    request, ended = given.request.model_dump(mode="json"), None
+    while True:
+        key = hashlib.sha256(canonical([request, ended]).encode()).hexdigest()
+        rollout = client.api.post("/api/rollouts", given.document, key)
+        if rollout["state"] not in FINAL_ROLLOUT_STATES:
+            break
+        ended = rollout["id"]
+    if rollout["state"] != "planning":
+        say(f"You have asked for this before, and {rollout['id']} is already open. No other was opened.", errors=True)
+    return rollout
+
+
+def _row(client: Client, rollout: Any) -> tuple[Any, ...]:
+    done = f"{rollout['runbook']}, {rollout['counts']['succeeded']} of {rollout['size']} succeeded"
+    return rollout["id"], badge(rollout["state"]), done, client.age(rollout)
+
+
+def _hash_meant(client: Client, rollout_id: str, given: str) -> str:
+    """`rollout status` prints each plan's hash as well as the wave's, and they are easily mixed up."""
+    from shared.models.failure import BadInput
+
+    rollout = client.api.get(_path(rollout_id))
+    if (gate := rollout["gate"]) and not is_start_of(given, gate["hash"]):
+        for member in _with_clusters(client, rollout, gate["wave"])["clusters"]:
+            if is_start_of(given, member["plan_hash"]):
+                raise BadInput(
+                    f"That is the hash of the plan for {short_name(member['cluster'])}. A decision takes the hash of "
+                    f"all of wave {gate['wave']}, which `rollout status` prints in its last line."
+                )
+    return completed(given, _hash_of(rollout))
 
 
 def _send(client: Client, rollout_id: str, command: str, **body: Any) -> None:

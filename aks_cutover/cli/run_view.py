@@ -1,9 +1,7 @@
 """A run and its journal, for a person."""
 
-from datetime import datetime
-
 from aks_cutover.cli.plan_view import heading, show_plan
-from aks_cutover.cli.terminal import COLOURS, badge, duration, grid, say, show, text
+from aks_cutover.cli.terminal import COLOURS, badge, duration, grid, say, show, stamp, text
 from shared.outage import outage_of
 from shared.text import Document as Document
 from shared.text import figures_text as figures_text
@@ -12,7 +10,7 @@ from shared.text import window_text as window_text
 
 
 def show_entry(entry: Document) -> None:
-    at = text(f"{datetime.fromisoformat(entry['at']):%a %H:%M:%S}  ", "dim")
+    at = stamp(entry["at"])
     by = f" ({entry['by']})" if entry["by"] else ""
     if entry["kind"] == "state":
         said = "" if entry["message"].lower() == entry["state"].replace("_", " ") else f": {entry['message']}{by}"
@@ -27,6 +25,7 @@ def show_entry(entry: Document) -> None:
 
 def show_run(run: Document) -> None:
     say("Run ", text(run["id"], "bold"), f", asked for by {run['requested_by']['name']}")
+    show_ticket(run)
     if run["plan"] and run["state"] in {"awaiting_approval", "blocked"}:
         show_plan(run["plan"])
     else:
@@ -41,6 +40,11 @@ def show_run(run: Document) -> None:
     if run["window"]:
         say("Window: ", window_text(run["window"]))
     show_outcome(run)
+
+
+def show_ticket(record: Document) -> None:
+    if record.get("ticket"):
+        say("Ticket: ", record["ticket"])
 
 
 def show_outcome(run: Document) -> None:

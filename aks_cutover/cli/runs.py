@@ -1,10 +1,11 @@
 """The commands that are clients of the HTTP API."""
 
 import json
+import re
 from enum import StrEnum
 from itertools import islice
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, get_args
 from urllib.parse import quote, urlencode
 
 import typer
@@ -12,15 +13,15 @@ import typer
 from aks_cutover.cli import options
 from aks_cutover.cli.client import Client, Comment, Hash, IdempotencyKey, Limit, with_client
 from aks_cutover.cli.exits import for_run
-from aks_cutover.cli.following import follow
+from aks_cutover.cli.hashes import completed
 from aks_cutover.cli.run_view import show_entry, show_outcome, show_run
 from aks_cutover.cli.terminal import badge, grid, print_json, save, say, show
-from shared.text import short_name
+from aks_cutover.cli.watching import Timeout, Until, watch_record
+from shared.text import short_name, some_of
 
 RunId = Annotated[str, typer.Argument(metavar="RUN", help="From `start` or `list`.")]
 Gate = Annotated[str | None, typer.Option(help="The gate that you mean, since one plan can ask twice.")]
 
-_AT_REST = {"succeeded", "blocked", "rejected", "expired", "rolled_back", "needs_attention"}
 _FORMAT_BY_SUFFIX = {".html": "html", ".htm": "html", ".json": "json"}
 
 
@@ -38,11 +39,12 @@ def start(
     waives: options.Waives = None,
     defers: options.Defers = None,
     window: options.Window = None,
+    ticket: options.Ticket = None,
     idempotency_key: IdempotencyKey = None,
 ) -> None:
     """Open a run and show its plan. Nothing changes until a second person approves."""
     run = client.api.post(
-        "/api/runs", options.run_request(runbook, cluster, sets, waives, defers, window), idempotency_key
+        "/api/runs", options.run_request(runbook, cluster, sets, waives, defers, window, ticket), idempotency_key
     )
     run = client.planned(_path(run["id"]))
     client.present(run, show_run)
@@ -59,43 +61,67 @@ def approve(client: Client, run_id: RunId, plan_hash: Hash = None, gate: Gate = 
         if run["gate"]:
             typer.confirm("Approve this plan?", abort=True)
             gate = gate or run["gate"]["id"]
+    else:
+        plan_hash = completed(plan_hash, _hash_of(client.api.get(_path(run_id))))
     _decide(client, run_id, gate, decision="approve", plan_hash=plan_hash, comment=comment)
 
 
 def reject(client: Client, run_id: RunId, plan_hash: Hash = None, gate: Gate = None, comment: Comment = None) -> None:
     """Reject a plan, which closes its run."""
-    plan_hash = plan_hash or _hash_of(client.api.get(_path(run_id)))
+    whole = _hash_of(client.api.get(_path(run_id)))
+    plan_hash = completed(plan_hash or whole, whole)
     _decide(client, run_id, gate, decision="reject", plan_hash=plan_hash, comment=comment)
 
 
 def list_runs(
     client: Client,
     state: Annotated[str | None, typer.Option(help="Only runs in this state.")] = None,
+    cluster: Annotated[
+        str | None, typer.Option(help="Only runs on the clusters with this resource id, group/name or name.")
+    ] = None,
     limit: Limit = 50,
 ) -> None:
     """List runs, newest first."""
-    query = urlencode({"state": state} if state else {})
+    query = urlencode(({"state": state} if state else {}) | ({} if cluster is None else {"cluster": cluster}))
     runs = list(islice(client.api.pages(f"/api/runs?{query}"), limit))
     if client.as_json:
         print_json({"value": runs})
     elif runs:
-        show(grid(*((run["id"], badge(run["state"]), run["runbook"], short_name(run["cluster"])) for run in runs)))
+        show(grid(*(_row(client, run) for run in runs)))
     else:
         say("No runs.")
 
 
-def status(client: Client, run_id: RunId) -> None:
-    """Show where a run stands."""
-    run = client.api.get(_path(run_id))
+def status(
+    client: Client,
+    which: Annotated[
+        str, typer.Argument(metavar="RUN|CLUSTER", help="A run's id, or a cluster's resource id, group/name or name.")
+    ],
+) -> None:
+    """Show where a run stands. For a cluster, its open run, or else its newest."""
+    from shared.models.run import RUN_ID
+
+    run = client.api.get(_path(which if re.fullmatch(RUN_ID, which) else _run_on(client, which)))
     client.present(run, show_run)
     raise typer.Exit(for_run(run))
 
 
-def watch(client: Client, run_id: RunId) -> None:
-    """Follow a run until it ends or needs a person."""
-    run = follow(client.api, _path(run_id), _AT_REST, None if client.as_json else show_entry, _doing)
-    client.present(run, show_outcome)
-    raise typer.Exit(for_run(run))
+def watch(client: Client, run_id: RunId, until: Until = None, timeout: Timeout = None) -> None:
+    """Follow a run until it ends or parks. It waits through an approval or a pause, unless --until names that."""
+    from shared.models.run import FINAL_STATES, OpenState
+
+    watch_record(
+        client,
+        _path(run_id),
+        until,
+        timeout,
+        open_states=get_args(OpenState),
+        final_states=FINAL_STATES,
+        show_entry=show_entry,
+        show_outcome=show_outcome,
+        doing=_doing,
+        status_for=for_run,
+    )
 
 
 def pause(client: Client, run_id: RunId, comment: Comment = None) -> None:
@@ -122,14 +148,15 @@ def abort(client: Client, run_id: RunId, comment: Comment = None) -> None:
 
 def report(
     client: Client,
-    run_id: RunId,
+    which: Annotated[str, typer.Argument(metavar="RUN|ROLLOUT", help="From `list` or `rollout list`.")],
     form: Annotated[
         Format | None, typer.Option("--format", help="Default: as --output ends, or else markdown.")
     ] = None,
     output: Annotated[Path | None, typer.Option("--output", "-o", metavar="FILE", help="Instead of printing.")] = None,
 ) -> None:
-    """Write a run's evidence for a change ticket: before and after, who asked and approved, Azure's ids, downtime."""
-    from aks_cutover.cli.report import as_text
+    """Write a run's or a rollout's evidence for a change ticket: what changed, who asked and approved, downtime."""
+    from aks_cutover.cli.report import as_text, rollout_as_text
+    from shared.store.records import ROLLOUT
 
     if client.as_json and (output or form not in {None, Format.json}):
         raise typer.BadParameter(
@@ -139,8 +166,11 @@ def report(
         "json" if client.as_json else form or _FORMAT_BY_SUFFIX.get(output.suffix.lower() if output else "", "markdown")
     )
     client.is_quiet = True
-    run, journal = client.api.get(_path(run_id)), list(client.api.pages(f"{_path(run_id)}/journal"))
-    content = f"{as_text(run, journal, chosen)}\n".encode()
+    if which.startswith(ROLLOUT):
+        written = rollout_as_text(client.api.get(f"/api/rollouts/{quote(which, safe='')}/report"), chosen)
+    else:
+        written = as_text(client.api.get(_path(which)), list(client.api.pages(f"{_path(which)}/journal")), chosen)
+    content = f"{written}\n".encode()
     if output:
         save(output, content)
         say(f"Wrote {output}.")
@@ -168,6 +198,25 @@ def backup(
 
 def _path(run_id: str) -> str:
     return f"/api/runs/{quote(run_id, safe='')}"
+
+
+def _row(client: Client, run: Any) -> tuple[Any, ...]:
+    return run["id"], badge(run["state"]), run["runbook"], short_name(run["cluster"]), client.age(run)
+
+
+def _run_on(client: Client, cluster: str) -> str:
+    """The runs say which clusters have the name, so this works while Azure does not answer."""
+    from shared.models.failure import BadInput
+    from shared.models.run import FINAL_STATES
+
+    runs = list(client.api.pages(f"/api/runs?{urlencode({'cluster': cluster, 'limit': 200})}"))
+    clusters = list({run["cluster"].lower(): run["cluster"] for run in runs}.values())
+    if not runs:
+        advice = "For a rollout, use `rollout status`." if cluster.startswith("rollout-") else "See `aks-cutover list`."
+        raise BadInput(f"There is no run {cluster[:200]!r}, and no run on a cluster of that name. {advice}")
+    if len(clusters) > 1:
+        raise BadInput(f"{cluster!r} names {len(clusters)} clusters with runs. Give one id: {some_of(clusters, 5)}")
+    return str(next((run for run in runs if run["state"] not in FINAL_STATES), runs[0])["id"])
 
 
 def _send(client: Client, run_id: str, command: str, **body: Any) -> None:

@@ -3,6 +3,7 @@
 import json
 import re
 import sys
+from datetime import datetime
 from pathlib import Path
 from typing import Any
 
@@ -11,7 +12,7 @@ from rich.table import Table
 from rich.text import Text
 
 from shared.text import duration as duration
-from shared.text import printable
+from shared.text import moment, printable
 from shared.text import short_name as short_name
 
 COLOURS = {
@@ -38,14 +39,24 @@ def badge(word: str) -> Text:
     return text(word, COLOURS.get(word, ""))
 
 
+def stamp(at: str | datetime) -> Text:
+    """What a journal's line starts with."""
+    return text(moment(at, "%a %Y-%m-%d %H:%M:%S  "), "dim")
+
+
 def say(*parts: str | Text, errors: bool = False) -> None:
     """One line, never wrapped, so that ids and commands can be copied."""
     line = Text.assemble(*(part if isinstance(part, Text) else text(part) for part in parts))
+    line.rstrip()
     console(errors=errors).print(line, soft_wrap=True)
 
 
 def show(renderable: RenderableType) -> None:
-    console().print(renderable)
+    """Without the spaces with which a table fills its lines."""
+    output = console()
+    with output.capture() as captured:
+        output.print(renderable)
+    sys.stdout.write(re.sub(r" +$", "", captured.get(), flags=re.MULTILINE))
 
 
 def grid(*rows: tuple[str | Text, ...]) -> Table:

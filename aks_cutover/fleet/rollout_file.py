@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, Self
 
@@ -32,6 +32,14 @@ class RolloutFile:
             for field in filter(_LIMITS.fullmatch, blank_fields(text)):
                 raise BadField(field, cause="it is empty, which would mean no limit. Give it a value, or remove it.")
         return file
+
+    def with_ticket(self, ticket: str | None) -> Self:
+        """In place of the file's own. A mistake in it is on no line of the file."""
+        if not (ticket and ticket.strip()):
+            return self
+        document = self.document | {"ticket": ticket}
+        RolloutRequest.checked(document)
+        return replace(self, document=document)
 
     @property
     def request(self) -> RolloutRequest:

@@ -25,6 +25,13 @@ def _printable(text: str) -> str:
     return text
 
 
+def _one_line(text: str) -> str | None:
+    """A pipeline's input that was left blank is no ticket."""
+    if not text.isprintable():
+        raise ValueError("must be printable text on one line")
+    return text or None
+
+
 def _not_a_flag(given: Any) -> Any:
     if isinstance(given, bool):
         raise ValueError("must be a number")
@@ -35,6 +42,8 @@ def _not_a_flag(given: Any) -> Any:
 LeftOutIfEmpty = Field(exclude_if=lambda given: not given)
 NotAFlag = BeforeValidator(_not_a_flag)
 Remark = Annotated[str, StringConstraints(strip_whitespace=True, max_length=2000), AfterValidator(_printable)]
+Ticket = Annotated[str, StringConstraints(strip_whitespace=True, max_length=200), AfterValidator(_one_line)]
+AboutATicket = Field(description="The change ticket, for pages, events and reports. One line of up to 200 characters.")
 
 
 class RunRequest(BaseModel, extra="forbid"):
@@ -44,6 +53,7 @@ class RunRequest(BaseModel, extra="forbid"):
     waivers: dict[str, Remark] = {}
     deferrals: Annotated[dict[str, Remark], LeftOutIfEmpty] = {}
     window: Window | None = None
+    ticket: Annotated[Ticket | None, LeftOutIfEmpty, AboutATicket] = None
 
     @field_validator("parameters", "waivers", "deferrals", mode="before")
     @classmethod

@@ -161,6 +161,7 @@ class Rollout(OrchestratedRecord):
     state: RolloutState = "planning"
     reason: str = ""
     requested_by: Caller
+    ticket: str | None = None
     waves: list[Wave]
     gate: WaveGate | None = None
     decisions: list[Decision] = []
@@ -217,7 +218,7 @@ class Rollout(OrchestratedRecord):
         )
 
     def public(self) -> dict[str, Any]:
-        shown = {"id", "runbook", "state", "reason", "requested_by", "created_at", "updated_at"}
+        shown = {"id", "runbook", "state", "reason", "requested_by", "ticket", "created_at", "updated_at"}
         document = self.model_dump(mode="json", include=shown | {"gate", "decisions", "alerts"})
         counts = {state: self.count(state) for state in MEMBER_STATES}
         return document | {

@@ -16,7 +16,7 @@ from pydantic import (
 )
 
 from shared.models.failure import BadInput, first_mistake
-from shared.models.requests import Command, LeftOutIfEmpty, Remark
+from shared.models.requests import AboutATicket, Command, LeftOutIfEmpty, Remark, Ticket
 from shared.models.rollout import RETRIED_BY_DEFAULT, RetriedState
 from shared.models.wave_rules import WaveRules
 
@@ -90,6 +90,12 @@ class RolloutRequest(Choices, title="aks-cutover rollout"):
     """One runbook, carried through many clusters in waves."""
 
     runbook: Annotated[str, Field(max_length=100, description="See `aks-cutover runbooks`.")]
+    ticket: Annotated[
+        Ticket | None,
+        BeforeValidator(_as_text, json_schema_input_type=Ticket | float | bool | None),
+        LeftOutIfEmpty,
+        AboutATicket,
+    ] = None
     overrides: Annotated[
         dict[str, Choices], Field(max_length=MAX_CLUSTERS, description="By cluster: what differs for it.")
     ] = {}

@@ -11,6 +11,7 @@ from shared.models.plan import Plan, PlannedStep
 from shared.models.requests import DecisionRequest
 from shared.models.window import Window
 
+RUN_ID = r"\d{8}-\d{6}-[0-9a-f]{6}"
 FinalState = Literal["succeeded", "blocked", "rejected", "expired", "rolled_back"]
 OpenState = Literal[
     "planning", "awaiting_approval", "awaiting_window", "running", "paused", "needs_attention", "rolling_back"
@@ -205,6 +206,7 @@ class Run(OrchestratedRecord):
     deferrals: dict[str, str] = {}
     window: Window | None
     requested_by: Caller
+    ticket: str | None = None
     plan: Plan | None = None
     steps: list[Progress] = []
     gate: Gate | None = None

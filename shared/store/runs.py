@@ -117,14 +117,16 @@ class RunStore:
             if queued or reference.detail != records.QUEUED:
                 yield reference.run
 
-    def open_runs(self, after: str | None, limit: int, state: OpenState) -> Page[Run]:
+    def open_runs(
+        self, after: str | None, limit: int, state: OpenState, wanted: Callable[[Run], bool] = lambda run: True
+    ) -> Page[Run]:
         """Newest first, found through the index of open runs, so that finished ones cost nothing."""
         ids = sorted(self.open_run_ids(queued=state in {"awaiting_approval", "paused"}), key=records.run_key)
         ids = [found for found in ids if after is None or records.run_key(found) > records.run_key(after)]
         runs: list[Run] = []
         for examined, run_id in enumerate(ids, 1):
             run = self.run(run_id)
-            runs += [run] if run.state == state else []
+            runs += [run] if run.state == state and wanted(run) else []
             if examined < len(ids) and (len(runs) == limit or examined == MAX_PAGE_READS):
                 return Page(runs, run_id)
         return Page(runs, None)

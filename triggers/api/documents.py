@@ -8,7 +8,7 @@ from pydantic import BaseModel, Field, create_model
 from activities.runbooks.catalog import RUNBOOKS
 from shared.models.plan import Effect
 from shared.models.requests import Remark, RunRequest
-from shared.models.rollout import Flag, Member, MemberState, Rollout, Wave
+from shared.models.rollout import Flag, Member, MemberState, Rollout, RolloutEntry, Wave
 from shared.models.run import (
     HIDDEN_OF_A_RUN,
     HIDDEN_OF_AN_OPERATION,
@@ -21,6 +21,7 @@ from shared.models.run import (
 from shared.models.wave_rules import WaveRules
 from shared.models.window import Window
 from triggers.report.evidence import Evidence
+from triggers.report.rollout_evidence import RolloutEvidence
 
 
 def cut(name: str, record: type[BaseModel], without: Collection[str], **more: Any) -> type[BaseModel]:
@@ -85,7 +86,7 @@ _COUNTS = dict[MemberState, int]
 _OF_A_WAVE = (*WaveRules.model_fields, "state", "failures", "started_at", "ended_at")
 _OF_A_MEMBER = ("cluster", "region", "parameters", "waivers", "deferrals", "state", "reason", "run", "earlier_runs")
 _OF_ITS_PLAN = ("plan_hash", "warnings", "waived_objects", "window_seconds", "downtime_seconds")
-_OF_A_ROLLOUT = ("id", "runbook", "state", "reason", "requested_by", "created_at", "updated_at")
+_OF_A_ROLLOUT = ("id", "runbook", "state", "reason", "requested_by", "ticket", "created_at", "updated_at")
 CLUSTER = cut("Cluster", Member, all_but(Member, *_OF_A_MEMBER, *_OF_ITS_PLAN), wave=str)
 ROLLOUT = cut(
     "Rollout",
@@ -95,5 +96,8 @@ ROLLOUT = cut(
     counts=_COUNTS,
     waves=list_of(cut("Wave", Wave, all_but(Wave, *_OF_A_WAVE), size=int, counts=_COUNTS)),
     attention=list[Flag],
+)
+ROLLOUT_REPORT = cut(
+    "RolloutReport", RolloutEvidence, (), rollout=ROLLOUT, clusters=list_of(CLUSTER), journal=list[RolloutEntry]
 )
 ROLLOUT_WITH_CLUSTERS = cut("RolloutWithClusters", ROLLOUT, (), clusters=list_of(CLUSTER), next=str | None)

@@ -24,8 +24,6 @@ from shared.store.run_transaction import RunTransaction
 from shared.store.runs import NoSuchRun
 from triggers.api.problems import Problem
 
-RUN_ID = r"\d{8}-\d{6}-[0-9a-f]{6}"
-
 
 def open_run(
     services: Services,
@@ -69,6 +67,7 @@ def _new_run(services: Services, caller: Caller, request: RunRequest) -> Run:
         waivers=request.waivers,
         deferrals=request.deferrals,
         window=request.window,
+        ticket=request.ticket,
         requested_by=caller,
         created_at=now,
         updated_at=now,
@@ -89,6 +88,7 @@ def open_rollout(
         id=records.ROLLOUT + new_id(now),
         runbook=request.runbook,
         requested_by=caller,
+        ticket=request.ticket,
         waves=waves,
         created_at=now,
         updated_at=now,

@@ -12,14 +12,18 @@ from shared.arm.subscriptions import OutOfBounds
 from shared.models.failure import BadInput
 from shared.models.rollout import Rollout, RolloutEntry
 from shared.models.rollout_request import BadField, RolloutRequest
+from shared.models.run import RUN_ID
 from shared.store import records
 from shared.store.rollouts import NoSuchRollout
 from triggers import orchestrations
 from triggers.api.commands import ON_A_ROLLOUT, Verb
-from triggers.api.documents import CLUSTER, ROLLOUT, ROLLOUT_WITH_CLUSTERS, page_of
-from triggers.api.intake import RUN_ID, open_rollout
+from triggers.api.documents import CLUSTER, ROLLOUT, ROLLOUT_REPORT, ROLLOUT_WITH_CLUSTERS, page_of
+from triggers.api.intake import open_rollout
 from triggers.api.problems import answer, read_body
+from triggers.api.reports import FORMAT, REPORT_MEDIA, answer_report
 from triggers.api.routing import AFTER_ENTRY, LIMIT, PAGE_SIZE, Call, Query, route
+from triggers.report.formats import render_rollout
+from triggers.report.rollout_evidence import gather_rollout
 
 blueprint = df.Blueprint()
 
@@ -95,6 +99,13 @@ def show_rollout_journal(call: Call) -> func.HttpResponse:
     """List a rollout's journal, oldest first."""
     rollout = call.app.rollouts.rollout(rollout_id_of(call))
     return call.journal(f"/api/rollouts/{rollout.id}", partial(call.app.rollouts.journal, rollout.id))
+
+
+@route(blueprint, "GET", "rollouts/{id}/report", "Reader", answers=ROLLOUT_REPORT, query=[FORMAT], media=REPORT_MEDIA)
+def show_rollout_report(call: Call) -> func.HttpResponse:
+    """The evidence for a whole rollout's change ticket. JSON unless another format is asked for."""
+    form, rollout_id = call.query(*FORMAT) or "json", rollout_id_of(call)
+    return answer_report(render_rollout(gather_rollout(call.app, rollout_id), form), form, rollout_id)
 
 
 def _add_command(path: str, verb: Verb) -> None:

@@ -1,5 +1,6 @@
 """What every route shares: who may call it, its query, its pages, and its entry in the OpenAPI document."""
 
+import json
 import logging
 import re
 from collections.abc import Callable, Sequence
@@ -13,10 +14,10 @@ from pydantic import BaseModel
 
 from shared import services
 from shared.models.failure import BadInput
-from shared.models.run import Caller
+from shared.models.run import RUN_ID, Caller
 from shared.store.runs import NoSuchRun, Page
-from triggers.api.intake import RUN_ID
-from triggers.api.problems import Problem, answer, answer_error
+from shared.text import TIME_HEADER
+from triggers.api.problems import Problem, answer_error, answer_text
 from triggers.auth.callers import identify
 from triggers.auth.cross_site import require_same_origin
 from triggers.auth.principal import Principal
@@ -64,7 +65,10 @@ class Call:
         return min(int(self.query(*LIMIT) or PAGE_SIZE), MAX_PAGE_SIZE)
 
     def page[T](self, path: str, page: Page[T], shown: Callable[[T], Any]) -> func.HttpResponse:
-        return answer({"value": list(map(shown, page.items)), "next": self.following(path, page.after)})
+        document = {"value": list(map(shown, page.items)), "next": self.following(path, page.after)}
+        return answer_text(
+            json.dumps(document), 200, "application/json", {TIME_HEADER: self.app.clock.now().isoformat()}
+        )
 
     def journal(self, path: str, read: Callable[[int, int], Page[Any]]) -> func.HttpResponse:
         page = read(int(self.query(*AFTER_ENTRY) or 0), self.limit)

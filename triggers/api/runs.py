@@ -6,15 +6,17 @@ from typing import cast, get_args
 import azure.durable_functions as df
 import azure.functions as func
 
+from shared.models.cluster_reference import matching
 from shared.models.failure import BadInput
 from shared.models.requests import RunRequest
-from shared.models.run import FinalState, JournalEntry, OpenState, Run
+from shared.models.run import RUN_ID, FinalState, JournalEntry, OpenState, Run
 from shared.store.runs import Page
 from triggers import orchestrations
 from triggers.api.commands import ON_A_RUN, Verb
 from triggers.api.documents import REPORT, RUN, RUN_REQUEST, Backup, Health, page_of
-from triggers.api.intake import RUN_ID, open_run
-from triggers.api.problems import answer, answer_text, read_body
+from triggers.api.intake import open_run
+from triggers.api.problems import answer, read_body
+from triggers.api.reports import FORMAT, REPORT_MEDIA, answer_report
 from triggers.api.routing import AFTER_ENTRY, ENDPOINTS, LIMIT, Call, Endpoint, Query, route
 from triggers.report import formats
 
@@ -23,17 +25,21 @@ blueprint = df.Blueprint()
 STATES = (*get_args(OpenState), *get_args(FinalState))
 STATE = Query("state", "|".join(STATES), f"one of {', '.join(STATES)}")
 AFTER_RUN = Query("after", RUN_ID, "a run id")
-_FORMAT = Query("format", "|".join(formats.MEDIA_TYPES), f"one of {', '.join(formats.MEDIA_TYPES)}")
-_REPORT_MEDIA = ["text/markdown", "text/html"]
+_CLUSTER = Query("cluster", ".{1,1000}", "a cluster's resource id, group/name or name")
 # A report has to fit in one answer. The command pages through a journal of any length.
 MAX_REPORTED_ENTRIES = 20_000
 
 
 def runs_asked_for(call: Call) -> Page[Run]:
-    state, after = call.query(*STATE), call.query(*AFTER_RUN)
+    state, cluster, after = call.query(*STATE), call.query(*_CLUSTER), call.query(*AFTER_RUN)
+    is_meant = matching(cluster) if cluster else None
+
+    def wanted(run: Run) -> bool:
+        return state in {None, run.state} and (is_meant is None or is_meant(run.cluster))
+
     if state in get_args(OpenState):
-        return call.app.run_store.open_runs(after, call.limit, cast(OpenState, state))
-    return call.app.run_store.runs(after, call.limit, lambda run: state in {None, run.state})
+        return call.app.run_store.open_runs(after, call.limit, cast(OpenState, state), wanted)
+    return call.app.run_store.runs(after, call.limit, wanted)
 
 
 ENDPOINTS.append(Endpoint("health", "Whether the app is up.", "GET", "health", None, answers=Health))
@@ -55,7 +61,7 @@ def start_run(call: Call) -> func.HttpResponse:
     return _accepted(run)
 
 
-@route(blueprint, "GET", "runs", "Reader", answers=page_of(RUN), query=[STATE, AFTER_RUN, LIMIT])
+@route(blueprint, "GET", "runs", "Reader", answers=page_of(RUN), query=[STATE, _CLUSTER, AFTER_RUN, LIMIT])
 def list_runs(call: Call) -> func.HttpResponse:
     """List runs, newest first."""
     return call.page("/api/runs", runs_asked_for(call), Run.public)
@@ -74,17 +80,17 @@ def show_journal(call: Call) -> func.HttpResponse:
     return call.journal(f"/api/runs/{run.id}", partial(call.app.run_store.journal, run.id))
 
 
-@route(blueprint, "GET", "runs/{id}/report", "Reader", answers=REPORT, query=[_FORMAT], media=_REPORT_MEDIA)
+@route(blueprint, "GET", "runs/{id}/report", "Reader", answers=REPORT, query=[FORMAT], media=REPORT_MEDIA)
 def show_report(call: Call) -> func.HttpResponse:
     """The evidence for a change ticket. JSON unless another format is asked for."""
-    app, form = call.app, call.query(*_FORMAT) or "json"
+    app, form = call.app, call.query(*FORMAT) or "json"
     run = app.run_store.run(call.run_id)
     page = app.run_store.journal(run.id, 0, MAX_REPORTED_ENTRIES)
     if page.after:
         raise BadInput(f"The journal has over {MAX_REPORTED_ENTRIES:,} entries. Use `aks-cutover report {run.id}`.")
     journal = [entry.model_dump(mode="json") for entry in page.items]
     report = formats.render(run.public(), journal, form, app.settings.banner, None if run.is_final else app.clock.now())
-    return answer_text(report, 200, formats.MEDIA_TYPES[form], formats.TEMPLATES.headers)
+    return answer_report(report, form, run.id)
 
 
 @route(blueprint, "GET", "runs/{id}/backup", "Operator", answers=Backup)

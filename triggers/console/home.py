@@ -3,8 +3,8 @@
 import azure.durable_functions as df
 import azure.functions as func
 
+from shared.models.run import RUN_ID
 from shared.store import records
-from triggers.api.intake import RUN_ID
 from triggers.api.routing import Call
 from triggers.console.inbox import MAX_OPEN, inbox_of
 from triggers.console.pages import CONSOLE, page, show

@@ -10,6 +10,7 @@ from shared.text import Document, printable
 from triggers.markup import Templates
 from triggers.report.evidence import gather
 from triggers.report.outline import Outline, Table, outline_of
+from triggers.report.rollout_outline import rollout_outline_of
 
 MEDIA_TYPES = {
     "markdown": "text/markdown; charset=utf-8",
@@ -27,7 +28,14 @@ def render(
     evidence = gather(run, journal, notice, now)
     if form == "json":
         return json.dumps(evidence.model_dump(mode="json") | {"run": run, "journal": journal}, indent=2)
-    outline = outline_of(run, journal, evidence)
+    return _written(outline_of(run, journal, evidence), form)
+
+
+def render_rollout(report: Document, form: str) -> str:
+    return json.dumps(report, indent=2) if form == "json" else _written(rollout_outline_of(report), form)
+
+
+def _written(outline: Outline, form: str) -> str:
     return TEMPLATES.render("report.html", report=outline) if form == "html" else _markdown(outline)
 
 

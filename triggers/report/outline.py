@@ -25,12 +25,11 @@ class Outline(NamedTuple):
 
 def outline_of(run: Document, journal: Sequence[Document], evidence: Evidence) -> Outline:
     plan = run["plan"] or {"hash": "none", "findings": [], "parameters": run["parameters"], "point_of_no_return": None}
-    asker = evidence.requested_by
     facts = {
         "Runbook": run["runbook"],
         "Cluster": run["cluster"],
         "State": f"{run['state']}. {run['reason']}",
-        "Asked for by": f"{asker.name} ({asker.id}) at {moment(run['created_at'])}",
+        **asked(run),
         "Window": window_text(run["window"]) if run["window"] else "none",
         "Plan hash": plan["hash"],
         "Point of no return": plan["point_of_no_return"] or "none",
@@ -38,7 +37,7 @@ def outline_of(run: Document, journal: Sequence[Document], evidence: Evidence) -
         "As of": moment(evidence.as_of),
     }
     tables = [
-        _table(
+        table_of(
             "Decisions",
             ["At", "By", "Decision", "Gate", "Plan", "Comment", "Caller's id"],
             (
@@ -47,9 +46,9 @@ def outline_of(run: Document, journal: Sequence[Document], evidence: Evidence) -
             ),
         ),
         _before_and_after(run, evidence),
-        _table("Waivers", ["Check", "Reason", "By"], ((w.check, w.reason, w.by.name) for w in evidence.waivers)),
-        _table("Deferrals", ["Check", "Reason", "By"], ((w.check, w.reason, w.by.name) for w in evidence.deferrals)),
-        _table(
+        table_of("Waivers", ["Check", "Reason", "By"], ((w.check, w.reason, w.by.name) for w in evidence.waivers)),
+        table_of("Deferrals", ["Check", "Reason", "By"], ((w.check, w.reason, w.by.name) for w in evidence.deferrals)),
+        table_of(
             "Findings",
             ["Severity", "Check", "Object", "Message", "Waived because"],
             (
@@ -57,18 +56,18 @@ def outline_of(run: Document, journal: Sequence[Document], evidence: Evidence) -
                 for f in plan["findings"]
             ),
         ),
-        _table("Parameters", ["Name", "Value"], parameter_texts(plan["parameters"]).items()),
-        _table(
+        table_of("Parameters", ["Name", "Value"], parameter_texts(plan["parameters"]).items()),
+        table_of(
             "Steps",
             ["Step", "Effect", "Planned", "Status", "Result"],
             ((s["id"], s["effect"], s["summary"], s["status"], s["note"]) for s in run["steps"]),
         ),
-        _table(
+        table_of(
             "Writes",
             ["At", "Change", "Operation", "Correlation id", "Outcome"],
             ((moment(w.at), w.change, w.operation_id, w.correlation_id, w.error or w.outcome) for w in evidence.writes),
         ),
-        _table(
+        table_of(
             "Journal",
             ["At", "State", "Entry", "By"],
             ((moment(e["at"]), e["state"], e["message"], e["by"]) for e in journal),
@@ -76,6 +75,13 @@ def outline_of(run: Document, journal: Sequence[Document], evidence: Evidence) -
     ]
     subject = f"{run['runbook']} on {short_name(run['cluster'])}"
     return Outline(f"Run {run['id']}", subject, evidence.notice, facts, [table for table in tables if table.rows])
+
+
+def asked(record: Document) -> dict[str, str]:
+    """Who asked for a run or a rollout, and under which ticket."""
+    asker = record["requested_by"]
+    ticket = {"Ticket": record["ticket"]} if record.get("ticket") else {}
+    return ticket | {"Asked for by": f"{asker['name']} ({asker['id']}) at {moment(record['created_at'])}"}
 
 
 def parameter_texts(parameters: Document) -> dict[str, str]:
@@ -89,7 +95,7 @@ def parameter_texts(parameters: Document) -> dict[str, str]:
 def _before_and_after(run: Document, evidence: Evidence) -> Table:
     read = [f"{side.title()}: {moment(run[side]['at'])}." for side in ("before", "after") if run.get(side)]
     rows = ((c.what, c.before or "not read", c.after or "not read", "changed" * c.changed) for c in evidence.comparison)
-    return _table("Before and after", ["What", "Before", "After", "Difference"], rows, " ".join(read))
+    return table_of("Before and after", ["What", "Before", "After", "Difference"], rows, " ".join(read))
 
 
 def _downtime(evidence: Evidence) -> str:
@@ -101,5 +107,5 @@ def _downtime(evidence: Evidence) -> str:
     return f"{duration(measured.seconds)}, from the stop request at {moment(measured.began_at)} {until}. {planned}"
 
 
-def _table(title: str, header: list[str], rows: Iterable[Iterable[object]], remark: str = "") -> Table:
+def table_of(title: str, header: list[str], rows: Iterable[Iterable[object]], remark: str = "") -> Table:
     return Table(title, header, [[str(cell or "") for cell in row] for row in rows], remark)

@@ -25,7 +25,7 @@ def test_ordinary_text_does_not_keep_an_abort_from_being_taken(harness, comment)
 @pytest.mark.parametrize("newline", ["\n", "\r", "\u2028"])
 def test_a_comment_cannot_pass_for_a_line_of_the_command(harness, capsys, newline):
     harness = harness()
-    forged = f"see ticket{newline}Mon 12:00:09  succeeded: Every step is done."
+    forged = f"see ticket{newline}Mon 2030-01-07 12:00:09  succeeded: Every step is done."
     harness.open(waivers={"standalone-pods": forged})
     assert harness.command("pause", comment=forged).status == 202
 
@@ -33,7 +33,7 @@ def test_a_comment_cannot_pass_for_a_line_of_the_command(harness, capsys, newlin
         show_entry(entry.model_dump(mode="json"))
     show_run(harness.run.public())
 
-    assert not any(line.startswith("Mon 12:00:09  succeeded") for line in capsys.readouterr().out.splitlines())
+    assert not any(line.startswith("Mon 2030-01-07 12:00:09  succ") for line in capsys.readouterr().out.splitlines())
 
 
 def test_aliases_of_a_long_text_count_by_its_length(tmp_path):

@@ -78,7 +78,7 @@ def test_answers_have_exactly_the_documented_fields_in_a_rollout(harness, shop):
     check = checker(harness)
 
     def look():
-        for template in ("rollouts", "rollouts/{id}/clusters", "rollouts/{id}/journal", "runs"):
+        for template in ("rollouts", "rollouts/{id}/clusters", "rollouts/{id}/journal", "rollouts/{id}/report", "runs"):
             check(template, harness.rollout_id)
         return check("rollouts/{id}", harness.rollout_id)
 

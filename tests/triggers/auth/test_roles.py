@@ -27,6 +27,7 @@ WHO_MAY = {
     ("GET", "rollouts/{id}"): READERS,
     ("GET", "rollouts/{id}/clusters"): READERS,
     ("GET", "rollouts/{id}/journal"): READERS,
+    ("GET", "rollouts/{id}/report"): READERS,
     ("POST", "rollouts"): OPERATORS,
     ("POST", "rollouts/{id}/pause"): OPERATORS,
     ("POST", "rollouts/{id}/resume"): OPERATORS,
