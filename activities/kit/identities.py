@@ -27,3 +27,9 @@ def held_by(inputs: PlanInputs, principal: str, cluster: Cluster, related: list[
             if subscription in involved or error.failure.kind == "retry":
                 raise
     return list(found.values())
+
+
+def tags_of_new_identity(cluster: Cluster) -> dict[str, str]:
+    """The cluster's, since a policy that asks for a tag asks it of everything. Of Azure's 50, one is the run's."""
+    inherited = {name: value or "" for name, value in cluster.tags.items() if not name.lower().startswith("cutover-")}
+    return dict(list(inherited.items())[:49])

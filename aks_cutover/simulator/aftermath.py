@@ -16,9 +16,9 @@ from aks_cutover.simulator.workloads import READY_COUNTS, key_of, template_of
 from aks_cutover.simulator.world import World
 
 _ON_NODES_DISKS = re.compile(r"longhorn|openebs|topolvm|linstor|directpv|local\.csi|localdisk")
-_THE_NODES_OWN = re.compile(r"/(dev|proc|run|sys|var/(log|run))(/|$)")
+_THE_NODES_OWN = re.compile(r"/(dev|etc/(localtime|pki|ssl)|lib/modules|proc|run|sys|var/(log|run))(/|$)")
 # Where no node image has a folder.
-_MADE_BY_HAND = re.compile(r"/(data|(mnt|srv|home)/[^/]+)(/|$)")
+_MADE_BY_HAND = re.compile(r"/(data|(mnt|srv)/[^/]+)(/|$)")
 _NAMES_A_NODE = re.compile(r"/(hostname|node|nodename)$")
 
 

@@ -81,7 +81,7 @@ def _write(context: Context, request: Request) -> Response:
         raise arm_error(400, "NotSimulated", f"The simulator does not do {request.method} {request.path}.")
     if request.method in {"PUT", "PATCH"} and not isinstance(request.body, dict):
         raise arm_error(400, "InvalidRequestContent", "The body is not a JSON object.")
-    is_judged = request.method == "PUT" and kind in {SUBNETS, authorization.IDENTITIES}
+    is_judged = request.method == "PUT" and kind in {SUBNETS, authorization.IDENTITIES, authorization.ASSIGNMENTS}
     if is_judged and (denied := policies.denial_of(context.world, resource, request.body)):
         raise arm_error(403, "RequestDisallowedByPolicy", denied)
     return WRITES[request.method, kind](context, request)

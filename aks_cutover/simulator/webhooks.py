@@ -100,11 +100,8 @@ class Webhook:
         return self._sees("pods", "Namespaced") and self._selects(pod)
 
     def covers_evictions(self) -> bool:
-        seen = {"pods/eviction", "pods/*", "*/eviction", "*/*"}
         pods = self.objects.all("", "pods")
-        return any(seen & set(rule.get("resources") or []) for rule in self._rules) and (
-            not pods or any(self._selects(pod) for pod in pods)
-        )
+        return self._sees("pods/eviction", "Namespaced") and (not pods or any(self._selects(pod) for pod in pods))
 
     def judges_evictions(self) -> bool:
         named = any(
@@ -148,10 +145,12 @@ class Webhook:
         return all(_holds(str(found.get("expression")), given) for found in self.body.get("matchConditions") or [])
 
     def _sees(self, plural: str, scope: str, operation: str = "CREATE", group: str = "") -> bool:
+        resource, _, part = plural.partition("/")
+        names = {plural, f"{resource}/*", "*/*", f"*/{part}" if part else "*"}
         return any(
             {group, "*"} & set(rule.get("apiGroups") or [])
             and {operation, "*"} & set(rule.get("operations") or ["*"])
-            and {plural, f"{plural}/*", *_WILDCARDS} & set(rule.get("resources") or [])
+            and names & set(rule.get("resources") or [])
             and rule.get("scope") in {None, "*", scope}
             for rule in self._rules
         )

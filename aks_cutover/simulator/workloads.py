@@ -62,11 +62,13 @@ def is_unserved(objects: ObjectStore, namespace: str, service: str) -> bool:
         template_of(workload)
         for plural, count in READY_COUNTS.items()
         for workload in objects.all("apps", plural)
-        if at(workload, "status", count)
+        if at(workload, "status", count) or ("status" not in workload and at(workload, "spec", "replicas") != 0)
     ]
     return not any(pod in ready or _is_ready(pod) for pod in pods)
 
 
 def _is_ready(pod: Json) -> bool:
-    conditions = at(pod, "status", "conditions") or []
+    """One that was written by hand has conditions only to say that it is unwell."""
+    if not (conditions := at(pod, "status", "conditions")):
+        return "kind" in pod and at(pod, "status", "phase") in {None, "Running"}
     return any((entry.get("type"), entry.get("status")) == ("Ready", "True") for entry in conditions)

@@ -49,12 +49,11 @@ def name_of_key(url: str) -> str:
 
 def find_key(arm_cache: ArmCache, url: str, vault_id: str) -> Key | None:
     """The version that the URL names, which need not be the newest."""
-    key, version = arm_cache.find(Key, f"{vault_id}/keys/{name_of_key(url)}"), urlsplit(url).path.split("/")[3:4]
-    if (
-        key
-        and key.key_uri_with_version
-        and any(version)
-        and not same(last_segment(key.key_uri_with_version), version[0])
-    ):
-        return arm_cache.find(Key, f"{key.id}/versions/{version[0]}")
+    path, version = f"{vault_id}/keys/{name_of_key(url)}", "".join(urlsplit(url).path.split("/")[3:4])
+    if version and (found := arm_cache.find(Key, f"{path}/versions/{version}")):
+        return found
+    # A world file may have the key alone.
+    key = arm_cache.find(Key, path)
+    if key and version and key.key_uri_with_version and not same(last_segment(key.key_uri_with_version), version):
+        return None
     return key

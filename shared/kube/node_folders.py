@@ -14,6 +14,7 @@ _SYSTEM_PATH = re.compile(
 )
 # Seldom a place for data.
 _UNLIKELY_PATH = re.compile(r"/(etc|usr)(/|$)")
+_MADE_BY_HAND = re.compile(r"/(data|(mnt|srv)/[^/]+)(/|$)")
 _NO_FOLDER = {"Socket", "CharDevice", "File"}
 _SCRATCH = re.compile(r"(?i)(^|[-_./])(te?mp|scratch|caches?|sockets?|dumps?)([-_./]|$)")
 _DATA = re.compile(
@@ -32,6 +33,8 @@ class Folder(NamedTuple):
     volume: str
     # Empty for an emptyDir.
     host_path: str = ""
+    # The kubelet does not make it, and no new node has it.
+    is_required: bool = False
 
     def __str__(self) -> str:
         return f"{self.volume} ({self.host_path or 'an emptyDir'})"
@@ -47,6 +50,9 @@ def data_folders(spec: Json, agent: str | None) -> Iterator[Folder]:
     for volume in (volume for volume in spec.get("volumes") or [] if volume.keys() & {"hostPath", "emptyDir"}):
         name, source = volume.get("name", ""), volume.get("hostPath") or {}
         mounts = [mount for each in containers for mount in each.get("volumeMounts") or [] if mount.get("name") == name]
+        if source.get("type") == "Directory" and _MADE_BY_HAND.match(source.get("path", "")):
+            yield Folder(name, source["path"], is_required=True)
+            continue
         if mounts and all(mount.get("readOnly") for mount in mounts):
             continue
         path, places = source.get("path", ""), [name, *(str(mount.get("mountPath")) for mount in mounts)]

@@ -10,7 +10,7 @@ from shared.kube import kinds
 from shared.kube.client import Json, Kube, KubeNeed
 from shared.kube.health import condition, qualified_name
 from shared.kube.placement import claim_of
-from shared.kube.pods import live_pod
+from shared.kube.pods import Pod, live_pod
 
 READS = [
     KubeNeed("list", kind.plural, kind.api.rpartition("/")[0])
@@ -27,6 +27,8 @@ class Serving(BaseModel, frozen=True):
     api_services: list[str]
     # By Service.
     ready_endpoints: dict[str, int]
+    # The Services with pods of an owner that no workload's count answers for, such as an operator.
+    uncounted: list[str] = []
     addresses: dict[str, list[str]]
     attached_volumes: list[str]
     # By owner and revision, those that all of its pods have, if there are several.
@@ -58,7 +60,8 @@ class Sighting:
         for name in filter(self.unavailable.__contains__, before.api_services):
             yield f"APIService {name} is not available: {self.unavailable[name]}"
         for name, count in before.ready_endpoints.items():
-            expected = min(count, self.wanted_endpoints.get(name, 0))
+            wanted = self.wanted_endpoints.get(name)
+            expected = 0 if wanted is None else min(count, max(wanted, int(name in before.uncounted)))
             if (ready := now.ready_endpoints.get(name, 0)) < expected:
                 yield f"Service {name} has {ready} of {expected} endpoints ready"
         for name, addresses in before.addresses.items():
@@ -77,7 +80,7 @@ def read_serving(kube: Kube) -> Sighting:
     unavailable = {name: str(now.get("reason") or "no reason given") for name, now in apis.items() if not _is_true(now)}
     services = {qualified_name(service): service for service in kinds.SERVICE.read(kube)}
     ready, listed = _endpoints(kube)
-    selected, claims, leanest, common = _pods(kube, services)
+    pods = _Pods(kube, services)
     attached = {
         attachment["spec"]["source"].get("persistentVolumeName") or ""
         for attachment in kinds.VOLUME_ATTACHMENT.read(kube)
@@ -86,14 +89,15 @@ def read_serving(kube: Kube) -> Sighting:
     serving = Serving(
         api_services=sorted(apis.keys() - unavailable),
         ready_endpoints=+ready,
+        uncounted=sorted(pods.uncounted),
         addresses={name: found for name, service in services.items() if (found := _addresses(service))},
         attached_volumes=sorted(attached - {""}),
-        containers={revision: sorted(names) for revision, names in common.items() if len(names) > 1},
+        containers={revision: sorted(names) for revision, names in pods.common.items() if len(names) > 1},
     )
-    volumes = kinds.VOLUME.read(kube) if claims else ()
-    in_use = {qualified_name(volume) for volume in volumes if claim_of(volume) in claims}
-    wanted = {name: max(selected[name], 1) if name in selected else listed[name] for name in services}
-    return Sighting(serving, unavailable, wanted, in_use, leanest)
+    volumes = kinds.VOLUME.read(kube) if pods.claims else ()
+    in_use = {qualified_name(volume) for volume in volumes if claim_of(volume) in pods.claims}
+    wanted = {name: max(pods.due[name], 1) if name in pods.due else listed[name] for name in services}
+    return Sighting(serving, unavailable, wanted, in_use, pods.leanest)
 
 
 def _is_true(found: Json) -> bool:
@@ -117,30 +121,40 @@ def _endpoints(kube: Kube) -> tuple[Counter[str], Counter[str]]:
     return ready, listed
 
 
-def _pods(
-    kube: Kube, services: dict[str, Json]
-) -> tuple[Counter[str], set[str], dict[str, tuple[str, tuple[str, ...]]], dict[str, set[str]]]:
-    # Each Service is filed under one label that it asks for, so that a pod is held against few.
-    selectors = defaultdict(list)
-    for name, service in services.items():
-        if selector := (service.get("spec") or {}).get("selector"):
-            selectors[name.partition("/")[0], max(selector.items())].append((name, selector.items()))
-    selected, claims = Counter[str](), set[str]()
-    leanest: dict[str, tuple[str, tuple[str, ...]]] = {}
-    common: dict[str, set[str]] = {}
-    for pod in filter(None, map(live_pod, kinds.POD.read(kube))):
-        if pod.leaving:
-            continue
-        claims.update(pod.claims)
-        # A rolling update's extra pod owes its Service nothing yet, and these workloads are held to their own counts.
-        is_excused = "pod-template-hash" in pod.labels or pod.owner.startswith(("StatefulSet ", "DaemonSet ", "Job "))
-        is_due = int(pod.ready or not is_excused)
-        for label in pod.labels.items():
-            filed = selectors.get((pod.namespace, label), ())
-            selected.update({name: is_due for name, selector in filed if selector <= pod.labels.items()})
+class _Pods:
+    """What one pass over the pods shows."""
+
+    def __init__(self, kube: Kube, services: dict[str, Json]) -> None:
+        # Each Service is filed under one label that it asks for, so that a pod is held against few.
+        self._selectors = defaultdict(list)
+        for name, service in services.items():
+            if selector := (service.get("spec") or {}).get("selector"):
+                self._selectors[name.partition("/")[0], max(selector.items())].append((name, selector.items()))
+        # By Service, the pods that owe it an endpoint.
+        self.due = Counter[str]()
+        self.uncounted, self.claims = set[str](), set[str]()
+        self.leanest: dict[str, tuple[str, tuple[str, ...]]] = {}
+        self.common: dict[str, set[str]] = {}
+        for manifest in kinds.POD.read(kube):
+            if (pod := live_pod(manifest)) and not pod.leaving:
+                self._add(pod, is_counted=_is_counted(pod, manifest))
+
+    def _add(self, pod: Pod, *, is_counted: bool) -> None:
+        self.claims.update(pod.claims)
+        filed = (found for label in pod.labels.items() for found in self._selectors.get((pod.namespace, label), ()))
+        services = [name for name, selector in filed if selector <= pod.labels.items()]
+        # A rolling update's extra pod owes its Service nothing yet.
+        self.due.update(dict.fromkeys(services, int(pod.ready or not is_counted)))
+        self.uncounted.update(services if pod.owner and not is_counted else ())
         if pod.containers and pod.owner.startswith(_REPLICATED):
             revision = f"{pod.owner} {pod.labels.get('controller-revision-hash', '')}".strip()
-            common.setdefault(revision, set(pod.containers)).intersection_update(pod.containers)
-            if revision not in leanest or len(pod.containers) < len(leanest[revision][1]):
-                leanest[revision] = pod.name, pod.containers
-    return selected, claims, leanest, common
+            self.common.setdefault(revision, set(pod.containers)).intersection_update(pod.containers)
+            if revision not in self.leanest or len(pod.containers) < len(self.leanest[revision][1]):
+                self.leanest[revision] = pod.name, pod.containers
+
+
+def _is_counted(pod: Pod, manifest: Json) -> bool:
+    """Its workload is held to its own count, or is a Job. An operator may have kinds of the same names."""
+    apis = {owner.get("apiVersion") for owner in manifest["metadata"].get("ownerReferences") or []}
+    is_usual = "pod-template-hash" in pod.labels or pod.owner.startswith(("StatefulSet ", "DaemonSet ", "Job "))
+    return is_usual and apis <= {None, "apps/v1", "batch/v1"}

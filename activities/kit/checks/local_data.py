@@ -37,7 +37,10 @@ def _folders(snapshot: ClusterSnapshot) -> Findings:
         by_workload.setdefault(snapshot.workload_of(pod), set()).update(pod.folders)
     for workload, folders in by_workload.items():
         message = f"What it has in volume {', '.join(map(str, sorted(folders)))} is lost with its node."
-        if any(folder.host_path for folder in folders) and not workload.startswith("DaemonSet "):
+        if any(folder.is_required for folder in folders):
+            fix = f"Have the folder made on each new node, or give it the type DirectoryOrCreate. {_FIX}"
+            yield blocker(workload, f"{message} No new node has the folder, and no pod starts without it.", fix)
+        elif any(folder.host_path for folder in folders) and not workload.startswith("DaemonSet "):
             yield blocker(workload, message, _FIX)
         else:
             yield warning(workload, message, "Make sure that it can start without it.")

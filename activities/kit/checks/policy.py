@@ -6,12 +6,13 @@ from typing import NamedTuple
 
 from activities.kit.check import Findings, blocker, check, unread, warning
 from activities.kit.checks.locks import planned_writes
+from activities.kit.identities import tags_of_new_identity
 from activities.kit.reading import attempt
 from activities.kit.snapshot import ClusterSnapshot
 from shared.arm import policy
 from shared.arm.policy_rules import Subject, holds
 from shared.models.failure import CutoverError
-from shared.models.resource_id import CLUSTERS
+from shared.models.resource_id import CLUSTERS, IDENTITIES, same
 from shared.text import some_of
 
 _SCALE_SETS = "Microsoft.Compute/virtualMachineScaleSets"
@@ -22,12 +23,11 @@ class _Write(NamedTuple):
     # The resource, or its group.
     scope: str
     subject: Subject
-    is_new: bool = False
 
 
 @check("policy-denies")
 def policy_denies(snapshot: ClusterSnapshot) -> Findings:
-    """An Azure Policy denies a write of the cluster or of a pool's scale set. If it only may, it is a warning."""
+    """An Azure Policy denies the cluster, a scale set or what the run makes. If it only may, it is a warning."""
     writes = list(_writes(snapshot))
     for assignment in policy.assignments(snapshot.arm, snapshot.cluster.ref.subscription) if writes else []:
         try:
@@ -40,14 +40,12 @@ def _denials(snapshot: ClusterSnapshot, assignment: policy.Assignment, writes: l
     denied, doubted = dict[str, None](), dict[str, None]()
     for rule in policy.deny_rules(snapshot.arm, assignment) if writes else []:
         condition = rule.definition.policy_rule.condition
-        for write in writes:
+        # An indexed rule is about what has a location and tags.
+        is_indexed = same(rule.definition.mode, "Indexed")
+        for write in (write for write in writes if "location" in write.subject.fields or not is_indexed):
             answer = holds(condition, write.subject, rule.parameters)
-            text = json.dumps([condition, rule.parameters]).lower()
             # A rule that cannot be judged is worth a word only if it is about this type of resource.
-            is_about = write.subject.fields["type"].lower() in text
-            if answer and write.is_new:
-                # Of what the run makes, only the type is known here, and not its tags.
-                answer, is_about = None, is_about or "tags" not in text
+            is_about = write.subject.fields["type"].lower() in json.dumps([condition, rule.parameters]).lower()
             if (answer or (answer is None and is_about)) and not _is_exempt(snapshot, assignment, rule, write):
                 told = denied if answer and not assignment.resource_selectors else doubted
                 told[f"{rule.definition.title} on {write.what}"] = None
@@ -72,7 +70,10 @@ def _writes(snapshot: ClusterSnapshot) -> Iterator[_Write]:
     for made, action in [] if planned.failure else planned.value:
         if action == "create" and "/providers/" in made:
             namespace, *path = made.rpartition("/providers/")[2].split("/")
-            yield _Write(path[-1], made, Subject({"type": "/".join([namespace, *path[::2]])}, {}), is_new=True)
+            fields = {"type": "/".join([namespace, *path[::2]]), "name": path[-1]}
+            is_identity = same(fields["type"], IDENTITIES)
+            subject = Subject(place | fields, tags_of_new_identity(cluster)) if is_identity else Subject(fields, {})
+            yield _Write(path[-1], made, subject)
     for pool in snapshot.renewed_pools:
         size = {f"{_SCALE_SETS}/sku.name".lower(): pool.vm_size, "sku.name": pool.vm_size}
         # AKS hands the cluster's tags and the pool's down to the scale set.

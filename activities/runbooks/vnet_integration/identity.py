@@ -3,6 +3,7 @@
 from typing import Any
 
 from activities.kit.context import StepContext
+from activities.kit.identities import tags_of_new_identity
 from activities.kit.results import Change, Done, StepResult, left
 from activities.kit.step import Needs, Step, Write, Writes
 from activities.kit.steps.update_cluster import while_busy
@@ -37,7 +38,7 @@ class CreateIdentity(Step, frozen=True):
     def look(self, context: StepContext) -> StepResult:
         if context.arm.find(self.identity_id):
             return Done(f"Identity {self.ref.name} exists")
-        body = {"location": self.location, "tags": {RUN_TAG: context.run.id}}
+        body = {"location": self.location, "tags": tags_of_new_identity(context.cluster()) | {RUN_TAG: context.run.id}}
         return Change(f"Create identity {self.ref.name}", writes.put(context.arm, self.identity_id, body, read=None))
 
     def undo(self, context: StepContext) -> StepResult:

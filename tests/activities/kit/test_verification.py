@@ -137,3 +137,33 @@ def test_the_injector_that_the_plan_warned_of_is_found_out(harness):
     run = harness(edited(Shop.lean, injector())).migrate()
 
     assert "pod shop/cart-0 came back without its container proxy" in run.attention.message
+
+
+@pytest.mark.parametrize(
+    ("owner", "changes", "said"),
+    [
+        (
+            {"apiVersion": "apps/v1", "kind": "ReplicaSet", "name": "of-an-operator"},
+            [("Pod", "web-0", None), ("Pod", "web-1", None), ("EndpointSlice", "web-1", {"endpoints": []})],
+            "has 0 of 1 endpoints",
+        ),
+        (
+            {"apiVersion": "apps.kruise.io/v1beta1", "kind": "StatefulSet", "name": "web"},
+            [
+                ("Pod", "web-1", {"status": {"phase": "Pending"}}),
+                ("EndpointSlice", "web-1", {"endpoints": endpoints(True)}),
+            ],
+            "has 1 of 2 endpoints",
+        ),
+    ],
+    ids=["no pod is made", "a kind of the same name"],
+)
+def test_a_service_answers_for_pods_that_no_counted_workload_owns(harness, owner, changes, said):
+    def owned_otherwise(shop):
+        shop.objects.remove(find(shop.objects, "Deployment", "web"))
+        for name in ("web-0", "web-1"):
+            find(shop.objects, "Pod", name)["metadata"]["ownerReferences"] = [owner]
+
+    run = after_the_start(harness(edited(serving, owned_otherwise)), *changes)
+
+    assert (run.state, said in run.reason) == ("needs_attention", True)

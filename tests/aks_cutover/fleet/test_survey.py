@@ -262,12 +262,13 @@ def test_keys_of_its_own_for_disks_and_secrets_keep_a_cluster_within_six_request
         cluster["properties"] |= {"diskEncryptionSetID": disks, "securityProfile": kms}
         world.arm.append({"id": disks, "properties": {"activeKey": {"keyUrl": urls["disks"]}}})
         for vault in (f"{group}/providers/Microsoft.KeyVault/vaults/{name}-{use}" for use in urls):
-            world.arm += [{"id": vault}, {"id": f"{vault}/keys/main", "properties": {"attributes": {"enabled": True}}}]
+            rotated = {"id": f"{vault}/keys/main", "properties": {"keyUriWithVersion": "https://a.example/keys/main/2"}}
+            world.arm += [{"id": vault}, rotated, {"id": f"{vault}/keys/main/versions/1", "properties": {}}]
     app = harness(world)
 
     surveyed(app)
 
-    assert sum(call.path.endswith("/keys/main") for call in app.cloud.calls) == 2 * 20
+    assert sum(call.path.endswith("/keys/main/versions/1") for call in app.cloud.calls) == 2 * 20
     assert sum(call.is_arm for call in app.cloud.calls) <= 6 * 20
 
 

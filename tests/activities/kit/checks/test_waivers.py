@@ -189,6 +189,16 @@ def test_a_cluster_that_is_stopped_until_its_window_is_not_started_by_the_run(sh
     assert (app.finish().is_final, app.count("start")) == (True, 0)
 
 
+def test_deferring_one_pool_leaves_a_stopped_cluster_the_runs_to_start(shop, harness):
+    app = harness(shop.lean())
+    app.approved(window=WINDOW, deferrals={"cluster-not-ready@apps": "It is scaling"})
+    app.cluster["properties"]["powerState"] = {"code": "Stopped"}
+
+    app.wait(hours=1)
+
+    assert (app.alerts(), app.is_running()) == (["ClusterDown"], True)
+
+
 def test_a_waiver_that_an_earlier_release_only_counted_still_covers_the_rest(shop, harness):
     app = harness(stuck(shop, *(f"shop/db-{index}" for index in range(MAX_FINDINGS_PER_CHECK + 5))))
     plan = app.plan(waivers={BUDGETS: "All"})

@@ -37,6 +37,10 @@ table.blocks("an unheard-of one", volume(node=APPS, key="lvm.example/node", **cs
 table.blocks("replicas on the nodes", volume(**csi("driver.longhorn.io")), says="the nodes' own disks")
 table.blocks("a folder of the node", folder("data", "/data"), says="Deployment shop/index What it has in volume data")
 table.blocks("a folder that has to exist", folder("index", "/srv/index", type="Directory"), says="/srv/index")
+READ_ONLY = {"mountPath": "/m", "readOnly": True}
+table.blocks("one that is only read", folder("m", "/mnt/m", mount=READ_ONLY, type="Directory"), says="no pod starts")
+table.blocks("an agent's", folder("scratch", "/mnt/scratch", "DaemonSet", type="Directory"), says="no pod starts")
+table.passes("a volume of the node's certificates", volume(hostPath={"path": "/etc/ssl/certs"}))
 table.passes("the node's certificates", folder("trust", "/etc/ssl/certs", type="Directory"))
 table.blocks("each of several", workload("shop/a", volumes=THREE), says="index (/mnt/index), journal (/mnt/journal) is")
 table.blocks("a template with no pod", workload("shop/a", on=(), volumes=THREE), says="Deployment shop/a")

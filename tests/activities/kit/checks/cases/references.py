@@ -150,14 +150,14 @@ table.blocks(
     deny_policy(NO_OWNER, overrides=[{"kind": "definitionVersion", "value": "1.*"}]),
     says="house-rule",
 )
-table.warns(
+table.blocks(
     "a list of types without subnets",
     deny_policy({"field": "type", "notIn": [CLUSTERS, SCALE_SET["equals"]]}, mode="All"),
     says="on shop-vnet-apiserver",
 )
 table.warns(
     "a subnet that the run makes",
-    deny_policy({"allOf": [{"field": "type", "equals": SUBNETS}, {"field": "a/b", "exists": False}]}),
+    deny_policy({"allOf": [{"field": "type", "equals": SUBNETS}, {"field": "a/b", "exists": False}]}, mode="All"),
     says="on shop-vnet-apiserver",
 )
 table.warns(
@@ -166,6 +166,13 @@ table.warns(
 table.doubts(
     "its definition may not be read", deny_policy(NO_OWNER), may_not("*/policyDefinitions/read"), says="house-rule"
 )
+table.blocks("identities", deny_policy({"field": "type", "like": "*/userAssignedIdentities"}), says="shop-prod-cp-mi")
+table.blocks(
+    "a tag even on subnets",
+    deny_policy(NO_SUCH_TAG, values={"tagName": "Team"}, mode="All"),
+    says="shop-vnet-apiserver",
+)
+table.passes("an indexed rule is not about subnets", deny_policy({"field": "type", "like": "*/subnets"}))
 table.passes("the cluster has the tag", deny_policy(NO_SUCH_TAG, values={"tagName": "Team"}))
 table.passes(
     "the pools have it", deny_policy(NO_OWNER), lambda shop: [each.update(tags={"owner": "a"}) for each in shop.pools]

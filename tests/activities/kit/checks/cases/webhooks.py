@@ -35,6 +35,12 @@ def on_a_pool_of_its_own(shop):
         pod["spec"]["nodeSelector"] = GPU
 
 
+def without_status(shop):
+    for found in shop.objects:
+        if found["metadata"]["name"].startswith("guard"):
+            found.pop("status", None)
+
+
 def without_pods(shop):
     shop.objects[:] = [found for found in shop.objects if not found["metadata"]["name"].startswith("guard-")]
     deployments = [found for found in shop.objects if found["kind"] == "Deployment"]
@@ -143,6 +149,8 @@ table.blocks(
 table.blocks(
     "down, and asked about evictions", guard(["pods/eviction"], on=(), **SAFE), BROKER, says="refuses evictions"
 )
+table.passes("down, and about another group", guard(["*/*"], ["cert-manager.io"], on=()), BROKER)
+table.passes("written by hand, with no status", guard(**SAFE), without_status, BROKER)
 table.passes("down, and about something else", guard(["ingresses"], ["*"], on=()), BROKER)
 table.passes("in a namespace with no pod", guard(**EVICTIONS, **ONLY_BUS))
 table.passes("among everything else", guard(["*", "pods/eviction"], ["*"], failurePolicy="Ignore"), BROKER)
