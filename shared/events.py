@@ -87,5 +87,5 @@ class Outbox:
             subject=f"{noun.lower()}s/{record_id}",
             time=entry.at,
             datacontenttype="application/json",
-            data=entry.model_dump(mode="json", exclude={"at", "kind", "by"}) | about,
+            data=entry.model_dump(mode="json", exclude={"at", "kind", "by", "by_id"}) | about,
         )

@@ -1,7 +1,8 @@
 """How the console, the report and the command put figures into words. The command imports this before it starts."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections import Counter
+from collections.abc import Iterable, Mapping, Sequence
 from datetime import UTC, datetime
 from typing import Any
 
@@ -40,6 +41,22 @@ def short_name(cluster_id: str) -> str:
     return "/".join(cluster_id.split("/")[4::4]) or cluster_id
 
 
+def distinct_names(cluster_ids: Iterable[str], *, shortest: bool = False) -> dict[str, str]:
+    """`group/name`, or with `shortest` the name alone, and as much more as it takes to tell them apart."""
+    ids = set(cluster_ids)
+    names = {found: f"{short_name(found)} in {found.split('/')[2]}" for found in ids}
+    for start in (4, 8) if shortest else (4,):
+        shorter = {found: "/".join(found.split("/")[start::4]) for found in ids}
+        uses = Counter({found.lower(): name.lower() for found, name in shorter.items()}.values())
+        names |= {found: name for found, name in shorter.items() if uses[name.lower()] == 1}
+    return names
+
+
+def rollout_title(rollout: Document) -> str:
+    """Two rollouts are often alike in all but their ticket, or else the end of their id."""
+    return f"Rollout {rollout.get('ticket') or rollout['id'][-6:]} to {counted(rollout['size'], 'cluster')}"
+
+
 def ways_back(steps: Sequence[Document]) -> dict[int, str]:
     """By the number of each step that is a point of no return, what an abort undoes up to there."""
     found, ids = {}, [step["id"] for step in steps]
@@ -70,6 +87,15 @@ def figures_text(figures: Document) -> str:
     return ", ".join(parts)
 
 
+def figures_of(run: Document, now: datetime | None = None) -> str:
+    """With the age of the gates' values, which are not read while the run waits for a person."""
+    text, read_at = figures_text(run["figures"]), run.get("gates_read_at")
+    if not run["figures"].get("gates"):
+        return text
+    ago = f", {roughly(max(0, (now - datetime.fromisoformat(read_at)).total_seconds()))} ago" if now and read_at else ""
+    return f"{text}. The gates were last read {f'at {moment(read_at)}' if read_at else 'during the soak'}{ago}."
+
+
 def window_text(window: Document) -> str:
     days = ",".join(day.title() for day in window["days"])
     return f"{days} {window['start']} to {window['end']} {window['zone'] or ''}".strip()
@@ -89,6 +115,15 @@ def wave_rules(wave: Document) -> str:
 
 def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def counts_of(counted_in: Document, standings: Iterable[Document]) -> dict[str, int]:
+    """A rollout's or a wave's clusters by state, with those apart that are down or kept back."""
+    counts = Counter[str](counted_in["counts"])
+    for standing in standings:
+        if counted_in.get("name") in {None, standing["wave"]}:
+            counts.update({standing["state"]: -1, standing["label"]: 1})
+    return dict(+counts)
 
 
 def tally(counts: Mapping[str, int]) -> str:

@@ -30,7 +30,15 @@ HELM = "kubernetes-helm=4.2.0"
 HELM_BUILD = "h519d9b9_0"
 HELM_SHA256 = "8101057a541c4e16ef20c83f0f4422ee36b4675219a3284125c28af66bec03ba"
 BICEP = ["bicep=0.29.47"]
-TEST_PROGRAMS = ["nodejs=22", "etcd", "kubernetes-server=1.34", "kubernetes-client=1.34", "prometheus", HELM]
+TEST_PROGRAMS = [
+    "nodejs=22",
+    "etcd",
+    "kubernetes-server=1.34",
+    "kubernetes-client=1.34",
+    "prometheus",
+    "actionlint",
+    HELM,
+]
 AZURITE = "azurite@3.35.0"
 AZURE_CLI = "azure-cli==2.91.0"
 

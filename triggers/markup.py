@@ -14,7 +14,10 @@ if TYPE_CHECKING:
     from jinja2 import Environment
 
 
-_FILTERS = ("counted", "duration", "figures_text", "moment", "roughly", "short_name", "wave_rules", "window_text")
+_FILTERS = (
+    *("counted", "counts_of", "duration", "figures_of", "moment", "rollout_title", "roughly", "short_name"),
+    *("wave_rules", "window_text"),
+)
 
 
 class Templates:

@@ -3,12 +3,15 @@
 from datetime import timedelta
 
 from activities.kit.step import Step
+from activities.kit.steps.approval import APPROVAL
 from activities.runbooks.catalog import STEP_KINDS
 from shared.models.requests import Command, DecisionRequest, ResumeRequest
-from shared.models.run import Caller, Decision, Run
+from shared.models.run import Caller, Decision, Gate, Run
 from shared.outage import UNCHECKED
 from shared.settings import Settings
 from shared.store.run_transaction import RunTransaction
+
+_COMMENT_SHOWN = 250
 
 
 class Refused(Exception):
@@ -19,12 +22,21 @@ class Forbidden(Exception):
     """This caller may not do this."""
 
 
+def is_second_person(caller: Caller, asker: Caller, settings: Settings) -> bool:
+    return caller.id != asker.id or settings.allow_self_approval
+
+
 def decide(transaction: RunTransaction, caller: Caller, request: DecisionRequest, settings: Settings) -> None:
     run, now = transaction.run, transaction.now
-    if caller.id == run.requested_by.id and not settings.allow_self_approval:
+    if not is_second_person(caller, run.requested_by, settings):
         raise Forbidden(f"{caller.name} asked for this run, so a second person has to decide on it.")
-    if run.queued:
-        raise Refused(f"This run is approved with its wave, in {run.rollout}. To leave it out, abort it.")
+    is_asked_again = run.gate is not None and request.gate in {None, run.gate.id}
+    if not is_asked_again and any(last.is_repeated_by(request, caller) for last in run.decisions[-1:]):
+        return
+    if run.queued and request.decision == "approve":
+        raise Refused(f"This run is approved with its wave, in {run.rollout}. To leave it out, reject or abort it.")
+    # Whoever may decide on a wave may leave a cluster out of it.
+    run.gate = Gate(id=APPROVAL, expires_at=now + timedelta(days=1)) if run.queued else run.gate
     if run.gate is None or run.plan is None:
         raise Refused(f"No decision is being asked for: the run is {run.state}.")
     if run.gate.expires_at <= now:
@@ -36,9 +48,11 @@ def decide(transaction: RunTransaction, caller: Caller, request: DecisionRequest
     run.decisions.append(Decision.on(run.gate.id, request, caller, now, timedelta(hours=settings.approval_valid_hours)))
     run.gate = None
     verb = "Approved" if request.decision == "approve" else "Rejected"
-    transaction.note("decision", with_comment(f"{verb} plan {request.plan_hash}", request), by=caller.name)
-    if request.decision == "reject":
-        transaction.turn_back("rejected", f"Rejected by {caller.name}.")
+    transaction.note("decision", with_comment(f"{verb} plan {request.plan_hash}", request), by=caller)
+    if run.queued:
+        transaction.enter("rejected", f"{done_by('Left out', caller, request)} Nothing was changed.")
+    elif request.decision == "reject":
+        transaction.turn_back("rejected", done_by("Rejected", caller, request))
     else:
         transaction.enter("running")
 
@@ -46,8 +60,8 @@ def decide(transaction: RunTransaction, caller: Caller, request: DecisionRequest
 def pause(transaction: RunTransaction, caller: Caller, request: Command) -> None:
     if why := why_not_pause(transaction.run):
         raise Refused(why)
-    transaction.note("command", with_comment("Pause", request), by=caller.name)
-    halt(transaction, f"Paused by {caller.name}.")
+    transaction.note("command", with_comment("Pause", request), by=caller)
+    halt(transaction, done_by("Paused", caller, request))
 
 
 def why_not_pause(run: Run) -> str | None:
@@ -68,7 +82,7 @@ def resume(transaction: RunTransaction, caller: Caller, request: ResumeRequest) 
     run, now = transaction.run, transaction.now
     if not run.is_resting:
         raise Refused(f"Only a paused or parked run can be resumed. This one is {run.state}.")
-    transaction.note("command", with_comment("Resume", request), by=caller.name)
+    transaction.note("command", with_comment("Resume", request), by=caller)
     for step in run.remaining()[:1]:
         progress = run.progress(step.id)
         if run.attention:
@@ -86,7 +100,7 @@ def resume(transaction: RunTransaction, caller: Caller, request: ResumeRequest) 
             if run.ending:
                 unchecked = f"The undo of step {step.id} was not checked: {caller.name} vouched for it"
                 progress.leftover = f"{unchecked}. The run had last seen this: {run.attention.message}"
-            transaction.note("step", progress.note, step=step.id, by=caller.name)
+            transaction.note("step", progress.note, step=step.id, by=caller)
     run.attention = None
     # Anything may have happened to the cluster while the run stood still.
     run.checked_at = None
@@ -104,12 +118,12 @@ def abort(transaction: RunTransaction, caller: Caller, request: Command) -> None
     only_looking = all(step.effect == "none" for step in run.remaining())
     if run.permanent_changes() and only_looking and not run.undoable() and run.attention is None:
         raise Refused("Every change is made and none can be undone. Only the verification is left.")
-    transaction.note("command", with_comment("Abort", request), by=caller.name)
+    transaction.note("command", with_comment("Abort", request), by=caller)
     run.aborted = True
     if run.queued:
-        transaction.enter("rolled_back", f"Aborted by {caller.name}. Nothing was changed.")
+        transaction.enter("rolled_back", f"{done_by('Aborted', caller, request)} Nothing was changed.")
     else:
-        transaction.turn_back("rolled_back", f"Aborted by {caller.name}.")
+        transaction.turn_back("rolled_back", done_by("Aborted", caller, request))
 
 
 def _permanent_write_in_flight(run: Run) -> str | None:
@@ -118,6 +132,13 @@ def _permanent_write_in_flight(run: Run) -> str | None:
         if step.effect == "permanent" and progress.operation_in_flight and run.attention is None:
             return f"Step {step.id} cannot be undone, and Azure is still carrying it out."
     return None
+
+
+def done_by(action: str, caller: Caller, request: Command) -> str:
+    """A reason for the record, so that the next person learns why. The journal has the comment whole."""
+    comment = " ".join((request.comment or "").split())
+    shown = comment if len(comment) <= _COMMENT_SHOWN else f"{comment[:_COMMENT_SHOWN]}..."
+    return f'{action} by {caller.name}: "{shown}"' if comment else f"{action} by {caller.name}."
 
 
 def with_comment(action: str, request: Command) -> str:

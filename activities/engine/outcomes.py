@@ -5,7 +5,6 @@ from datetime import datetime
 from activities.engine.sleeping import record_sleep, sleep_until
 from activities.engine.writing import write
 from activities.kit.context import StepContext
-from activities.kit.observing import how_to_start
 from activities.kit.results import Back, Change, Done, TooLate
 from activities.kit.step import Step
 from shared.models.failure import Failure
@@ -43,7 +42,7 @@ def finish(context: StepContext, step: Step, done: Done) -> Outcome:
         run.recovery = None
     progress.note, progress.ended_at = done.note, context.now
     progress.leftover = done.note if done.leftover else None
-    progress.failure = progress.failing_since = None
+    progress.failure = progress.failing_since = progress.advice = None
     progress.forget_urls()
     context.transaction.unlock_shared()
     if run.state != "planning":
@@ -56,7 +55,7 @@ def finish(context: StepContext, step: Step, done: Done) -> Outcome:
 def park(context: StepContext, turn: Turn, failure: Failure, advice: str) -> Outcome:
     run, progress = context.run, context.progress
     is_left_down = run.down_since and not run.may_start_cluster
-    by_hand = f"The cluster is down. {how_to_start(run)}" if is_left_down else failure.by_hand or advice
+    by_hand = f"The cluster is down. {run.how_to_start}" if is_left_down else failure.by_hand or advice
     if (debt := run.debt()) and "abort" in by_hand.lower():
         by_hand = f"{by_hand.removesuffix(', or abort.').rstrip('.')}. An abort is refused for now: {debt}"
     run.attention = failure.but(by_hand=by_hand)

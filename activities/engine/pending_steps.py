@@ -111,7 +111,7 @@ def next_leg(services: Services, lease: Lease) -> PendingSteps:
 def _last_look(services: Services, transaction: RunTransaction) -> list[str]:
     """No run that may start its cluster ends while that is down. Returns what its closing words have to add."""
     run = transaction.run
-    if run.before is None and not run.may_start_cluster:
+    if not run.is_watched:
         return []
     try:
         cluster = read_cluster(services, transaction)

@@ -1,6 +1,7 @@
 """What has to hold before any write, whichever step asks for it."""
 
 from datetime import datetime, timedelta
+from enum import Enum, auto
 
 from activities.kit.context import StepContext
 from activities.kit.results import Back, Change, Failed, StepResult, Wait, needs_person
@@ -16,6 +17,29 @@ _CHECKS_HOLD_FOR = timedelta(minutes=30)
 _WINDOW_CLOSED = "WindowClosed"
 _CONSENT_HOLDS_FOR = timedelta(minutes=30)
 _SHARED_LOCK_POLL = timedelta(seconds=10)
+
+
+class Timing(Enum):
+    """What a write waits for. The engine acts on it, and a person is told it before they give a command."""
+
+    NOW = auto()
+    APPROVAL = auto()
+    WINDOW = auto()
+    # A person has to say that it may happen outside the window.
+    ASKS = auto()
+
+
+def timing(context: StepContext, step: Step) -> Timing:
+    run, now = context.run, context.now
+    is_shut_out = _is_guarded(context, step) and not run.fits_window(now)
+    if not run.owing():
+        is_approved = run.approval and run.approval.valid_until > now
+        return Timing.APPROVAL if not is_approved else Timing.WINDOW if is_shut_out else Timing.NOW
+    # What is owed is not held up by paperwork. But a step that owes is a disruption, and no repayment.
+    if not (is_shut_out and step.owes) or _may_go_late(context):
+        return Timing.NOW
+    # Whether an outage that is owed can wait for another window is a person's decision.
+    return Timing.WINDOW if _next_opening(context) and not step.downtime else Timing.ASKS
 
 
 def why_not_write(context: StepContext, step: Step, change: Change) -> StepResult | None:
@@ -34,20 +58,25 @@ def why_not_write(context: StepContext, step: Step, change: Change) -> StepResul
 
 def _why_not_go_on(context: StepContext, step: Step, change: Change) -> StepResult | None:
     run, now = context.run, context.now
-    approval = run.approval
-    if approval is None:
+    if run.approval is None:
         message = f"Step {step.id} would write, but no stored decision approves this exact plan."
         return Failed(Failure(kind="bug", code="NotApproved", message=message, by_hand="Abort the run."))
-    guarded = step.in_window and step.needs_fresh_checks(context)
-    if run.owing():
-        # What is owed is not held up by paperwork. But a step that owes is a disruption, and no repayment.
-        if guarded and step.owes and not run.fits_window(now) and not _may_go_late(context):
-            return _wait_for_window(context, step)
-    elif approval.valid_until <= now:
-        return Back(APPROVAL, "The approval has lapsed.", check_again=not change.is_repair)
-    elif guarded and not run.fits_window(now):
-        return Back(WINDOW, "Too little of the window is left.", check_again=not change.is_repair)
-    elif guarded and not change.is_repair and (run.checked_at is None or now - run.checked_at > _CHECKS_HOLD_FOR):
+    match timing(context, step):
+        case Timing.APPROVAL:
+            return Back(APPROVAL, "The approval has lapsed.", check_again=not change.is_repair)
+        case Timing.WINDOW if run.owing():
+            opens = _next_opening(context)
+            return Wait(f"The window opens at {opens:%Y-%m-%d %H:%M} UTC", opens, "awaiting_window")
+        case Timing.WINDOW:
+            return Back(WINDOW, "Too little of the window is left.", check_again=not change.is_repair)
+        case Timing.ASKS:
+            return needs_person(
+                _WINDOW_CLOSED,
+                f"Step {step.id} no longer fits in the window, and waits. {run.debt()}",
+                f"Decide whether it may happen now. Resuming does this at once, window or not: {step.summary()}.",
+            )
+    is_stale = run.checked_at is None or now - run.checked_at > _CHECKS_HOLD_FOR
+    if is_stale and _is_guarded(context, step) and not (run.owing() or change.is_repair):
         return Back(WINDOW, "The checks are no longer fresh.")
     try:
         if not (step.ends_an_outage and run.owing()):
@@ -57,17 +86,14 @@ def _why_not_go_on(context: StepContext, step: Step, change: Change) -> StepResu
     return None
 
 
-def _wait_for_window(context: StepContext, step: Step) -> StepResult:
+def _is_guarded(context: StepContext, step: Step) -> bool:
+    return step.in_window and step.needs_fresh_checks(context)
+
+
+def _next_opening(context: StepContext) -> datetime | None:
     run = context.run
     span = run.window.next_span(context.now, run.window_needed()) if run.window else None
-    # Whether an outage that is owed can wait for another window is a person's decision.
-    if span and not step.downtime:
-        return Wait(f"The window opens at {span.opens:%Y-%m-%d %H:%M} UTC", span.opens, "awaiting_window")
-    return needs_person(
-        _WINDOW_CLOSED,
-        f"Step {step.id} no longer fits in the window, and waits. {run.debt()}",
-        f"Decide whether it may happen now. Resuming does this at once, window or not: {step.summary()}.",
-    )
+    return span.opens if span else None
 
 
 def _may_go_late(context: StepContext) -> bool:

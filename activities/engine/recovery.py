@@ -26,8 +26,8 @@ def bring_back(context: StepContext, turn: Turn, start: Step) -> Outcome:
             return outcomes.reroute(context)
         case Change():
             return outcomes.send(context, turn, start, result)
-        case Wait(_, until):
-            progress.failing_since = None
+        case Wait(note, until):
+            progress.note, progress.failing_since = note, None
             return outcomes.sleep(
                 context, turn, until or context.now + poll_interval(context, start, start.expected_seconds())
             )

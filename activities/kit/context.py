@@ -135,6 +135,7 @@ class StepContext:
         """Updates the figures that `status` shows. A new phase or batch is announced at once, the rest now and then."""
         run, memo = self.run, self.progress.memo
         before, run.figures = run.figures, run.figures | figures
+        run.gates_read_at = self.now if "gates" in figures else run.gates_read_at
         last = memo.get("reported_at")
         moved_on = any(before.get(name) != run.figures.get(name) for name in ("phase", "batch"))
         due = last is None or self.now - datetime.fromisoformat(last) >= _REPORT_EVERY

@@ -25,6 +25,7 @@ class ClusterGone(CutoverError):
 
 def read_cluster(services: Services, transaction: RunTransaction) -> Cluster:
     run, now = transaction.run, services.clock.now()
+    run.unread_since = run.unread_since or now
     try:
         cluster = Cluster.of(services.arm.get(run.cluster))
     except NotFound as error:
@@ -33,13 +34,13 @@ def read_cluster(services: Services, transaction: RunTransaction) -> Cluster:
             raise CutoverError(error.failure.but(kind="retry")) from None
         advice = "If the cluster was deleted on purpose, abort the run. If it is there after all, resume."
         raise _gone(run, error.failure.but(code="ClusterGone", by_hand=advice)) from None
-    run.missing_since = None
+    run.missing_since = run.unread_since = None
     if run.plan and run.plan.cluster_uid is None:
         run.plan = run.plan.model_copy(update={"cluster_uid": _noted_uid(services, run) or cluster.resource_uid})
     if run.plan and cluster.resource_uid not in {"", run.plan.cluster_uid}:
         message = f"{cluster.name} has been deleted and made anew. Nobody has checked or approved this one."
         raise _gone(run, Failure(code="ClusterReplaced", message=message, by_hand="Abort, and start a new run."))
-    run.cluster_is_gone, run.cluster_read_at = False, now
+    run.cluster_is_gone, run.cluster_has_failed, run.cluster_read_at = False, cluster.failed, now
     if cluster.healthy or run.awaits_cluster:
         run.down_since = None
     elif run.down_since is None and (cluster.down or (cluster.failed and is_planned_outage(run))):
@@ -53,18 +54,13 @@ def read_cluster(services: Services, transaction: RunTransaction) -> Cluster:
 
 
 def is_planned_outage(run: Run) -> bool:
-    return run.may_start_cluster and any(step.downtime for step, _ in run.owing())
+    return run.may_start_cluster and run.is_in_its_outage
 
 
 def down_message(run: Run) -> str:
     name = ResourceId.parse(run.cluster).name
     seen = f"{name} has been down since {run.down_since:%Y-%m-%d %H:%M} UTC, and not by this run's doing."
-    return f"{seen} {'The run will start it again.' if run.may_start_cluster else how_to_start(run)}"
-
-
-def how_to_start(run: Run) -> str:
-    cluster = ResourceId.parse(run.cluster)
-    return f"This run's plan has no start. Run `az aks start -g {cluster.group} -n {cluster.name}`, then resume."
+    return f"{seen} {'The run will start it again.' if run.may_start_cluster else run.how_to_start}"
 
 
 class _Fact(BaseModel):

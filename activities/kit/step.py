@@ -65,10 +65,14 @@ class Step(BaseModel, frozen=True):
     time_limit: ClassVar[timedelta | None] = timedelta(hours=1)
     # The id of the step that is owed once this one has written, and what to tell whoever asks to abort.
     owes: ClassVar[tuple[str, str] | None] = None
+    # For the first step of an outage: what is down.
+    takes_down: ClassVar[str | None] = None
     # What to do when the step fails and the failure has no advice of its own.
     by_hand: ClassVar[str] = "Put the cause right and resume, or abort."
     # A person may do the step, or vouch for it, and resume past it.
     can_be_done_by_hand: ClassVar[bool] = False
+    # What else that person has to know that they are going past.
+    vouching_skips: ClassVar[str | None] = None
     # Why the run must not pause here, for a step during which something else changes the cluster.
     cannot_pause: ClassVar[str | None] = None
     # Something is down until the step is done. Its tries follow each other quickly, and its timeout covers them all.
@@ -145,6 +149,10 @@ class Step(BaseModel, frozen=True):
         """False once the run's own changes are such that planning again would say nothing about this step."""
         return True
 
+    def asks_first(self, context: StepContext) -> bool:
+        """For a step that minds the window by itself: whether it would pause now, for a person to say "go on"."""
+        return False
+
     def shared_resource(self) -> str | None:
         """A resource that this step writes to, and that takes one write at a time from all clusters' runs."""
         return None
@@ -163,4 +171,5 @@ class Step(BaseModel, frozen=True):
             owes=owes,
             debt=debt,
             undo_leaves=self.undo_leaves(),
+            takes_down=self.takes_down,
         )

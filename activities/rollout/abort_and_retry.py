@@ -4,6 +4,7 @@ from itertools import islice
 
 from activities.engine import commands
 from activities.rollout.context import RolloutContext
+from activities.rollout.parked import is_half_way, why_not_mend
 from shared.models.requests import Command, ResumeRequest
 from shared.models.rollout import BulkCommand, Member, RetriedState
 from shared.models.run import FinalState, Run
@@ -68,7 +69,7 @@ def _take_again(context: RolloutContext, member: Member, *, has_open_run: bool) 
         run = transaction.run
         if run.state != "needs_attention":
             return
-        if run.permanent_changes() or run.debt():
+        if is_half_way(run):
             _mend(context, member, transaction)
             return
         member.resuming = True
@@ -84,10 +85,10 @@ def _take_again(context: RolloutContext, member: Member, *, has_open_run: bool) 
 def _mend(context: RolloutContext, member: Member, transaction: RunTransaction) -> None:
     """A cluster that is left half-way goes first, under the approval that it has. The rest wait for its end."""
     rollout, run = context.rollout, transaction.run
-    # Resuming at a step that takes the cluster down answers a question, which only a person can do.
-    asks = run.is_at_its_outage
-    if asks or not run.fits_window(context.now) or rollout.retried_by is None:
-        why = "it is parked at a step that takes the cluster down" if asks else "its window is not open"
+    announced = rollout.walk.resumes if rollout.walk else None
+    is_unannounced = announced is not None and run.id not in announced
+    why = why_not_mend(run, context.now) or ("it could not be when the retry was asked for" if is_unannounced else None)
+    if why or rollout.retried_by is None:
         context.transaction.alert(
             "NotRetried", f"Run {run.id} is not retried, since {why}. Resume that run itself.", member
         )

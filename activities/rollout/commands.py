@@ -2,22 +2,25 @@
 
 from datetime import timedelta
 
-from activities.engine.commands import Forbidden, Refused, with_comment
+from activities.engine.commands import Forbidden, Refused, done_by, is_second_person, with_comment
+from activities.rollout.parked import left_half_way, why_not_mend
 from shared.models.requests import Command, DecisionRequest
 from shared.models.rollout import BulkCommand
 from shared.models.rollout_request import RetryRequest
 from shared.models.run import Caller, Decision
 from shared.settings import Settings
 from shared.store.rollout_transaction import RolloutTransaction
-from shared.text import counted
+from shared.text import counted, short_name, some_of
 
 
 def decide(transaction: RolloutTransaction, caller: Caller, request: DecisionRequest, settings: Settings) -> None:
     rollout, now = transaction.rollout, transaction.now
     gate, wave = rollout.gate, rollout.wave
-    askers = {asker.id for asker in (rollout.requested_by, rollout.retried_by) if asker}
-    if caller.id in askers and not settings.allow_self_approval:
-        raise Forbidden(f"{caller.name} asked for this rollout or its retry, so a second person has to decide on it.")
+    if not is_second_person(caller, rollout.asker, settings):
+        raise Forbidden(f"{caller.name} asked for this rollout, so a second person has to decide on it.")
+    is_asked_again = gate is not None and gate.hash == request.plan_hash
+    if not is_asked_again and any(earlier.is_repeated_by(request, caller) for earlier in rollout.decisions):
+        return
     if gate is None or wave is None:
         raise Refused(f"No decision is being asked for: the rollout is {rollout.state}.")
     if gate.expires_at <= now:
@@ -31,9 +34,9 @@ def decide(transaction: RolloutTransaction, caller: Caller, request: DecisionReq
     rollout.gate = None
     verb = "Approved" if request.decision == "approve" else "Rejected"
     message = f"{verb} the {counted(gate.clusters, 'plan')} of wave {gate.wave}, {gate.hash}"
-    transaction.note("decision", with_comment(message, request), by=caller.name)
+    transaction.note("decision", with_comment(message, request), by=caller)
     if request.decision == "reject":
-        transaction.wind_up("rejected", f"Wave {gate.wave} was rejected by {caller.name}.", caller)
+        transaction.wind_up("rejected", done_by(f"Wave {gate.wave} was rejected", caller, request), caller)
     else:
         wave.approval = decision
         transaction.enter("running", f"Wave {wave.name} is under way.")
@@ -43,8 +46,8 @@ def pause(transaction: RolloutTransaction, caller: Caller, request: Command) -> 
     rollout = transaction.rollout
     if rollout.is_final or rollout.ending or rollout.paused or rollout.halted:
         raise Refused(f"The rollout is {rollout.state}, and starts nothing as it is.")
-    transaction.note("command", with_comment("Pause", request), by=caller.name)
-    rollout.paused, rollout.gate = f"Paused by {caller.name}.", None
+    transaction.note("command", with_comment("Pause", request), by=caller)
+    rollout.paused, rollout.gate = done_by("Paused", caller, request), None
     transaction.enter("paused", rollout.paused)
 
 
@@ -53,7 +56,7 @@ def resume(transaction: RolloutTransaction, caller: Caller, request: Command) ->
     if rollout.is_final or rollout.ending or not (rollout.paused or rollout.halted):
         advice = " Resume or abort the runs that wait for a person, or retry." if rollout.flags else ""
         raise Refused(f"Only a paused or halted rollout can be resumed. This one is {rollout.state}.{advice}")
-    transaction.note("command", with_comment("Resume", request), by=caller.name)
+    transaction.note("command", with_comment("Resume", request), by=caller)
     # Resuming a pause says nothing about a failure that has come since.
     if rollout.state != "paused":
         _forgive(transaction)
@@ -69,31 +72,37 @@ def abort(transaction: RolloutTransaction, caller: Caller, request: Command) -> 
         raise Refused(f"The rollout has ended: it is {rollout.state}.")
     if rollout.ending:
         raise Refused("The rollout is already ending.")
-    transaction.note("command", with_comment("Abort", request), by=caller.name)
-    transaction.wind_up("aborted", f"Aborted by {caller.name}.", caller)
+    transaction.note("command", with_comment("Abort", request), by=caller)
+    transaction.wind_up("aborted", done_by("Aborted", caller, request), caller)
 
 
 def retry(transaction: RolloutTransaction, caller: Caller, request: RetryRequest) -> None:
     rollout = transaction.rollout
     if not (rollout.is_final or rollout.state == "needs_attention") or rollout.walk:
         raise Refused(f"Only a rollout that has ended or needs attention can be retried. This one is {rollout.state}.")
+    if rollout.ending and not rollout.is_final:
+        raise Refused("The rollout is ending, and can be retried once its parked runs are dealt with.")
     states = list(dict.fromkeys(request.states))
     if not rollout.count(*states):
         raise Refused(f"No cluster is {' or '.join(states)}.")
-    transaction.note("command", with_comment(f"Retry what is {' or '.join(states)}", request), by=caller.name)
-    if rollout.is_final or rollout.ending:
+    transaction.note("command", with_comment(f"Retry what is {' or '.join(states)}", request), by=caller)
+    if rollout.is_final:
         # The end has left nothing waiting in any wave. Those that get a cluster back are opened again.
         for wave in rollout.waves:
-            wave.state = "baking"
+            wave.state = "baking" if wave.bake_until and wave.bake_until > transaction.now else "done"
         rollout.paused = None
+    rollout.revived_by = caller if rollout.ending == "aborted" else rollout.revived_by
     # A run that is still parked past its point of no return keeps its halt, unless the walk resumes it.
     kept = {at: why for at, why in rollout.halts.items() if at in rollout.flags}
     _forgive(transaction)
     rollout.halts, rollout.retried_by = kept, caller
     rollout.ending = rollout.ended_by = None
     rollout.ending_reason = ""
-    rollout.walk = BulkCommand(states=states)
-    transaction.enter("planning", f"Retried by {caller.name}.")
+    parked = left_half_way(transaction) if "needs_attention" in states else []
+    resumed = {run.id: short_name(run.cluster) for run in parked if not why_not_mend(run, transaction.now)}
+    rollout.walk = BulkCommand(states=states, resumes=[*resumed])
+    at_once = f" Resumed at once, with no new approval, and with any downtime: {some_of([*resumed.values()])}."
+    transaction.enter("planning", f"Retried by {caller.name}.{at_once if resumed else ''}")
 
 
 def _forgive(transaction: RolloutTransaction) -> None:

@@ -7,7 +7,7 @@ from shared.models.resource_id import last_segment
 from shared.models.rollout import AT_REST, Flag, Member, MemberState, RetriedState, Slot
 from shared.models.run import Run
 from shared.store.rollout_transaction import RolloutTransaction
-from shared.text import counted
+from shared.text import counted, short_name
 
 # The recheck has found the cluster unfit before anything disruptive was done. That is no failure of the change.
 _UNFIT: dict[str, RetriedState] = {PLAN_CHANGED: "held", CHECKS_FAILED: "blocked", "TimedOut": "postponed"}
@@ -34,6 +34,8 @@ def follow(transaction: RolloutTransaction, member: Member, run: Run) -> None:
     transaction.move(member, state, "" if state in {"queued", "running"} else run.reason)
     if flag and is_new_flag:
         transaction.alert("RunWaitsForAPerson", f"Run {run.id} on {last_segment(run.cluster)}: {flag.reason}", member)
+    if at in rollout.halts and run.state == "succeeded":
+        rollout.halts[at] = f"{short_name(run.cluster)} had failed, and has recovered."
     if newly_failed or newly_parked:
         _weigh_failure(transaction, member, run, counts=newly_failed)
 
@@ -86,7 +88,7 @@ def _weigh_failure(transaction: RolloutTransaction, member: Member, run: Run, *,
     rollout, wave = transaction.rollout, transaction.rollout.waves[member.wave]
     wave.failures += counts
     if run.permanent_changes():
-        key, why = member.seat, f"Run {run.id} on {last_segment(run.cluster)} failed past its point of no return."
+        key, why = member.seat, f"{short_name(run.cluster)} failed past its point of no return."
     elif wave.failures > wave.failures_allowed:
         failures = counted(wave.failures, "failure")
         key, why = (

@@ -20,6 +20,7 @@ NO_WINDOW_LEFT = "No window is left that its run would fit in."
 # What an operation that is under way trips, and clears again by itself.
 _WHILE_BUSY = {"cluster-not-ready", "nodes-not-ready", "pdb-blocks-drain"}
 _READ_AGAIN_AFTER = timedelta(seconds=30)
+_FINDINGS_KEPT = 25
 _PREPARATION = timedelta(minutes=3)
 
 
@@ -65,7 +66,7 @@ def _enrol(context: RolloutContext, wave: Wave, member: Member, arm_cache: ArmCa
         waivers=member.waivers,
         deferrals=member.deferrals,
         window=wave.window,
-        requested_by=rollout.requested_by,
+        requested_by=rollout.asker,
         ticket=rollout.ticket,
         created_at=now,
         updated_at=now,
@@ -80,7 +81,7 @@ def _enrol(context: RolloutContext, wave: Wave, member: Member, arm_cache: ArmCa
         context.transaction.commit()
         return
     transaction = services.run_store.begin(run)
-    transaction.note("state", f"Asked for {run.runbook} on {run.cluster}, in {rollout.id}", by=run.requested_by.name)
+    transaction.note("state", f"Asked for {run.runbook} on {run.cluster}, in {rollout.id}", by=run.requested_by)
     member.run, member.look_at = run.id, None
     if isinstance(plan, str):
         transaction.enter("blocked", plan)
@@ -111,6 +112,10 @@ def _why_postponed(wave: Wave, plan: Plan) -> str | None:
 def _describe(member: Member, plan: Plan, settings: Settings) -> None:
     member.plan_hash = plan.hash
     member.warnings = sorted({finding.check for finding in plan.findings})
+    # An approver has to weigh what is waived or deferred before any plain warning.
+    findings = sorted(plan.findings, key=lambda found: (found.gravity()[0], not (found.waived or found.deferred)))
+    member.findings = [found.model_copy(update={"objects": []}) for found in findings[:_FINDINGS_KEPT]]
+    member.more_findings = len(findings[_FINDINGS_KEPT:])
     member.waived_objects = plan.waived_objects()
     member.preparation_seconds = int(preparation(plan, settings).total_seconds())
     member.window_seconds = plan.expected_window_seconds

@@ -94,7 +94,7 @@ def _start_if_unchanged(
         run.decisions.append(
             approval.model_copy(update={"gate": APPROVAL, "plan_hash": fresh.hash, "comment": comment})
         )
-        transaction.note("decision", f"Approved plan {fresh.hash}: {comment}", by=approval.by.name)
+        transaction.note("decision", f"Approved plan {fresh.hash}: {comment}", by=approval.by)
         transaction.dequeue(context.services.heartbeats.announce())
         transaction.enter("running", f"Started by {context.rollout.id}.")
         wave.has_started_any = True

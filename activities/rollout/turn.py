@@ -159,7 +159,8 @@ def _conclude(context: RolloutContext) -> datetime:
     elif rollout.slots and (rollout.halted or rollout.paused):
         return _stand_still(context)
     if rollout.is_moving:
-        return _rest(context, "rolling_back" if rollout.ending else "running", "Waiting for the last runs to end.")
+        waits = f"{rollout.ending_reason} Waiting for the last runs to end.".strip()
+        return _rest(context, "rolling_back" if rollout.ending else "running", waits)
     if rollout.flags:
         return _wait_for_people(context)
     everyone = rollout.count("succeeded") == rollout.count(*MEMBER_STATES)
@@ -174,8 +175,9 @@ def _stand_still(context: RolloutContext) -> datetime:
 
 
 def _wait_for_people(context: RolloutContext) -> datetime:
-    runs = counted(len(context.rollout.flags), "run")
-    return _rest(context, "needs_attention", f"Nothing can go on until a person has dealt with {runs}.")
+    rollout = context.rollout
+    waits = f"{rollout.ending_reason} It ends when" if rollout.ending else "Nothing can go on until"
+    return _rest(context, "needs_attention", f"{waits} a person has dealt with {counted(len(rollout.flags), 'run')}.")
 
 
 def _rest(context: RolloutContext, state: RolloutState, reason: str, until: datetime | None = None) -> datetime:

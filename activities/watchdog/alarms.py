@@ -7,7 +7,7 @@ from typing import NamedTuple
 from activities.kit.observing import CLUSTER_DOWN, down_message, is_planned_outage
 from shared.models.resource_id import last_segment
 from shared.models.rollout import Rollout
-from shared.models.run import Alert, Decision, Run
+from shared.models.run import START, Alert, Decision, Run
 from shared.settings import Settings
 
 _NOTICE = timedelta(hours=12)
@@ -44,22 +44,16 @@ def _dangers(run: Run, settings: Settings, now: datetime) -> Iterator[Alarm]:
         yield Alarm(CLUSTER_DOWN, down_message(run), repeats=True)
     if run.plan is None or (debt := run.debt()) is None or not run.owing():
         return
-    step, progress = run.owing()[-1]
+    (step, progress), account = run.owing()[-1], run.account()
     since = progress.operations[-1].at if progress.operations else progress.changed_at or progress.ended_at or now
-    if step.downtime:
+    told = " ".join(filter(None, [f"{name}:", account.condition, debt, account.advice]))
+    if step.downtime and (account.down_since or account.cluster != "up"):
         if now - since > timedelta(seconds=run.plan.expected_downtime_seconds) + grace:
-            yield Alarm(
-                "StoppedTooLong",
-                f"The outage on {name} began at {since:%Y-%m-%d %H:%M} UTC. {debt}",
-                repeats=True,
-            )
+            yield Alarm("StoppedTooLong", told, repeats=True)
     elif now - since > timedelta(seconds=step.expected_seconds) + grace and (
-        run.state in {"needs_attention", "awaiting_window"} or progress.status == "done"
+        run.state in {"needs_attention", "awaiting_window"} or (progress.status == "done" and not step.downtime)
     ):
-        code = "RestartOwed" if step.owes == "start" else "StepOwed"
-        yield Alarm(
-            code, f"{name} has been owed step {step.owes} since {since:%Y-%m-%d %H:%M} UTC. {debt}", repeats=True
-        )
+        yield Alarm("RestartOwed" if step.owes == START else "StepOwed", told, repeats=True)
 
 
 def _deadlines(

@@ -26,9 +26,7 @@ _TURNS_A_ROUND = 4
 def needs_a_look(run: Run, now: datetime) -> bool:
     if run.recovery or run.down_since:
         return True
-    if not (run.may_start_cluster or run.before) or (
-        run.cluster_read_at and abs(now - run.cluster_read_at) < _ROUND / 2
-    ):
+    if not run.is_watched or (run.cluster_read_at and abs(now - run.cluster_read_at) < _ROUND / 2):
         return False
     span = run.window.next_span(now, timedelta(0)) if run.window else None
     if run.state == "awaiting_window" and span and abs(now - span.opens) < _OVERDUE:
@@ -69,7 +67,7 @@ def _tell_of(services: Services, transaction: RunTransaction, cluster: Cluster) 
 
 
 def _what_is_known(run: Run) -> tuple[object, ...]:
-    return run.down_since, run.missing_since, run.cluster_is_gone, run.plan and run.plan.cluster_uid, run.journal_length
+    return run.account(), run.missing_since, run.plan and run.plan.cluster_uid, run.journal_length
 
 
 def _take_turns(services: Services, run: Run) -> None:

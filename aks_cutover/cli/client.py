@@ -12,7 +12,7 @@ import typer
 from aks_cutover.cli import options
 from aks_cutover.cli.following import poll
 from aks_cutover.cli.serving import DEFAULT_PORT
-from aks_cutover.cli.terminal import print_json, say_simulated
+from aks_cutover.cli.terminal import print_json, say, say_simulated
 from shared.text import roughly
 
 if TYPE_CHECKING:
@@ -39,6 +39,19 @@ class Client:
 
     def present(self, document: Any, for_a_person: Callable[[Any], None]) -> None:
         (print_json if self.as_json else for_a_person)(document)
+
+    def offers(self, path: str) -> list[Any]:
+        """What each command would do now. A program asks the API for that itself."""
+        return [] if self.as_json else list(self.api.pages(f"{path}/commands"))
+
+    def give(self, path: str, command: str, body: dict[str, Any], show_outcome: Callable[[Any], None]) -> None:
+        """Tells a person what follows from the command, in the words of the console's dialog."""
+        meant = {name: value for name, value in body.items() if value and name != "comment"}
+        offers = [it for it in self.offers(path) if it["command"] == command and meant.items() <= it["body"].items()]
+        record = self.api.post(f"{path}/{command}", body)
+        for consequence in offers[0]["consequences"] if offers else []:
+            say(consequence)
+        self.present(record, show_outcome)
 
     def planned(self, path: str) -> Any:
         for record in poll(self.api, lambda: self.api.get(path), _PLANNING_SECONDS):

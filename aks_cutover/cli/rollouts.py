@@ -1,6 +1,7 @@
 """`rollout`: the commands that are clients of the HTTP API."""
 
 import hashlib
+from functools import partial
 from itertools import islice
 from typing import TYPE_CHECKING, Annotated, Any, get_args
 from urllib.parse import quote, urlencode
@@ -48,7 +49,7 @@ def approve(client: Client, rollout_id: RolloutId, plan_hash: Hash = None, comme
         rollout = client.api.get(_path(rollout_id))
         plan_hash = _hash_of(rollout)
         if gate := rollout["gate"]:
-            show_rollout(_with_clusters(client, rollout, gate["wave"]))
+            show_rollout(_with_clusters(client, rollout, gate["wave"]), client.offers(_path(rollout_id))[:1])
             typer.confirm(f"Approve these {gate['clusters']} plans?", abort=True)
     else:
         plan_hash = _hash_meant(client, rollout_id, plan_hash)
@@ -67,6 +68,9 @@ def list_rollouts(client: Client, limit: Limit = 50) -> None:
     if client.as_json:
         print_json({"value": rollouts})
     elif rollouts:
+        for run in (run for run in client.api.pages("/api/runs?down=true") if run["rollout"]):
+            told = " ".join(filter(None, [run["account"]["condition"], run["account"]["advice"]]))
+            say(run["rollout"], "  ", badge("down"), f"  {short_name(run['cluster'])}: {told}")
         show(grid(*(_row(client, rollout) for rollout in rollouts)))
     else:
         say("No rollouts.")
@@ -82,7 +86,8 @@ def status(
     rollout = client.api.get(_path(rollout_id))
     if wave is None and rollout["gate"] and not (everything or client.as_json):
         wave = rollout["gate"]["wave"]
-    client.present(_with_clusters(client, rollout, wave) if wave or everything else rollout, show_rollout)
+    whole = _with_clusters(client, rollout, wave) if wave or everything else rollout
+    client.present(whole, partial(show_rollout, offers=client.offers(_path(rollout_id))))
     raise typer.Exit(for_rollout(rollout))
 
 
@@ -128,7 +133,10 @@ def retry(
     ] = None,
     comment: Comment = None,
 ) -> None:
-    """Take the failed, blocked, postponed and held clusters again, with the same settings and a new approval."""
+    """Take the failed, blocked, postponed and held clusters again, with the same settings and a new approval.
+
+    A run that is parked past its point of no return is resumed at once instead. `rollout status` names it first.
+    """
     only = {"states": states} if states else {}
     _send(client, rollout_id, "retry", comment=comment, **only)
 
@@ -175,7 +183,7 @@ def _hash_meant(client: Client, rollout_id: str, given: str) -> str:
 
 
 def _send(client: Client, rollout_id: str, command: str, **body: Any) -> None:
-    client.present(client.api.post(f"{_path(rollout_id)}/{command}", body), show_rollout_outcome)
+    client.give(_path(rollout_id), command, body, show_rollout_outcome)
 
 
 def _with_clusters(client: Client, rollout: dict[str, Any], wave: str | None) -> dict[str, Any]:

@@ -2,7 +2,9 @@
 
 import json
 import re
+import textwrap
 from enum import StrEnum
+from functools import partial
 from itertools import islice
 from pathlib import Path
 from typing import Annotated, Any, get_args
@@ -15,9 +17,9 @@ from aks_cutover.cli.client import Client, Comment, Hash, IdempotencyKey, Limit,
 from aks_cutover.cli.exits import for_run
 from aks_cutover.cli.hashes import completed
 from aks_cutover.cli.run_view import show_entry, show_outcome, show_run
-from aks_cutover.cli.terminal import badge, grid, print_json, save, say, show
+from aks_cutover.cli.terminal import badge, print_json, save, say
 from aks_cutover.cli.watching import Timeout, Until, watch_record
-from shared.text import short_name, some_of
+from shared.text import distinct_names, some_of
 
 RunId = Annotated[str, typer.Argument(metavar="RUN", help="From `start` or `list`.")]
 Gate = Annotated[str | None, typer.Option(help="The gate that you mean, since one plan can ask twice.")]
@@ -56,7 +58,7 @@ def approve(client: Client, run_id: RunId, plan_hash: Hash = None, gate: Gate = 
     if plan_hash is None:
         client.require_a_person("give the hash of the plan that you have read. `status` shows both.")
         run = client.api.get(_path(run_id))
-        show_run(run)
+        show_run(run, [offer for offer in client.offers(_path(run_id)) if offer["label"] == "Approve"])
         plan_hash = _hash_of(run)
         if run["gate"]:
             typer.confirm("Approve this plan?", abort=True)
@@ -67,7 +69,7 @@ def approve(client: Client, run_id: RunId, plan_hash: Hash = None, gate: Gate = 
 
 
 def reject(client: Client, run_id: RunId, plan_hash: Hash = None, gate: Gate = None, comment: Comment = None) -> None:
-    """Reject a plan, which closes its run."""
+    """Reject a plan, which closes its run. For a run that is queued in a rollout, this leaves its cluster out."""
     whole = _hash_of(client.api.get(_path(run_id)))
     plan_hash = completed(plan_hash or whole, whole)
     _decide(client, run_id, gate, decision="reject", plan_hash=plan_hash, comment=comment)
@@ -81,13 +83,15 @@ def list_runs(
     ] = None,
     limit: Limit = 50,
 ) -> None:
-    """List runs, newest first."""
+    """List runs, newest first. For a person, those whose cluster is down come before them."""
     query = urlencode(({"state": state} if state else {}) | ({} if cluster is None else {"cluster": cluster}))
     runs = list(islice(client.api.pages(f"/api/runs?{query}"), limit))
     if client.as_json:
         print_json({"value": runs})
-    elif runs:
-        show(grid(*(_row(client, run) for run in runs)))
+    elif runs := list({run["id"]: run for run in [*client.api.pages(f"/api/runs?down=true&{query}"), *runs]}.values()):
+        names = distinct_names(run["cluster"] for run in runs)
+        for run in runs:
+            _show_row(client, run, names[run["cluster"]])
     else:
         say("No runs.")
 
@@ -102,7 +106,7 @@ def status(
     from shared.models.run import RUN_ID
 
     run = client.api.get(_path(which if re.fullmatch(RUN_ID, which) else _run_on(client, which)))
-    client.present(run, show_run)
+    client.present(run, partial(show_run, offers=client.offers(_path(run["id"]))))
     raise typer.Exit(for_run(run))
 
 
@@ -200,8 +204,14 @@ def _path(run_id: str) -> str:
     return f"/api/runs/{quote(run_id, safe='')}"
 
 
-def _row(client: Client, run: Any) -> tuple[Any, ...]:
-    return run["id"], badge(run["state"]), run["runbook"], short_name(run["cluster"]), client.age(run)
+def _show_row(client: Client, run: Any, name: str) -> None:
+    account = run["account"]
+    say(run["id"], "  ", badge(run["state"]), f"  {run['runbook']}  {name}  {client.age(run)}")
+    if account["down_since"]:
+        say("  ", badge("down"), f"  {account['condition']}")
+    say("  ", textwrap.shorten(account["doing"], 200))
+    if account["actor"] == "Operator":
+        say("  What to do: ", account["advice"])
 
 
 def _run_on(client: Client, cluster: str) -> str:
@@ -220,7 +230,7 @@ def _run_on(client: Client, cluster: str) -> str:
 
 
 def _send(client: Client, run_id: str, command: str, **body: Any) -> None:
-    client.present(client.api.post(f"{_path(run_id)}/{command}", body), show_outcome)
+    client.give(_path(run_id), command, body, show_outcome)
 
 
 def _decide(client: Client, run_id: str, gate: str | None, **body: Any) -> None:
@@ -228,7 +238,7 @@ def _decide(client: Client, run_id: str, gate: str | None, **body: Any) -> None:
 
 
 def _doing(run: Any) -> str:
-    return next((step["note"] for step in run["steps"] if step["status"] in {"running", "undoing"}), "")
+    return str(run["account"]["doing"]) if run["state"] in {"running", "rolling_back"} else ""
 
 
 def _hash_of(run: Any) -> str:

@@ -17,9 +17,9 @@ from shared.text import short_name as short_name
 
 COLOURS = {
     **dict.fromkeys(["ready", "done", "succeeded", "undone"], "green"),
-    **dict.fromkeys(["blocked", "blocker", "needs_attention", "failed", "permanent", "alert"], "red"),
+    **dict.fromkeys(["down", "blocked", "blocker", "needs_attention", "failed", "permanent", "alert"], "red"),
     **dict.fromkeys(["warning", "rejected", "expired", "rolled_back", "rolling_back", "paused"], "yellow"),
-    **dict.fromkeys(["incomplete", "aborted", "postponed", "held", "skipped"], "yellow"),
+    **dict.fromkeys(["incomplete", "aborted", "postponed", "held", "skipped", "kept back"], "yellow"),
     **dict.fromkeys(["unknown"], "magenta"),
     **dict.fromkeys(["undoable", "running", "undoing"], "cyan"),
 }

@@ -44,6 +44,8 @@ class PlannedStep(BaseModel, frozen=True):
     debt: str | None = None
     # What an abort cannot put back.
     undo_leaves: str | None = None
+    # What is down from this step on.
+    takes_down: str | None = None
 
     def intent(self) -> dict[str, Any]:
         return self.model_dump(mode="json", include={"id", "kind", "effect", "change"})

@@ -10,7 +10,8 @@ from typing import Any, Literal, get_args
 
 from pydantic import BaseModel
 
-from shared.models.plan import canonical
+from shared.models.plan import Finding, canonical
+from shared.models.rollout_account import account_of, label_of
 from shared.models.run import Alert, Caller, Decision, OrchestratedRecord, State
 from shared.models.wave_rules import WaveRules
 
@@ -85,6 +86,9 @@ class Member(BaseModel):
     earlier_runs: list[str] = []
     plan_hash: str | None = None
     warnings: list[str] = []
+    # The gravest of its plan's, and how many more that has.
+    findings: list[Finding] = []
+    more_findings: int = 0
     # By check, what the waivers cover in its plan.
     waived_objects: dict[str, list[str]] = {}
     preparation_seconds: int = 0
@@ -100,6 +104,11 @@ class Member(BaseModel):
     @property
     def seat(self) -> str:
         return seat(self.wave, self.index)
+
+    @property
+    def is_left_out(self) -> bool:
+        """Of its wave's approval, though it has work to do."""
+        return self.state in get_args(RetriedState)
 
     @property
     def subscription(self) -> str:
@@ -153,6 +162,8 @@ class BulkCommand(BaseModel):
     """A walk over every member, which may take several turns."""
 
     states: list[RetriedState] = []
+    # The parked runs that whoever retries was told would go on at once. An earlier release made no such list.
+    resumes: list[str] | None = None
     after: str = ""
 
 
@@ -173,8 +184,9 @@ class Rollout(OrchestratedRecord):
     paused: str | None = None
     # By the seat of a run that failed past its point of no return, or by the name of a wave over its budget.
     halts: dict[str, str] = {}
-    # Whoever has it going again has asked for it too.
     retried_by: Caller | None = None
+    # Whoever retries a rollout that was aborted asks for it anew.
+    revived_by: Caller | None = None
     ended_by: Caller | None = None
     ending: RolloutEnding | None = None
     ending_reason: str = ""
@@ -183,6 +195,11 @@ class Rollout(OrchestratedRecord):
     @property
     def is_final(self) -> bool:
         return self.state in FINAL_ROLLOUT_STATES
+
+    @property
+    def asker(self) -> Caller:
+        """The one person who may not approve its waves."""
+        return self.revived_by or self.requested_by
 
     @property
     def wave(self) -> Wave | None:
@@ -224,7 +241,8 @@ class Rollout(OrchestratedRecord):
         return document | {
             "size": sum(counts.values()),
             "counts": counts,
-            "waves": [wave.public() for wave in self.waves],
+            "waves": [wave.public() | {"label": label_of(self, wave)} for wave in self.waves],
+            "account": account_of(self).model_dump(mode="json"),
             "attention": [flag.model_dump(mode="json") for _, flag in sorted(self.flags.items())],
         }
 
@@ -240,6 +258,7 @@ class RolloutEntry(BaseModel, frozen=True):
     cluster: str | None = None
     run: str | None = None
     by: str | None = None
+    by_id: str | None = None
 
 
 def seat(wave: int, index: int) -> str:

@@ -6,10 +6,13 @@ from typing import Any, Literal, Self, get_args
 
 from pydantic import BaseModel
 
+from shared.models.account import Account, account_of
 from shared.models.failure import Failure, redact
 from shared.models.plan import Plan, PlannedStep
 from shared.models.requests import DecisionRequest
+from shared.models.resource_id import ResourceId
 from shared.models.window import Window
+from shared.outage import outage_of
 
 RUN_ID = r"\d{8}-\d{6}-[0-9a-f]{6}"
 FinalState = Literal["succeeded", "blocked", "rejected", "expired", "rolled_back"]
@@ -23,12 +26,14 @@ EntryKind = Literal["state", "step", "change", "decision", "command", "alert", "
 # What the API shows, and so what its OpenAPI document lists.
 _OF_THE_ENGINE = {"epoch", "turn", "sleep", "journal_length", "host", "request_key", "holds_lock", "shared_lock"}
 _OF_THE_CLUSTER = {"cluster_read_at", "missing_since", "cluster_is_gone", "recovery", "recoveries"}
+_OF_ITS_ACCOUNT = {"unread_since", "cluster_has_failed", "is_listed_as_down", "last_form"}
 _OF_ITS_COURSE = {"steps", "ending", "ending_reason", "aborted", "seat", "events_heard", "stalled_since"}
-HIDDEN_OF_A_RUN = _OF_THE_ENGINE | _OF_THE_CLUSTER | _OF_ITS_COURSE
+HIDDEN_OF_A_RUN = _OF_THE_ENGINE | _OF_THE_CLUSTER | _OF_ITS_ACCOUNT | _OF_ITS_COURSE
 HIDDEN_OF_AN_OPERATION = {"url", "poll_after"}
 SHOWN_OF_A_STEP = {"id", "status", "note", "started_at", "ended_at", "operations"}
 # The kind of step that starts a stopped cluster, and its id when it is taken out of turn.
 START, RECOVERY = "start", "bring-back"
+WINDOW, RECHECK = "window", "recheck"
 # The check that a stopped cluster fails.
 CLUSTER_NOT_READY = "cluster-not-ready"
 
@@ -51,6 +56,10 @@ class Decision(BaseModel, frozen=True):
     def on(cls, gate: str, request: DecisionRequest, by: Caller, now: datetime, valid_for: timedelta) -> Self:
         said = request.model_dump(include={"decision", "plan_hash"})
         return cls(gate=gate, by=by, at=now, valid_until=now + valid_for, comment=request.comment or "", **said)
+
+    def is_repeated_by(self, request: DecisionRequest, by: Caller) -> bool:
+        is_same = (self.by.id, self.decision, self.plan_hash) == (by.id, request.decision, request.plan_hash)
+        return is_same and request.gate in {None, self.gate}
 
 
 class Gate(BaseModel, frozen=True):
@@ -94,6 +103,8 @@ class Progress(BaseModel):
     # Azure has answered each of the step's writes with an error. If the change shows, it may be anybody's.
     disowned: bool = False
     vouched_for: bool = False
+    # What a person should do while the step goes on.
+    advice: str | None = None
     # What the step's undo has left behind.
     leftover: str | None = None
     waiting_since: datetime | None = None
@@ -171,6 +182,8 @@ class OrchestratedRecord(BaseModel):
     request_key: str | None = None
     # Since when the watchdog has been adopting it without a turn coming of that.
     stalled_since: datetime | None = None
+    # Tells a form of the console that is posted twice.
+    last_form: str | None = None
 
     @property
     def is_final(self) -> bool:
@@ -215,6 +228,7 @@ class Run(OrchestratedRecord):
     alerts: list[Alert] = []
     # How far a long runbook has got: its phase, its batch and so on.
     figures: dict[str, Any] = {}
+    gates_read_at: datetime | None = None
     checked_at: datetime | None = None
     before: Portrait | None = None
     after: Portrait | None = None
@@ -222,7 +236,10 @@ class Run(OrchestratedRecord):
     cluster_read_at: datetime | None = None
     down_since: datetime | None = None
     missing_since: datetime | None = None
+    unread_since: datetime | None = None
+    cluster_has_failed: bool = False
     cluster_is_gone: bool = False
+    is_listed_as_down: bool = False
     # Bringing the cluster back, from when it is seen down until it is seen up, and how often that was out of turn.
     recovery: Progress | None = None
     recoveries: int = 0
@@ -262,7 +279,37 @@ class Run(OrchestratedRecord):
     @property
     def awaits_cluster(self) -> bool:
         """Its cluster need not be up before the window, and no recheck has passed yet. So no outage is its own."""
-        return self.before is None and any(key.partition("@")[0] == CLUSTER_NOT_READY for key in self.deferrals)
+        deferred = (key.lower().partition("@") for key in self.deferrals)
+        meant = {"", self.cluster.rpartition("/")[2].lower()}
+        return self.before is None and any(
+            check == CLUSTER_NOT_READY and of.strip() in meant for check, _, of in deferred
+        )
+
+    @property
+    def is_watched(self) -> bool:
+        """Whether the watchdog looks at its cluster."""
+        return self.may_start_cluster or self.before is not None
+
+    @property
+    def how_to_start(self) -> str:
+        cluster = ResourceId.parse(self.cluster)
+        return f"This run's plan has no start. Run `az aks start -g {cluster.group} -n {cluster.name}`, then resume."
+
+    @property
+    def is_in_its_outage(self) -> bool:
+        return any(step.downtime for step, _ in self.owing())
+
+    @property
+    def is_stopping(self) -> bool:
+        """Azure has taken its stop, and no read has been made since."""
+        stops = (progress.operation_in_flight for step, progress in self.owing() if step.downtime)
+        return any(stop and stop.at >= (self.cluster_read_at or stop.at) for stop in stops)
+
+    @property
+    def can_be_kept_back(self) -> bool:
+        """By its rollout, which it asks for the last time at its recheck."""
+        asks = any(step.kind in {WINDOW, RECHECK} for step in self.remaining())
+        return bool(self.rollout) and asks and not (self.queued or self.is_resting or self.has_begun_disrupting())
 
     @property
     def going(self) -> OpenState:
@@ -346,14 +393,22 @@ class Run(OrchestratedRecord):
     def fits_window(self, now: datetime) -> bool:
         return self.window is None or self.window.has_room(now, self.window_needed())
 
-    def public(self) -> dict[str, Any]:
+    def account(self, hold: str | None = None) -> Account:
+        return account_of(self, outage_of(self._document()) if self.is_in_its_outage else None, hold)
+
+    def public(self, hold: str | None = None) -> dict[str, Any]:
         """The run as the API shows it: no signed URLs, no engine details."""
+        return self._document() | {"account": self.account(hold).model_dump(mode="json")}
+
+    def _document(self) -> dict[str, Any]:
         document = self.model_dump(mode="json", exclude=HIDDEN_OF_A_RUN)
         document["owes"] = None if self.is_final else self.debt()
         hidden = {"operations": {"__all__": HIDDEN_OF_AN_OPERATION}}
         document["steps"] = [
             progress.model_dump(mode="json", include=SHOWN_OF_A_STEP, exclude=hidden)
             | {"summary": step.summary, "effect": step.effect}
+            # Its note says what it was waiting for when the run turned back.
+            | ({"note": ""} if progress.status == "skipped" and progress.ended_at is None else {})
             for step, progress in self.steps_with_progress()
         ]
         return document
@@ -368,6 +423,7 @@ class JournalEntry(BaseModel, frozen=True):
     message: str
     step: str | None = None
     by: str | None = None
+    by_id: str | None = None
     code: str | None = None
     figures: dict[str, Any] = {}
 

@@ -16,6 +16,7 @@ RUNS = "run:"
 OPEN_RUNS = "open:"
 ROLLOUTS = "rollout:"
 OPEN_ROLLOUTS = "open-rollout:"
+DOWN = "down:"
 LOCKS = "lock:"
 OUTBOX = "outbox:"
 LABEL = "label"
@@ -103,6 +104,10 @@ def outbox_key(run_id: str, sequence: int) -> str:
 
 def open_key(cluster: str, runbook: str) -> str:
     return f"{OPEN_RUNS}{_digest(cluster.lower())}:{runbook}"
+
+
+def down_key(run_id: str) -> str:
+    return DOWN + run_id
 
 
 def lock_key(cluster: str) -> str:

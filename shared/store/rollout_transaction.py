@@ -16,12 +16,13 @@ from shared.models.rollout import (
     Wave,
     seat,
 )
-from shared.models.run import Alert, Caller
+from shared.models.run import Alert, Caller, Run
 from shared.store import records
 from shared.store.batch import Batch, Publish
 from shared.store.interface import Item, Store, Write
 from shared.store.records import RunReference
 from shared.store.run_transaction import MAX_ALERTS
+from shared.store.runs import RunStore
 
 _PUBLISHED = {"state", "alert"}
 _PAGE = 25
@@ -42,7 +43,7 @@ class RolloutTransaction(Batch[Rollout]):
         message: str,
         *,
         about: Member | None = None,
-        by: str | None = None,
+        by: Caller | None = None,
         code: str | None = None,
     ) -> None:
         rollout = self.rollout
@@ -57,7 +58,8 @@ class RolloutTransaction(Batch[Rollout]):
             code=code,
             cluster=about.cluster if about else None,
             run=about.run if about else None,
-            by=by,
+            by=by and by.name,
+            by_id=by and by.id,
         )
         self._journal(entry, published=kind in _PUBLISHED)
 
@@ -72,6 +74,8 @@ class RolloutTransaction(Batch[Rollout]):
             self.create(key, RunReference(run=rollout.id))
         elif rollout.is_final and (item := self._store.get(key)):
             rollout.gate = rollout.sleep = None
+            for wave in rollout.waves:
+                wave.state = "done"
             self.delete(item)
 
     def wind_up(self, ending: RolloutEnding, reason: str, by: Caller) -> None:
@@ -91,6 +95,10 @@ class RolloutTransaction(Batch[Rollout]):
 
     def delete(self, item: Item) -> None:
         self._writes[item.key] = Write(item.key, None, item.version)
+
+    def run(self, run_id: str) -> Run:
+        """To read, and not to change."""
+        return RunStore(self._store, self._clock).run(run_id)
 
     def member(self, at: str) -> Member:
         item = self._store.get(records.member_key(self.rollout.id, at))

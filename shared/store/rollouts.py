@@ -41,6 +41,10 @@ class Rollouts:
             raise NoSuchRollout(f"There is no rollout {rollout_id}.")
         return RolloutTransaction(self._store, self._clock, records.decode(Rollout, item), item.version, self._publish)
 
+    def draft(self, rollout: Rollout) -> RolloutTransaction:
+        """On a copy, to see what a change would come to. It cannot be committed, since the rollout exists."""
+        return RolloutTransaction(self._store, self._clock, rollout.model_copy(deep=True), None, None)
+
     def change(self, rollout_id: str, apply: Callable[[RolloutTransaction], None]) -> Rollout:
         return retry_on_conflict(lambda: self.transaction(rollout_id), apply, f"Rollout {rollout_id}").rollout
 

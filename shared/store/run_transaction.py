@@ -2,7 +2,7 @@
 
 from shared.clock import Clock
 from shared.models.rollout import RunUpdate
-from shared.models.run import Alert, EntryKind, FinalState, JournalEntry, Run, State
+from shared.models.run import Alert, Caller, EntryKind, FinalState, JournalEntry, Run, State
 from shared.store import records
 from shared.store.batch import Batch, Publish
 from shared.store.interface import Store, Write
@@ -23,7 +23,13 @@ class RunTransaction(Batch[Run]):
         self.is_news = False
 
     def note(
-        self, kind: EntryKind, message: str, *, step: str | None = None, by: str | None = None, code: str | None = None
+        self,
+        kind: EntryKind,
+        message: str,
+        *,
+        step: str | None = None,
+        by: Caller | None = None,
+        code: str | None = None,
     ) -> None:
         run = self.run
         run.journal_length += 1
@@ -35,7 +41,8 @@ class RunTransaction(Batch[Run]):
             state=run.state,
             message=message,
             step=step,
-            by=by,
+            by=by and by.name,
+            by_id=by and by.id,
             code=code,
             figures=run.figures if kind == "progress" else {},
         )
@@ -116,6 +123,12 @@ class RunTransaction(Batch[Run]):
         # A parked run follows no operation to its end, and must not keep other clusters waiting for ever.
         if run.is_final or run.state in _LONG_WAITS:
             self.unlock_shared()
+        is_down = not run.is_final and bool(run.down_since or run.is_in_its_outage)
+        if is_down and not run.is_listed_as_down:
+            self.put(records.down_key(run.id), RunReference(run=run.id))
+        elif run.is_listed_as_down and not is_down:
+            self._remove(records.down_key(run.id))
+        run.is_listed_as_down = is_down
         if run.rollout and self.is_news:
             alarming = bool(run.permanent_changes()) and run.state != "succeeded"
             news = RunUpdate(run=run.id, seat=run.seat, alarming=alarming)

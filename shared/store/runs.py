@@ -70,6 +70,10 @@ class RunStore:
             raise NoSuchRun(f"There is no run {run_id}.")
         return RunTransaction(self.store, self._clock, records.decode(Run, item), item.version, self._publish)
 
+    def draft(self, run: Run) -> RunTransaction:
+        """On a copy, to see what a change would come to. It cannot be committed, since the run exists."""
+        return RunTransaction(self.store, self._clock, run.model_copy(deep=True), None, None)
+
     def change(self, run_id: str, apply: Callable[[RunTransaction], None]) -> Run:
         """Applies a change to the newest record, again if another writer gets in between."""
         return retry_on_conflict(lambda: self.transaction(run_id), apply, f"Run {run_id}").run
@@ -130,6 +134,13 @@ class RunStore:
             if examined < len(ids) and (len(runs) == limit or examined == MAX_PAGE_READS):
                 return Page(runs, run_id)
         return Page(runs, None)
+
+    def down_runs(self) -> list[Run]:
+        """Those whose cluster, or a part of it, is down. Those that need a person come first, then the oldest."""
+        ids = (records.decode(RunReference, item).run for item in self.store.scan(records.DOWN, limit=MAX_PAGE_READS))
+        told = [(run.account(), run) for run in map(self.run, ids)]
+        down = [(account.actor is None, account.down_since, run) for account, run in told if account.down_since]
+        return [run for *_, run in sorted(down, key=lambda found: found[:2])]
 
     def claims(self, pool: str) -> list[RunReference]:
         items = records.scan_all(self.store, records.claims_prefix(pool))

@@ -6,9 +6,11 @@ from typing import Any, Literal
 from pydantic import BaseModel, Field, create_model
 
 from activities.runbooks.catalog import RUNBOOKS
+from shared.models.account import Account
 from shared.models.plan import Effect
 from shared.models.requests import Remark, RunRequest
 from shared.models.rollout import Flag, Member, MemberState, Rollout, RolloutEntry, Wave
+from shared.models.rollout_account import RolloutAccount, Standing, WaveLabel
 from shared.models.run import (
     HIDDEN_OF_A_RUN,
     HIDDEN_OF_AN_OPERATION,
@@ -79,13 +81,21 @@ STEP = cut(
     summary=str,
     effect=Effect,
 )
-RUN = cut("Run", Run, HIDDEN_OF_A_RUN, steps=list_of(STEP), owes=str | None)
+RUN = cut("Run", Run, HIDDEN_OF_A_RUN, steps=list_of(STEP), owes=str | None, account=Account)
 REPORT = cut("Report", Evidence, (), run=RUN, journal=list[JournalEntry])
 
 _COUNTS = dict[MemberState, int]
 _OF_A_WAVE = (*WaveRules.model_fields, "state", "failures", "started_at", "ended_at")
 _OF_A_MEMBER = ("cluster", "region", "parameters", "waivers", "deferrals", "state", "reason", "run", "earlier_runs")
-_OF_ITS_PLAN = ("plan_hash", "warnings", "waived_objects", "window_seconds", "downtime_seconds")
+_OF_ITS_PLAN = (
+    "plan_hash",
+    "warnings",
+    "findings",
+    "more_findings",
+    "waived_objects",
+    "window_seconds",
+    "downtime_seconds",
+)
 _OF_A_ROLLOUT = ("id", "runbook", "state", "reason", "requested_by", "ticket", "created_at", "updated_at")
 CLUSTER = cut("Cluster", Member, all_but(Member, *_OF_A_MEMBER, *_OF_ITS_PLAN), wave=str)
 ROLLOUT = cut(
@@ -94,10 +104,13 @@ ROLLOUT = cut(
     all_but(Rollout, *_OF_A_ROLLOUT, "gate", "decisions", "alerts"),
     size=int,
     counts=_COUNTS,
-    waves=list_of(cut("Wave", Wave, all_but(Wave, *_OF_A_WAVE), size=int, counts=_COUNTS)),
+    waves=list_of(cut("Wave", Wave, all_but(Wave, *_OF_A_WAVE), size=int, counts=_COUNTS, label=WaveLabel)),
+    account=RolloutAccount,
     attention=list[Flag],
 )
 ROLLOUT_REPORT = cut(
     "RolloutReport", RolloutEvidence, (), rollout=ROLLOUT, clusters=list_of(CLUSTER), journal=list[RolloutEntry]
 )
-ROLLOUT_WITH_CLUSTERS = cut("RolloutWithClusters", ROLLOUT, (), clusters=list_of(CLUSTER), next=str | None)
+ROLLOUT_WITH_CLUSTERS = cut(
+    "RolloutWithClusters", ROLLOUT, (), standings=list[Standing], clusters=list_of(CLUSTER), next=str | None
+)

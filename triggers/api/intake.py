@@ -39,7 +39,7 @@ def open_run(
         return earlier, False
     transaction = services.run_store.begin(_new_run(services, caller, request))
     run = transaction.run
-    transaction.note("state", f"Asked for {run.runbook} on {run.cluster}", by=caller.name)
+    transaction.note("state", f"Asked for {run.runbook} on {run.cluster}", by=caller)
     repeat.remember(transaction, run)
     if also:
         also(transaction)
@@ -95,7 +95,7 @@ def open_rollout(
         host=services.heartbeats.announce(),
     )
     transaction = services.rollouts.begin(rollout, members)
-    transaction.note("state", f"Asked for {request.runbook} on {len(members)} clusters", by=caller.name)
+    transaction.note("state", f"Asked for {request.runbook} on {len(members)} clusters", by=caller)
     repeat.remember(transaction, rollout)
     try:
         transaction.commit()

@@ -8,15 +8,17 @@ import azure.durable_functions as df
 import azure.functions as func
 from pydantic import RootModel
 
+from activities.rollout.standings import standings_in
 from shared.arm.subscriptions import OutOfBounds
 from shared.models.failure import BadInput
+from shared.models.offer import Offer
 from shared.models.rollout import Rollout, RolloutEntry
 from shared.models.rollout_request import BadField, RolloutRequest
 from shared.models.run import RUN_ID
 from shared.store import records
 from shared.store.rollouts import NoSuchRollout
 from triggers import orchestrations
-from triggers.api.commands import ON_A_ROLLOUT, Verb
+from triggers.api.commands import ON_A_ROLLOUT, Verb, answer_offers
 from triggers.api.documents import CLUSTER, ROLLOUT, ROLLOUT_REPORT, ROLLOUT_WITH_CLUSTERS, page_of
 from triggers.api.intake import open_rollout
 from triggers.api.problems import answer, read_body
@@ -79,7 +81,14 @@ def show_rollout(call: Call) -> func.HttpResponse:
     page = call.app.rollouts.members(rollout.id, None, None, PAGE_SIZE)
     following = f"/api/rollouts/{rollout.id}/clusters?after={page.after}" if page.after else None
     clusters = [member.public(rollout.waves) for member in page.items]
-    return answer(rollout.public() | {"clusters": clusters, "next": following})
+    standings = [standing.model_dump(mode="json") for standing in standings_in(call.app, rollout)]
+    return answer(rollout.public() | {"standings": standings, "clusters": clusters, "next": following})
+
+
+@route(blueprint, "GET", "rollouts/{id}/commands", "Reader", answers=page_of(Offer))
+def list_rollout_commands(call: Call) -> func.HttpResponse:
+    """What each command would do if the caller gave it now, or why it would be refused."""
+    return answer_offers(call, call.app.rollouts.rollout(rollout_id_of(call)))
 
 
 @route(blueprint, "GET", "rollouts/{id}/clusters", "Reader", answers=page_of(CLUSTER), query=[_WAVE, AFTER_SEAT, LIMIT])

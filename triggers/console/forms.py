@@ -1,22 +1,26 @@
 """A posted form: reading it, and answering it."""
 
+import hashlib
 from collections.abc import Callable
 from typing import Any
 from urllib.parse import parse_qsl
 
 import azure.durable_functions as df
 import azure.functions as func
-from pydantic import ValidationError
+from pydantic import BaseModel, ValidationError
 
 from activities.engine.commands import Forbidden, Refused
 from shared.models.failure import BadInput, explain
-from shared.models.requests import Command, ResumeRequest
+from shared.store.batch import Batch
 from triggers.api.commands import Verb
 from triggers.api.problems import Problem, as_problem, bounded_body
-from triggers.api.routing import Call
+from triggers.api.routing import Call, Role
+from triggers.console.actions import actions_for
 from triggers.console.pages import page, redirect
 
 MAX_FIELDS = 20
+_MOVED_ON = "Things have moved on since that page was shown."
+ShowAgain = Callable[[Call, Problem], func.HttpResponse]
 
 
 class Form:
@@ -27,13 +31,14 @@ class Form:
             raise BadInput(f"The body is not a form in UTF-8 of at most {MAX_FIELDS} fields.") from None
         self.fields = {name: value.replace("\r\n", "\n") for name, value in pairs}
 
-    def read(self, body: type[Command], seen: str | None) -> Command:
-        """`seen` is how the record stands now. The form has to come from a page that showed it so."""
-        fields: dict[str, Any] = dict(self.fields)
-        if seen is not None and fields.pop("seen", None) != seen:
-            raise Refused("Things have moved on since that page was shown. Look at them as they are now.")
-        if body is ResumeRequest:
-            fields["done_by_hand"] = fields.get("done_by_hand") == "true"
+    def read[M: BaseModel](self, body: type[M]) -> M:
+        fields: dict[str, Any] = {
+            name: value for name, value in self.fields.items() if name not in {"seen", "shown_at"}
+        }
+        if "done_by_hand" in fields:
+            fields["done_by_hand"] = fields["done_by_hand"] == "true"
+        if "states" in fields:
+            fields["states"] = fields["states"].split(",")
         try:
             return body.model_validate(fields)
         except ValidationError as error:
@@ -41,21 +46,34 @@ class Form:
 
 
 def add_form(
-    blueprint: df.Blueprint,
-    path: str,
-    verb: Verb,
-    change: Callable[[Call, Callable[[Any], None]], str],
-    situation: Callable[[Any], str | None],
-    show_again: Callable[[Call, Problem], func.HttpResponse],
+    blueprint: df.Blueprint, path: str, name: str, needs: Role, take: Callable[[Call, Form], str], show_again: ShowAgain
 ) -> None:
-    """`change` applies a function to the record's transaction, and returns the path of the record's page."""
+    """`take` acts on the form, and returns the path of the page to go to."""
 
     def handler(call: Call) -> func.HttpResponse:
         try:
-            form = Form(call.request)
-            return redirect(change(call, lambda found: verb.give(call, found, form.read(verb.body, situation(found)))))
+            # The fragment tells the page's script that the comment has arrived.
+            return redirect(f"{take(call, Form(call.request))}#sent")
         except (BadInput, Forbidden, Refused) as error:
             return show_again(call, as_problem(error))
 
-    handler.__name__ = f"console_{verb.name}"
-    page(blueprint, "POST", path, verb.needs)(handler)
+    handler.__name__ = f"console_{name}"
+    page(blueprint, "POST", path, needs)(handler)
+
+
+def give(command: str, verb: Verb, call: Call, form: Form, transaction: Batch) -> None:
+    """Raises, and so stores nothing, unless the command would do what the form's dialog said."""
+    record, request, seen = transaction.record, form.read(verb.body), form.fields.get("seen")
+    sender = hashlib.sha256(repr((call.caller.id, command, form.fields)).encode()).hexdigest()[:16]
+    if seen and record.last_form == sender:
+        return
+    offered = {action.seen for action in actions_for(call, record) if action.offer.command == command}
+    # A pause is never wrong, and may be in a hurry.
+    is_stale, journal_length = seen not in offered and command != "pause", record.journal_length
+    try:
+        verb.give(call, transaction, request)
+    except Refused as refusal:
+        raise Refused(f"{_MOVED_ON} {refusal}" if is_stale else str(refusal)) from None
+    if is_stale and record.journal_length > journal_length:
+        raise Refused(f"{_MOVED_ON} Look at them as they are now.")
+    record.last_form = sender

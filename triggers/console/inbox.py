@@ -1,17 +1,20 @@
-"""The open runs and rollouts, and which of them wait for the caller."""
+"""Runs and rollouts as rows of a list, and which of the open ones wait for the caller."""
 
+from collections.abc import Iterable
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from datetime import datetime
 from heapq import nsmallest
 
-from shared.models.rollout import MEMBER_STATES, Rollout
-from shared.models.run import Run
-from shared.outage import outage_of
+from activities.engine.commands import is_second_person
+from activities.rollout.standings import hold_on, standings_in
+from shared.models.account import Actor
+from shared.models.rollout import Rollout
+from shared.models.rollout_account import account_of
+from shared.models.run import Caller, Run
 from shared.store import records
-from shared.text import counted, short_name
+from shared.text import counts_of, distinct_names, rollout_title, short_name
 from triggers.api.routing import Call
-from triggers.console import rollout_actions, run_actions
 
 # Each is one read of the store, at each update of the page.
 MAX_OPEN = 500
@@ -27,21 +30,28 @@ class Row:
     runbook: str
     state: str
     note: str
+    advice: str | None
     asked_by: str
     at: datetime
     needs_me: bool
-    down_seconds: float | None = None
+    down_since: datetime | None = None
     in_rollout: bool = False
-    # Of a rollout's clusters, by state.
+    # Of a rollout's clusters, by how they stand.
     counts: dict[str, int] | None = None
 
-    def urgency(self) -> tuple[bool, int, datetime]:
-        return self.down_seconds is None, _URGENCY.get(self.state, len(_URGENCY)), self.at
+    @property
+    def is_in_trouble(self) -> bool:
+        return bool(self.down_since and self.advice)
+
+    def urgency(self) -> tuple[object, ...]:
+        if self.down_since:
+            return 0, not self.is_in_trouble, self.counts is not None, self.down_since
+        return 1, _URGENCY.get(self.state, len(_URGENCY)), self.at
 
     @property
     def is_routine(self) -> bool:
         """A rollout's row stands for those of its runs that are simply going."""
-        return self.in_rollout and self.state not in _URGENCY and self.down_seconds is None
+        return self.in_rollout and not (self.advice or self.down_since)
 
 
 @dataclass(frozen=True)
@@ -58,57 +68,69 @@ def inbox_of(call: Call, after: str | None) -> Inbox:
     later = [found for found in open_ids if after is None or _place(found) > _place(after)]
     ids = nsmallest(MAX_OPEN, later, key=_place)
 
-    def read(record_id: str) -> Row | None:
-        record = (
-            app.rollouts.rollout(record_id) if record_id.startswith(records.ROLLOUT) else app.run_store.run(record_id)
-        )
-        if record.is_final:
-            return None
-        return run_row(call, record) if isinstance(record, Run) else rollout_row(call, record)
+    def read(record_id: str) -> Run | Rollout:
+        is_rollout = record_id.startswith(records.ROLLOUT)
+        return app.rollouts.rollout(record_id) if is_rollout else app.run_store.run(record_id)
 
     with ThreadPoolExecutor(_READERS) as pool:
-        rows = [row for row in pool.map(read, ids) if row and not row.is_routine]
+        found = [record for record in pool.map(read, ids) if not record.is_final]
+    rows = [row for row in rows_of(call, [*app.run_store.down_runs(), *found]) if not row.is_routine]
     return Inbox(sorted(rows, key=Row.urgency), ids[-1] if len(later) > MAX_OPEN else None)
 
 
-def run_row(call: Call, run: Run) -> Row:
-    outage = outage_of(run.public()) if run.debt() and not run.is_final else None
-    current = next((progress for progress in run.steps if progress.status in {"running", "undoing"}), None)
-    asks_me = run.gate is not None and run_actions.why_not_decide(call, run) is None
+def rows_of(call: Call, found: Iterable[Run | Rollout]) -> list[Row]:
+    """Each record once, where it first comes."""
+    unique = {record.id: record for record in found}.values()
+    names = distinct_names(record.cluster for record in unique if isinstance(record, Run))
+    return [_run_row(call, it, names[it.cluster]) if isinstance(it, Run) else _rollout_row(call, it) for it in unique]
+
+
+def _run_row(call: Call, run: Run, title: str) -> Row:
+    account = run.account(hold_on(call.app, run))
+    is_news = account.down_since or (run.attention and account.condition)
     return Row(
         id=run.id,
         path=f"runs/{run.id}",
-        title=short_name(run.cluster),
+        title=title,
         runbook=run.runbook,
         state=run.state,
-        note=current.note if current and run.state in {"running", "rolling_back"} else run.reason,
+        note=f"{account.condition} {account.doing}" if is_news else account.doing,
+        advice=account.advice,
         asked_by=run.requested_by.name,
         at=run.created_at,
-        needs_me=asks_me or _stands_still_for(call, run.state),
-        down_seconds=outage.seconds(call.app.clock.now()) if outage and outage.ended is None else None,
+        # Whoever cannot act on a cluster that is down can still call somebody who can.
+        needs_me=_may_act(call, account.actor, run.requested_by) or bool(account.down_since and account.actor),
+        down_since=account.down_since,
         in_rollout=run.rollout is not None,
     )
 
 
-def rollout_row(call: Call, rollout: Rollout) -> Row:
-    asks_me = rollout.gate is not None and rollout_actions.why_not_decide(call, rollout) is None
-    flagged = f" Waiting for a person: {counted(len(rollout.flags), 'run')}." if rollout.flags else ""
+def _rollout_row(call: Call, rollout: Rollout) -> Row:
+    account, standings = account_of(rollout), standings_in(call.app, rollout)
+    document = rollout.public()
+    # The most urgent comes first.
+    down = next((standing for standing in standings if standing.account.down_since), None)
+    trouble = down if down and down.account.advice else None
     return Row(
         id=rollout.id,
         path=f"rollouts/{rollout.id}",
-        title=f"Rollout to {counted(rollout.count(*MEMBER_STATES), 'cluster')}",
+        title=rollout_title(document),
         runbook=rollout.runbook,
         state=rollout.state,
-        note=rollout.reason + flagged,
+        note=f"{short_name(trouble.cluster)}: {trouble.account.condition}" if trouble else rollout.reason,
+        advice=trouble.account.advice if trouble else account.advice,
         asked_by=rollout.requested_by.name,
         at=rollout.created_at,
-        needs_me=asks_me or _stands_still_for(call, rollout.state),
-        counts={state: rollout.count(state) for state in MEMBER_STATES},
+        needs_me=_may_act(call, account.actor, rollout.asker),
+        down_since=trouble.account.down_since if trouble else None,
+        counts=counts_of(document, [standing.model_dump() for standing in standings]),
     )
 
 
-def _stands_still_for(call: Call, state: str) -> bool:
-    return state in {"needs_attention", "paused"} and call.why_forbidden("Operator") is None
+def _may_act(call: Call, actor: Actor | None, asker: Caller) -> bool:
+    if actor is None or call.why_forbidden(actor):
+        return False
+    return actor != "Approver" or is_second_person(call.caller, asker, call.app.settings)
 
 
 def _place(record_id: str) -> tuple[bool, str]:

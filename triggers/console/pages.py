@@ -6,7 +6,7 @@ from collections.abc import Callable
 from http import HTTPStatus
 from pathlib import Path
 from typing import Any
-from urllib.parse import urlsplit
+from urllib.parse import parse_qsl, urlsplit
 
 import azure.durable_functions as df
 import azure.functions as func
@@ -19,6 +19,7 @@ from triggers.markup import Templates
 
 CONSOLE = "/api/console"
 JOURNAL_SHOWN = 100
+_MOST_HANDED_BACK = 100_000
 _HTML = "text/html; charset=utf-8"
 _TEMPLATES = Templates(Path(__file__).parent / "templates", style="console.css", script="console.js")
 
@@ -31,8 +32,10 @@ def page(blueprint: df.Blueprint, method: str, path: str, needs: Role) -> Callab
                 call = admit(request, client, needs)
                 return handler(call)
             except Exception as error:
-                here = urlsplit(request.url).path if request.method == "GET" else CONSOLE
-                return show_problem(as_problem(error), here, call)
+                url, problem = urlsplit(request.url), as_problem(error)
+                here = f"{url.path}?{url.query}".rstrip("?") if request.method == "GET" else url.path.rpartition("/")[0]
+                # What another site has posted is nobody's comment.
+                return show_problem(problem, here, call, "" if problem.status == 403 else _comment_in(request))
 
         expose(blueprint, method, f"console/{path}".rstrip("/"), handler.__name__, respond)
 
@@ -41,17 +44,19 @@ def page(blueprint: df.Blueprint, method: str, path: str, needs: Role) -> Callab
 
 def show(call: Call, template: str, refusal: Problem | None = None, **values: Any) -> func.HttpResponse:
     """`refusal` is why the form that was posted from this page had no effect."""
-    html = _TEMPLATES.render(template, **_frame(call), refusal=refusal, now=call.app.clock.now(), **values)
+    typed, now = _comment_in(call.request), call.app.clock.now()
+    html = _TEMPLATES.render(template, **_frame(call), refusal=refusal, typed=typed, now=now, **values)
     return answer_text(html, refusal.status if refusal else 200, _HTML, _TEMPLATES.headers)
 
 
-def show_problem(problem: Problem, wanted: str, call: Call | None = None) -> func.HttpResponse:
+def show_problem(problem: Problem, wanted: str, call: Call | None = None, typed: str = "") -> func.HttpResponse:
     frame = _frame(call)
     asks_name = problem.status == 401 and frame["is_local"]
     html = _TEMPLATES.render(
         "sign_in.html" if asks_name else "problem.html",
         **frame,
         refusal=None,
+        typed=typed,
         problem=problem,
         phrase=HTTPStatus(problem.status).phrase,
         wanted=within_console(wanted),
@@ -66,7 +71,13 @@ def redirect(path: str, headers: dict[str, str] | None = None) -> func.HttpRespo
 
 def within_console(path: str) -> str:
     """A path to return to comes from the request, and must not lead off the site."""
-    return path if re.fullmatch(rf"{CONSOLE}(/[\w-]+)*", path, re.ASCII) and "/sign-in" not in path else CONSOLE
+    is_own = re.fullmatch(rf"{CONSOLE}(/[\w-]+)*(\?[\w=&%.+-]*)?", path, re.ASCII)
+    return path if is_own and "/sign-in" not in path else CONSOLE
+
+
+def _comment_in(request: func.HttpRequest) -> str:
+    """To hand back, whatever else is wrong with the form."""
+    return dict(parse_qsl(request.get_body()[:_MOST_HANDED_BACK].decode(errors="replace"))).get("comment", "")
 
 
 def _frame(call: Call | None) -> dict[str, Any]:
@@ -77,6 +88,7 @@ def _frame(call: Call | None) -> dict[str, Any]:
         settings = None
     return {
         "console": CONSOLE,
+        "address": urlsplit(call.request.url)._replace(scheme="", netloc="").geturl() if call else CONSOLE,
         "principal": call.principal if call else None,
         "banner": settings.banner if settings else "",
         "is_local": settings is not None and settings.auth == "local",

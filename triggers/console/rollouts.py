@@ -1,22 +1,29 @@
 """The list of rollouts, a rollout's grid of waves, one wave's clusters, and the forms on them."""
 
-from collections.abc import Callable
 from functools import partial
+from itertools import chain
+from typing import Annotated
 
 import azure.durable_functions as df
 import azure.functions as func
+from pydantic import Field
 
-from shared.models.rollout import MEMBER_STATES
-from shared.store.rollout_transaction import RolloutTransaction
+from activities.engine.commands import Refused
+from activities.rollout.standings import standings_in
+from shared.models.requests import Command, DecisionRequest
+from shared.models.rollout import Rollout
+from shared.models.run import RUN_ID
+from shared.store.run_transaction import RunTransaction
+from shared.text import Document, distinct_names
 from triggers import orchestrations
-from triggers.api.commands import ON_A_ROLLOUT
+from triggers.api.commands import ON_A_ROLLOUT, ON_A_RUN
 from triggers.api.problems import Problem
 from triggers.api.rollouts import AFTER_ROLLOUT, AFTER_SEAT, rollout_id_of
 from triggers.api.routing import MAX_PAGE_SIZE, Call
-from triggers.console.forms import add_form
-from triggers.console.inbox import rollout_row
+from triggers.console.actions import actions_for
+from triggers.console.forms import Form, add_form, give
+from triggers.console.inbox import rows_of
 from triggers.console.pages import CONSOLE, JOURNAL_SHOWN, page, show
-from triggers.console.rollout_actions import actions_for, situation
 from triggers.console.waves import grid_of, stakes_of
 
 blueprint = df.Blueprint()
@@ -25,7 +32,8 @@ blueprint = df.Blueprint()
 @page(blueprint, "GET", "rollouts", "Reader")
 def console_rollouts(call: Call) -> func.HttpResponse:
     found = call.app.rollouts.newest(call.query(*AFTER_ROLLOUT), call.limit)
-    rows = [rollout_row(call, rollout) for rollout in found.items]
+    down = dict.fromkeys(run.rollout for run in call.app.run_store.down_runs() if run.rollout)
+    rows = rows_of(call, [*map(call.app.rollouts.rollout, down), *found.items])
     return show(call, "rollouts.html", rows=rows, following=call.following(f"{CONSOLE}/rollouts", found.after))
 
 
@@ -43,23 +51,55 @@ def console_wave(call: Call) -> func.HttpResponse:
     index, path = numbers.index(number), f"{CONSOLE}/rollouts/{rollout.id}"
     found = call.app.rollouts.members(rollout.id, index, call.query(*AFTER_SEAT), MAX_PAGE_SIZE)
     following = call.following(f"{path}/waves/{number}", found.after)
-    wave = rollout.waves[index].public()
-    return show(call, "wave.html", rollout=rollout, path=path, wave=wave, members=found.items, following=following)
+    standings = _standings(call, rollout)
+    return show(
+        call,
+        "wave.html",
+        rollout=rollout.public(),
+        is_final=rollout.is_final,
+        path=path,
+        number=index,
+        members=found.items,
+        names=distinct_names([*(it.cluster for it in found.items), *(it["cluster"] for it in standings.values())]),
+        standings=standings,
+        following=following,
+    )
 
 
-def _change(call: Call, apply: Callable[[RolloutTransaction], None]) -> str:
+def _take(command: str, call: Call, form: Form) -> str:
+    apply = partial(give, command, ON_A_ROLLOUT[command], call, form)
     return f"{CONSOLE}/rollouts/{orchestrations.command_rollout(call.app, call.client, rollout_id_of(call), apply).id}"
 
 
-def _seen(command: str, transaction: RolloutTransaction) -> str | None:
-    return situation(transaction.rollout) if command in {"resume", "retry"} else None
+class _LeavingOut(Command):
+    run: Annotated[str, Field(pattern=f"^{RUN_ID}$")]
+
+
+def _leave_out(call: Call, form: Form) -> str:
+    """It is a rejection of the cluster's queued run."""
+    rollout_id, request = rollout_id_of(call), form.read(_LeavingOut)
+
+    def reject(transaction: RunTransaction) -> None:
+        run = transaction.run
+        if run.rollout != rollout_id or run.plan is None or not (run.queued or run.state == "rejected"):
+            raise Refused("That cluster's run is not waiting in this rollout. Abort it on its own page.")
+        rejection = DecisionRequest(decision="reject", plan_hash=run.plan.hash, comment=request.comment)
+        ON_A_RUN["approval"].give(call, transaction, rejection)
+
+    orchestrations.command(call.app, call.client, request.run, reject)
+    return f"{CONSOLE}/rollouts/{rollout_id}"
+
+
+def _standings(call: Call, rollout: Rollout) -> dict[str, Document]:
+    return {standing.run: standing.model_dump() for standing in standings_in(call.app, rollout)}
 
 
 def _show_rollout(call: Call, refusal: Problem | None = None) -> func.HttpResponse:
     app = call.app
     rollout = app.rollouts.rollout(rollout_id_of(call))
     grid = grid_of(app, rollout)
-    stakes = stakes_of(app, rollout, grid)
+    standings = _standings(call, rollout)
+    clusters = [member.cluster for member in chain(*grid)] + [flag.cluster for flag in rollout.flags.values()]
     journal = app.rollouts.journal(rollout.id, max(0, rollout.journal_length - JOURNAL_SHOWN), JOURNAL_SHOWN)
     return show(
         call,
@@ -68,14 +108,15 @@ def _show_rollout(call: Call, refusal: Problem | None = None) -> func.HttpRespon
         here=f"{CONSOLE}/rollouts/{rollout.id}",
         rollout=rollout.public(),
         is_final=rollout.is_final,
-        turn=rollout.wave,
-        actions=list(actions_for(call, rollout, stakes)),
+        standings=standings,
+        names=distinct_names([*clusters, *(it["cluster"] for it in standings.values())], shortest=True),
+        actions=actions_for(call, rollout),
         grid=grid,
-        stakes=stakes,
-        member_states=MEMBER_STATES,
+        stakes=stakes_of(rollout, grid),
         journal=journal.items[::-1],
     )
 
 
 for _path, _verb in ON_A_ROLLOUT.items():
-    add_form(blueprint, f"rollouts/{{id}}/{_path}", _verb, _change, partial(_seen, _path), _show_rollout)
+    add_form(blueprint, f"rollouts/{{id}}/{_path}", _verb.name, _verb.needs, partial(_take, _path), _show_rollout)
+add_form(blueprint, "rollouts/{id}/leave-out", "leave_out", "Approver", _leave_out, _show_rollout)

@@ -1,8 +1,9 @@
-"""A rollout's clusters by wave, and what approving the next wave comes to."""
+"""A rollout's clusters by wave, and what the approver of a wave has to weigh."""
 
 from collections import defaultdict
 from dataclasses import dataclass
 
+from shared.models.plan import Finding
 from shared.models.rollout import COVERED, Member, Rollout, Wave
 from shared.models.rollout_request import MAX_CLUSTERS
 from shared.services import Services
@@ -14,12 +15,12 @@ MAX_OTHER_CELLS = 1000
 @dataclass(frozen=True)
 class Stakes:
     wave: Wave
-    # The clusters that have each.
-    findings: dict[str, list[Member]]
-    waivers: dict[tuple[str, str], list[Member]]
-    deferrals: dict[tuple[str, str], list[Member]]
-    longest_downtime_seconds: int
-    permanent: str | None
+    covered: list[Member]
+    # Each with the clusters that have it, what is waived or deferred first.
+    findings: list[tuple[Finding, list[Member]]]
+    # Those whose plans have findings that are not among these.
+    with_more: list[Member]
+    left_out: list[Member]
 
 
 def grid_of(app: Services, rollout: Rollout) -> list[list[Member]]:
@@ -31,20 +32,18 @@ def grid_of(app: Services, rollout: Rollout) -> list[list[Member]]:
     return grid
 
 
-def stakes_of(app: Services, rollout: Rollout, grid: list[list[Member]]) -> Stakes | None:
+def stakes_of(rollout: Rollout, grid: list[list[Member]]) -> Stakes | None:
     wave = rollout.wave
     if rollout.gate is None or wave is None:
         return None
-    covered = [member for member in grid[rollout.waves.index(wave)] if member.state in COVERED]
-    findings, waivers, deferrals = defaultdict(list), defaultdict(list), defaultdict(list)
+    members = grid[rollout.waves.index(wave)]
+    covered = [member for member in members if member.state in COVERED]
+    alike: dict[str, list[tuple[Finding, Member]]] = defaultdict(list)
     for member in covered:
-        for check in member.warnings:
-            findings[check].append(member)
-        for waiver in member.waivers.items():
-            waivers[waiver].append(member)
-        for deferral in member.deferrals.items():
-            deferrals[deferral].append(member)
-    steps = app.run_store.run(covered[0].run).remaining() if covered and covered[0].run else []
-    permanent = next((step.summary for step in steps if step.effect == "permanent"), None)
-    longest = max((member.downtime_seconds for member in covered), default=0)
-    return Stakes(wave, dict(findings), dict(waivers), dict(deferrals), longest, permanent)
+        for finding in member.findings:
+            alike[finding.model_dump_json()].append((finding, member))
+    findings = [(found[0][0], [member for _, member in found]) for found in alike.values()]
+    findings.sort(key=lambda found: (not (found[0].waived or found[0].deferred), found[0].check))
+    # A member that an earlier release has planned has only the names of its checks.
+    with_more = [member for member in covered if member.more_findings or (member.warnings and not member.findings)]
+    return Stakes(wave, covered, findings, with_more, [member for member in members if member.is_left_out])

@@ -19,6 +19,8 @@ class Downtime(BaseModel):
     # Null while the cluster is down. `seconds` then counts up to the report's `as_of`.
     ended_at: datetime | None
     seconds: float
+    # What the two times are.
+    measure: str
 
 
 class Comparison(BaseModel):
@@ -74,7 +76,9 @@ def gather(run: Document, journal: Sequence[Document], notice: str | None, now: 
         comparison=comparison_of(run),
         writes=[_write(step["id"], operation) for step in run["steps"] for operation in step["operations"]],
         expected_downtime_seconds=run["plan"]["expected_downtime_seconds"] if run["plan"] else None,
-        downtime=Downtime(began_at=outage.began, ended_at=outage.ended, seconds=outage.seconds(as_of))
+        downtime=Downtime(
+            began_at=outage.began, ended_at=outage.ended, seconds=outage.seconds(as_of), measure=outage.measure
+        )
         if outage
         else None,
     )

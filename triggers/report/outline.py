@@ -4,6 +4,7 @@ import json
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
+from shared.outage import is_unmeasured
 from shared.text import Document, duration, moment, short_name, window_text
 from triggers.report.evidence import Evidence
 
@@ -28,12 +29,14 @@ def outline_of(run: Document, journal: Sequence[Document], evidence: Evidence) -
     facts = {
         "Runbook": run["runbook"],
         "Cluster": run["cluster"],
-        "State": f"{run['state']}. {run['reason']}",
+        "State": f"{run['state']}. {run['account']['doing']}",
+        **({"Condition": run["account"]["condition"]} if run["account"]["condition"] else {}),
+        **({"What to do": run["account"]["advice"]} if run["account"]["advice"] else {}),
         **asked(run),
         "Window": window_text(run["window"]) if run["window"] else "none",
         "Plan hash": plan["hash"],
         "Point of no return": plan["point_of_no_return"] or "none",
-        "Downtime": _downtime(evidence),
+        "Downtime": _downtime(run, evidence),
         "As of": moment(evidence.as_of),
     }
     tables = [
@@ -70,7 +73,7 @@ def outline_of(run: Document, journal: Sequence[Document], evidence: Evidence) -
         table_of(
             "Journal",
             ["At", "State", "Entry", "By"],
-            ((moment(e["at"]), e["state"], e["message"], e["by"]) for e in journal),
+            ((moment(e["at"]), e["state"], e["message"], author_of(e)) for e in journal),
         ),
     ]
     subject = f"{run['runbook']} on {short_name(run['cluster'])}"
@@ -82,6 +85,10 @@ def asked(record: Document) -> dict[str, str]:
     asker = record["requested_by"]
     ticket = {"Ticket": record["ticket"]} if record.get("ticket") else {}
     return ticket | {"Asked for by": f"{asker['name']} ({asker['id']}) at {moment(record['created_at'])}"}
+
+
+def author_of(entry: Document) -> str | None:
+    return f"{entry['by']} ({entry['by_id']})" if entry.get("by_id") else entry["by"]
 
 
 def parameter_texts(parameters: Document) -> dict[str, str]:
@@ -98,13 +105,13 @@ def _before_and_after(run: Document, evidence: Evidence) -> Table:
     return table_of("Before and after", ["What", "Before", "After", "Difference"], rows, " ".join(read))
 
 
-def _downtime(evidence: Evidence) -> str:
+def _downtime(run: Document, evidence: Evidence) -> str:
     expected = evidence.expected_downtime_seconds
     planned = f"Planned: {duration(expected) if expected else 'none'}."
     if (measured := evidence.downtime) is None:
-        return f"none measured. {planned}"
-    until = f"to the end of the start at {moment(measured.ended_at)}" if measured.ended_at else "and not started again"
-    return f"{duration(measured.seconds)}, from the stop request at {moment(measured.began_at)} {until}. {planned}"
+        return f"{'not measured, since the run did not see it' if is_unmeasured(run) else 'none'}. {planned}"
+    times = " to ".join(moment(at) for at in (measured.began_at, measured.ended_at) if at)
+    return f"{duration(measured.seconds)}: {measured.measure} ({times}). {planned}"
 
 
 def table_of(title: str, header: list[str], rows: Iterable[Iterable[object]], remark: str = "") -> Table:

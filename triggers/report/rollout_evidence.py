@@ -5,6 +5,7 @@ from datetime import datetime
 
 from pydantic import BaseModel
 
+from shared.models.account import Account
 from shared.models.rollout import Rollout
 from shared.models.run import Decision, Run, State
 from shared.services import Services
@@ -19,6 +20,7 @@ class RunSummary(BaseModel):
     cluster: str
     state: State
     reason: str
+    account: Account
     plan_hash: str | None
     decisions: list[Decision]
     changes: list[Comparison]
@@ -60,6 +62,7 @@ def _summary(services: Services, run: Run) -> RunSummary:
         cluster=run.cluster,
         state=run.state,
         reason=run.reason,
+        account=run.account(),
         plan_hash=run.plan.hash if run.plan else None,
         decisions=run.decisions,
         changes=[row for row in evidence.comparison if row.changed],

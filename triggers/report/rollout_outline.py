@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 
 from shared.text import Document, counted, duration, moment, short_name, tally, wave_rules
-from triggers.report.outline import Outline, Table, asked, parameter_texts, table_of
+from triggers.report.outline import Outline, Table, asked, author_of, parameter_texts, table_of
 
 
 def rollout_outline_of(report: Document) -> Outline:
@@ -13,6 +13,8 @@ def rollout_outline_of(report: Document) -> Outline:
         "Runbook": rollout["runbook"],
         "Clusters": tally(rollout["counts"]),
         "State": f"{rollout['state']}. {rollout['reason']}",
+        **({"What to do": rollout["account"]["advice"]} if rollout["account"]["advice"] else {}),
+        **{f"Down: {short_name(r['cluster'])}": _told(r["account"]) for r in runs if r["account"]["down_since"]},
         **asked(rollout),
         "As of": moment(report["as_of"]),
     }
@@ -71,13 +73,17 @@ def rollout_outline_of(report: Document) -> Outline:
             "Journal",
             ["At", "State", "Cluster", "Entry", "By"],
             (
-                (moment(e["at"]), e["state"], short_name(e["cluster"] or ""), e["message"], e["by"])
+                (moment(e["at"]), e["state"], short_name(e["cluster"] or ""), e["message"], author_of(e))
                 for e in report["journal"]
             ),
         ),
     ]
     subject = f"{rollout['runbook']} on {counted(rollout['size'], 'cluster')}"
     return Outline(f"Rollout {rollout['id']}", subject, report["notice"], facts, [it for it in tables if it.rows])
+
+
+def _told(account: Document) -> str:
+    return " ".join(filter(None, [account["condition"], account["doing"], account["advice"]]))
 
 
 def _at(at: str | None) -> str:

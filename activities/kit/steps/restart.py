@@ -17,6 +17,7 @@ from shared.kube.health import Health, ready_since
 from shared.models.failure import CutoverError, Failure
 from shared.models.resource_id import CLUSTERS, same
 from shared.models.run import RECOVERY, START
+from shared.outage import CLUSTER, RESTARTED_MEANWHILE
 
 # In the memo of a step that owes the restart: when its change had ended.
 CONVERTED_AT = "converted_at"
@@ -36,7 +37,12 @@ class Stop(Step, frozen=True):
     in_window = True
     downtime = True
     owes = ("start", "The cluster is stopped or stopping, and has to be started first.")
+    takes_down = CLUSTER
     can_be_done_by_hand = True
+    vouching_skips = (
+        "If the cluster is running, the whole restart is skipped and counts as done, and its downtime is not measured. "
+        "If it is stopped, the run starts it."
+    )
     by_hand = (
         "Clear the cause and resume. Or run `az aks stop -g {cluster.group} -n {cluster.name}`: "
         "the run notices within five minutes, and starts the cluster again."
@@ -57,7 +63,7 @@ class Stop(Step, frozen=True):
         if cluster.stopped:
             context.progress.count_as_written()
             context.progress.memo["stopped_at"] = (context.operation_ended_at or context.now).isoformat()
-            return Done("The cluster is stopped")
+            return Done("The cluster was stopped")
         if cluster.failed:
             return Failed(failure_of(context, cluster, "The stop" if context.progress.tries else "An operation"))
         if restarted := self._restarted_meanwhile(context):
@@ -72,7 +78,7 @@ class Stop(Step, frozen=True):
 
     def _restarted_meanwhile(self, context: StepContext) -> Done | Failed | None:
         """None if the running cluster has certainly not been restarted since it was converted."""
-        progress, done = context.progress, Done("The cluster has been stopped and started meanwhile")
+        progress, done = context.progress, Done(RESTARTED_MEANWHILE)
         if facts.was_restarted(context):
             return done
         since = self._running_since(context)
@@ -210,10 +216,14 @@ class Start(Step, frozen=True):
             }
             if failure.status in {400, 409} and not cluster.stopped:
                 memo["reconciles"] = not memo.get("reconciles")
+            context.progress.advice = self.by_hand.format(cluster=context.target)
             said = f"Start {memo['failures']} failed, and the cluster is still down. {failure}"
-            context.transaction.alert(context.progress.id, said)
+            context.transaction.alert(context.progress.id, f"{said} {context.progress.advice}")
         until = datetime.fromisoformat(memo["retry_at"]) if "retry_at" in memo else context.now
-        return Wait(f"The start failed. Trying again at {until:%H:%M} UTC.", until) if context.now < until else None
+        if context.now >= until:
+            return None
+        failed = f"Start {memo['failures']} failed with {memo['failure']['code']}"
+        return Wait(f"{failed}. Trying again at {until:%H:%M} UTC.", until)
 
     def _new_failure(self, context: StepContext, cluster: Cluster) -> Failure | None:
         """Why the latest try has not brought the cluster up, the first time that this is asked."""

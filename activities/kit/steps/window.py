@@ -11,10 +11,10 @@ from activities.kit.step import Step, notices
 from activities.kit.steps.approval import APPROVAL
 from activities.kit.steps.update_cluster import while_busy
 from shared.models.failure import Failure
+from shared.models.run import RECHECK
+from shared.models.run import WINDOW as WINDOW
 from shared.store.run_transaction import RunTransaction
 
-WINDOW = "window"
-RECHECK = "recheck"
 _LOCK_POLL = timedelta(seconds=30)
 CHECKS_FAILED = "ChecksFailed"
 PLAN_CHANGED = "PlanChanged"
@@ -40,7 +40,7 @@ class AwaitWindow(Step, frozen=True):
         if span is None:
             return End("expired", "Too little of the window is left, and there is no other.")
         if span.opens <= context.now:
-            return Done(f"The window is open until {span.closes:%Y-%m-%d %H:%M} UTC")
+            return Done(f"The window was open, until {span.closes:%Y-%m-%d %H:%M} UTC")
         note = f"The window opens at {span.opens:%Y-%m-%d %H:%M} UTC"
         # A rollout's runs take turns, since their rechecks together are more reads than Azure allows at once.
         turn = timedelta(seconds=zlib.crc32(run.cluster.lower().encode()) % _SPREAD_SECONDS if run.rollout else 0)
@@ -88,7 +88,7 @@ class Recheck(Step, frozen=True):
 def _rollout_hold(context: StepContext) -> str | None:
     """A rollout that is paused or halted keeps back the runs that have only prepared so far."""
     run = context.run
-    if run.rollout is None or run.has_begun_disrupting():
+    if run.rollout is None or not run.can_be_kept_back:
         return None
     rollouts = context.services.rollouts
     # The news first: once the rollout has heard an item, its record shows what came of it.

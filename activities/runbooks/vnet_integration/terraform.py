@@ -23,6 +23,7 @@ class AwaitApply(OwnersConversion, frozen=True):
 
     def look(self, context: StepContext) -> StepResult:
         cluster = context.cluster()
+        context.progress.advice = None
         note_identity_change(context, cluster)
         if cluster.access.enable_vnet_integration:
             context.progress.count_as_written()
@@ -41,6 +42,7 @@ class AwaitApply(OwnersConversion, frozen=True):
             context.transaction.alert(self.id, "Do not apply now: too little of the window is left for the restart.")
             return Back(WINDOW, "No apply came in time.")
         context.transaction.alert(self.id, "The checks have passed. Apply the plan's HCL now.")
+        context.progress.advice = "The checks have passed. Merge the plan's HCL, and run `terraform apply` now."
         return Wait("Waiting for your `terraform apply`")
 
     def undo(self, context: StepContext) -> StepResult:

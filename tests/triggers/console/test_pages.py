@@ -2,7 +2,6 @@
 
 import re
 from html import unescape
-from urllib.parse import urlencode
 
 import pytest
 
@@ -11,32 +10,8 @@ from aks_cutover.simulator.faults import Faults
 from shared.store import records
 from tests.support.pools import UPGRADE, Pooled, move_onto
 from tests.triggers.auth.doors import open_rollout, send, until_rollout
+from tests.triggers.console.reading import APPROVER, dialog, form, get, listed, part, post
 from triggers.console import inbox, waves
-
-APPROVER = {"X-Cutover-User": "approver"}
-
-
-def get(harness, path="", headers=APPROVER):
-    answer = send(harness, "GET", f"console/{path}", headers)
-    assert answer.status == 200, answer.body
-    return answer.body.decode()
-
-
-def form(page, label):
-    """Where the form behind a button posts to, and its hidden fields."""
-    found = next(found for found in re.findall(r"<form.*?</form>", page, re.DOTALL) if f">{label}</button>" in found)
-    fields = dict(re.findall(r'type="hidden" name="(\w+)" value="([^"]*)"', found))
-    return re.search(r'action="/api/([^"]+)"', found)[1], fields
-
-
-def post(harness, path, fields, headers=APPROVER):
-    return send(harness, "POST", path, headers, urlencode(fields).encode())
-
-
-def listed(page, section):
-    return re.findall(
-        r'<a href="[^"]+">(?:shop/)?([\w -]+)</a>\s+<span', page.split(f'id="{section}"')[1].split("</section")[0]
-    )
 
 
 def test_the_page_of_a_run_shows_in_every_state_forwards_and_backwards(harness, shop):
@@ -131,6 +106,11 @@ def test_a_form_from_an_old_page_does_not_answer_a_later_question_about_the_same
             ["Delete"],
         ]
         assert ("1 of 2 passed" in second, "pods moved" in second) == (True, True)
+        assert dialog(second, "Approve")[0] == "Second approval for shop/shop-prod: Delete apps?"
+        harness.wait(hours=3)
+        assert re.search(
+            r"gates were last read at .* UTC, 3 h ago", part(get(harness, f"runs/{harness.id}"), "figures")
+        )
         assert post(harness, *form(second, "Approve")).status == 303
         harness.finish()
 

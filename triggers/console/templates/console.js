@@ -21,7 +21,7 @@ function patch(shown, fresh) {
     if (value === null) shown.removeAttribute(name);
     else shown.setAttribute(name, value);
   }
-  patchChildren(shown, [...fresh.childNodes]);
+  if (shown.nodeName !== "TEXTAREA") patchChildren(shown, [...fresh.childNodes]);
 }
 
 function patchChildren(parent, wanted) {
@@ -66,6 +66,14 @@ async function update() {
 }
 
 function show(page) {
+  // A question that is no longer asked is not taken from under somebody who is answering it.
+  const open = document.querySelector(".dialog:popover-open");
+  if (open && !page.getElementById(open.id)) {
+    open.querySelector(".flash").textContent = "Things have moved on. Cancel to see how they stand; your comment is kept.";
+    open.querySelector("button:not([type])").disabled = true;
+    open.addEventListener("toggle", update, { once: true });
+    return;
+  }
   patch(main, page.querySelector("main"));
   document.title = page.title;
   stale.textContent = "";
@@ -73,7 +81,7 @@ function show(page) {
 }
 
 function warn(cause) {
-  const text = `This page has not been updated since ${freshAt.toLocaleTimeString()}. ${cause}`;
+  const text = `This page has not been updated since ${freshAt.toISOString().slice(11, 19)} UTC. ${cause}`;
   if (stale.textContent !== text) stale.textContent = text;
 }
 
@@ -81,6 +89,23 @@ function schedule() {
   clearTimeout(timer);
   const seconds = Number(main.dataset.refresh);
   if (seconds) timer = setTimeout(update, 1000 * seconds);
+}
+
+// A comment outlasts a reload and a sign-in, until the app has taken it.
+const draftOf = (field) => `${source.split("#")[0]} ${field.dataset.for}`;
+document.addEventListener("input", ({ target }) => target.dataset.for && sessionStorage.setItem(draftOf(target), target.value));
+document.addEventListener("submit", ({ target }) => target.comment && sessionStorage.setItem("sending", draftOf(target.comment)));
+document.addEventListener(
+  "beforetoggle",
+  ({ target, newState }) => {
+    const field = target.querySelector("textarea");
+    if (field && newState === "open") field.value = sessionStorage.getItem(draftOf(field)) ?? field.value;
+  },
+  true,
+);
+if (location.hash === "#sent") {
+  sessionStorage.removeItem(sessionStorage.getItem("sending"));
+  history.replaceState(null, "", location.pathname);
 }
 
 // A page that says why a post was refused has the post's address, and reloading it would post again.

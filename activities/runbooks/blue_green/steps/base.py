@@ -17,14 +17,23 @@ class PoolStep(Step, frozen=True):
             progress.touched for step, progress in context.run.steps_with_progress() if step.effect == "undoable"
         )
 
-    def outside_the_window(self, context: StepContext, seconds: int, what: str) -> Pause | None:
+    def window_needed(self) -> timedelta | None:
+        """For a step that moves pods or traffic."""
+        return None
+
+    def asks_first(self, context: StepContext) -> bool:
         """Half-way between two pools, the run neither waits a week unasked nor goes on. One resume is one consent."""
-        window, progress = context.run.window, context.progress
-        if window is None or window.has_room(context.now, timedelta(seconds=seconds)):
-            return None
-        if progress.memo.pop("asked", False) and progress.resumed_at:
-            progress.memo["consent"] = progress.resumed_at.isoformat()
-        if progress.resumed_at and progress.memo.get("consent") == progress.resumed_at.isoformat():
+        window, progress, needed = context.run.window, context.progress, self.window_needed()
+        if window is None or needed is None or window.has_room(context.now, needed):
+            return False
+        resumed = progress.resumed_at and progress.resumed_at.isoformat()
+        return not (resumed and (progress.memo.get("asked") or progress.memo.get("consent") == resumed))
+
+    def outside_the_window(self, context: StepContext, what: str) -> Pause | None:
+        progress = context.progress
+        if not self.asks_first(context):
+            if progress.resumed_at and progress.memo.pop("asked", False):
+                progress.memo["consent"] = progress.resumed_at.isoformat()
             return None
         progress.memo["asked"] = True
         return Pause(f"The window has closed before {what} at once, window or not.")

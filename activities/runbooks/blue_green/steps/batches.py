@@ -100,8 +100,11 @@ class DrainBatch(Draining, frozen=True):
         # The autoscaler may have grown blue since the plan. Batches keep their size, so the last one repeats.
         return self.drain(context, everything=self.number == self.of)
 
+    def window_needed(self) -> timedelta:
+        return timedelta(seconds=self.seconds)
+
     def held_back(self, context: StepContext) -> Pause | None:
-        return self.outside_the_window(context, self.seconds, f"batch {self.number}. Resuming drains it")
+        return self.outside_the_window(context, f"batch {self.number}. Resuming drains it")
 
 
 class Sweep(Draining, frozen=True):

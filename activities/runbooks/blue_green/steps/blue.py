@@ -24,12 +24,15 @@ class CordonBlue(PoolStep, frozen=True):
     in_window = True
     by_hand = "If an admission webhook refuses or reverts the cordon, exempt the nodes from it. Then resume, or abort."
 
+    def window_needed(self) -> timedelta:
+        return timedelta(0)
+
     def look(self, context: StepContext) -> StepResult:
         context.report(f"Cordoning {self.blue}", phase="cordon blue")
         kube = context.kube()
         if change := cordoning(context, kube, read_pool_nodes(kube, self.blue)):
             # Cordoned nodes leave the load balancer.
-            return self.outside_the_window(context, 0, f"the cordon. Resuming cordons {self.blue}") or change
+            return self.outside_the_window(context, f"the cordon. Resuming cordons {self.blue}") or change
         return Done(f"{self.blue} is cordoned")
 
     def undo(self, context: StepContext) -> StepResult:

@@ -17,6 +17,7 @@ class ScaleDown(OutageStep, frozen=True):
     title = "Scale the controller to zero, and wait for its pods to go"
     effect = "undoable"
     owes = ("await-capsule", "Capsule is down, and its webhooks refuse writes until it is back.")
+    takes_down = "Capsule"
     seconds = 30
 
     def rights(self, snapshot: Any) -> Needs:

@@ -5,7 +5,6 @@ import logging
 from datetime import timedelta
 
 from aks_cutover.cli.report import as_markdown
-from aks_cutover.cli.run_view import downtime
 from aks_cutover.simulator.cloud import CLUSTER_TOKEN
 from aks_cutover.simulator.control_plane.capsule import conversion
 from shared.outage import outage_of
@@ -99,7 +98,9 @@ def test_from_before_0_1_0_it_reinstalls_and_waits_for_another_window_between_ho
     run = harness.finish()
 
     assert run.state == "succeeded", run.reason
-    assert 0 < downtime(run.public()) < 3600
+    outage = outage_of(run.public())
+    assert 0 < outage.seconds(outage.ended) < 3600
+    assert outage.measure == "Capsule was down, and the cluster stayed up"
     assert run.plan.point_of_no_return == "uninstall-release-0.1.3"
     assert tenancy.get(f"{SECRETS}/{RELEASE}-tls")["metadata"]["uid"] != certificate
     spec = tenancy.tenants()["oil"]["spec"]

@@ -1,0 +1,102 @@
+"""The one account of a run that pages, commands, alerts and reports all give. It follows from the record alone."""
+
+from datetime import datetime
+from typing import TYPE_CHECKING, Literal
+
+from pydantic import BaseModel
+
+from shared.outage import CLUSTER, Outage
+from shared.text import moment
+
+if TYPE_CHECKING:
+    from shared.models.run import Run
+
+Power = Literal["up", "down", "unknown", "gone"]
+Actor = Literal["Approver", "Operator"]
+_MINUTE = "%Y-%m-%d %H:%M UTC"
+
+
+class Account(BaseModel, frozen=True):
+    cluster: Power
+    # Of the cluster, or of whatever else the run takes down.
+    down_since: datetime | None
+    # The same in words.
+    condition: str
+    # What the run is doing or waiting for, or how it ended.
+    doing: str
+    # Who has to act, and how. Nobody, while the run goes on by itself.
+    actor: Actor | None
+    advice: str | None
+
+
+def account_of(run: "Run", outage: Outage | None, hold: str | None) -> Account:
+    """`hold` is why the run's rollout lets no cluster begin its disruptive steps."""
+    actor, advice = _who_acts(run)
+    cluster, down_since, condition = _condition(run, outage, in_trouble=actor == "Operator")
+    doing = _doing(run, hold)
+    return Account(cluster=cluster, down_since=down_since, condition=condition, doing=doing, actor=actor, advice=advice)
+
+
+def _condition(run: "Run", outage: Outage | None, *, in_trouble: bool) -> tuple[Power, datetime | None, str]:
+    if run.cluster_is_gone:
+        return "gone", None, "The cluster has been deleted."
+    if run.is_final:
+        if not (state := run.after.facts.get("State") if run.after else None):
+            return "unknown", None, ""
+        power: Power = "up" if state == "Succeeded/Running" else "down" if state.endswith("/Stopped") else "unknown"
+        return power, None, f"When the run ended, the cluster was {state if power == 'unknown' else power}."
+    planned = outage if outage and outage.ended is None and run.is_in_its_outage else None
+    how = "" if in_trouble or not planned else ", as planned"
+    if run.down_since or (planned and planned.of == CLUSTER and run.is_stopping):
+        since = planned.began if planned and planned.of == CLUSTER else run.down_since
+        return "down", since, f"The cluster has been down since {since:{_MINUTE}}{how}."
+    if planned and planned.of != CLUSTER:
+        return "up", planned.began, f"{planned.of} has been down since {planned.began:{_MINUTE}}{how}."
+    if run.unread_since:
+        return "unknown", None, f"The cluster has not answered since {run.unread_since:{_MINUTE}}, and may be down."
+    if run.awaits_cluster:
+        return "unknown", None, "The cluster need not be up before the window."
+    if run.cluster_has_failed:
+        if run.attention or run.owing():
+            return "up", None, "The cluster is up, but its last operation failed."
+        return "unknown", None, "Azure shows the cluster as Failed. If that was a start, it is down."
+    if run.is_watched:
+        return "up", None, "The cluster is up."
+    return "unknown", None, "The run does not watch the cluster yet."
+
+
+def _doing(run: "Run", hold: str | None) -> str:
+    if run.is_final or run.plan is None or not (steps := run.next_steps()):
+        return run.reason or "Planning."
+    progress = run.progress(steps[0].id)
+    # Bringing the cluster back goes on in any state.
+    meanwhile = f" {progress.note}" if run.is_recovering and progress.note else ""
+    if run.attention:
+        failed = f"Step {run.remaining()[0].id} has failed: " if run.remaining() else ""
+        return f"{failed}{run.attention.message}{meanwhile}"
+    if run.state == "paused" or run.queued:
+        return f"{run.reason}{meanwhile}"
+    if hold and run.can_be_kept_back and not (run.gate or run.is_recovering):
+        return f"Kept back by its rollout. {hold}"
+    now = progress.note if progress.status != "pending" and progress.note else meanwhile.strip() or steps[0].summary
+    if run.gate and steps[0].id != run.steps[0].id:
+        now = f"{steps[0].summary}. {now}"
+    return f"{run.ending_reason} {now}".strip() if run.ending else now
+
+
+def _who_acts(run: "Run") -> tuple[Actor | None, str | None]:
+    if run.is_final:
+        return None, None
+    asked = next((run.progress(step.id).advice for step in run.next_steps()[:1]), None)
+    if run.is_recovering and asked:
+        return "Operator", asked
+    if run.attention:
+        return "Operator", run.attention.by_hand or "Put the cause right, and resume."
+    if run.down_since and not run.may_start_cluster:
+        return "Operator", run.how_to_start
+    if run.state == "paused":
+        return "Operator", "Resume the run once the reason for the pause has passed, or abort it."
+    if run.gate:
+        until = moment(run.gate.expires_at, _MINUTE)
+        return "Approver", f"Somebody other than {run.requested_by.name} has to approve or reject it by {until}."
+    return ("Operator", asked) if asked and not run.ending else (None, None)
