@@ -29,7 +29,9 @@ def test_it_tells_of_every_cluster_and_every_attempt(connected, tmp_path):
     done = rollout.run("c0")
     assert report["runs"][0]["downtime"] == app.call("GET", f"runs/{done.id}/report").json()["downtime"]
     assert [entry["sequence"] for entry in report["journal"]] == list(range(1, rollout.rollout.journal_length + 1))
-    assert re.search(rf"\| fleet/c0 \| succeeded \| {done.plan.hash} \| approver \| \d+ min.*: from .* to ", markdown)
+    assert re.search(
+        rf"\| fleet/c0 \| succeeded \| {done.plan.hash} \| stand-in approver \| \d+ min.*from off to on", markdown
+    )
     for said in (
         "> Simulated",
         "- **Clusters:** 1 succeeded, 1 blocked",
@@ -49,7 +51,7 @@ def test_the_console_links_to_reports_that_have_file_names(connected):
     rollout = RolloutHarness(app)
 
     for kind, name in {"rollouts": rollout.id, "runs": rollout.member("c0")["run"]}.items():
-        links = re.findall(r'href="/api/([^"]+)"', app.call("GET", f"console/{kind}/{name}").body.decode())
+        links = re.findall(r'href="/api/([^"]+/report[^"]*)"', app.call("GET", f"console/{kind}/{name}").body.decode())
         assert [app.call("GET", link).headers["content-disposition"] for link in links] == [
             f'inline; filename="aks-cutover-{name}.html"',
             f'attachment; filename="aks-cutover-{name}.md"',
