@@ -3,12 +3,14 @@
 import logging
 
 import grpc
-from durabletask.client import TaskHubGrpcClient
+from durabletask.client import OrchestrationStatus, TaskHubGrpcClient
 
 from shared.models.run import OrchestratedRecord, Run
 from shared.models.turns import Lease
 
 log = logging.getLogger(__name__)
+
+ENDED = {OrchestrationStatus.COMPLETED, OrchestrationStatus.FAILED, OrchestrationStatus.TERMINATED}
 
 
 def launch(client: TaskHubGrpcClient, run: OrchestratedRecord) -> None:

@@ -17,6 +17,9 @@ param location string
 @maxLength(36)
 param clientId string
 
+@description('Comma-separated client ids of the pipelines and other programs that may call the app.')
+param allowedClients string = ''
+
 @description('Comma-separated addresses that alerts go to.')
 param alertEmails string = ''
 
@@ -118,6 +121,7 @@ module app 'modules/app.bicep' = {
     location: location
     tags: tags
     clientId: clientId
+    allowedClients: commaSeparated(toLower(allowedClients))
     appIdentityId: identities.outputs.app.id
     signInIdentityId: identities.outputs.signIn.id
     packagesUrl: storage.outputs.packagesUrl
@@ -128,6 +132,7 @@ module app 'modules/app.bicep' = {
       clientId: clientId
       armEndpoint: environment().resourceManager
       subscriptionIds: subscriptionIds
+      runbooks: commaSeparated(runbooks)
       appIdentityClientId: identities.outputs.app.clientId
       signInIdentityClientId: identities.outputs.signIn.clientId
       storageEndpoints: storage.outputs.endpoints

@@ -19,6 +19,10 @@ _FIELDS = ("run", "rollout", "cluster", "sequence", "kind", "state", "step", "co
 log = logging.getLogger(__name__)
 _run: ContextVar[str | None] = ContextVar("run", default=None)
 
+# The SDKs log the headers of every request and each call of the engine, which would be most of the bill for logs.
+_sdks = logging.getLogger("azure")
+_sdks.setLevel(max(_sdks.level, logging.WARNING))
+
 
 def journal(record: OrchestratedRecord, committed: Iterable[Write]) -> None:
     """Logs a run's or a rollout's new entries, each as one line of JSON that no message can break out of."""
@@ -30,7 +34,8 @@ def journal(record: OrchestratedRecord, committed: Iterable[Write]) -> None:
             line = record.model_dump(include={"id", "runbook", "cluster", "rollout"})
             line |= {name: entry[name] for name in _FIELDS if name in entry}
             line["message"] = redact(entry["message"])[:MAX_MESSAGE]
-            log.info("%s%s", JOURNAL_LINE, json.dumps(line))
+            # The host blanks a trace from `key=` or `Token=` up to the next quote, and that quote's backslash too.
+            log.info("%s%s", JOURNAL_LINE, json.dumps(line).replace("=", r"\u003d"))
 
 
 @contextmanager
@@ -59,5 +64,3 @@ def _install() -> None:
         return record
 
     logging.setLogRecordFactory(naming_the_run)
-    # It logs the headers of every request to the store, which would be most of the bill for logs.
-    logging.getLogger("azure.core.pipeline.policies.http_logging_policy").setLevel(logging.WARNING)

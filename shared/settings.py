@@ -36,6 +36,8 @@ class Settings(BaseModel, frozen=True):
     allow_self_approval: bool = False
     # Unset: any that the app's identity can reach.
     subscriptions: tuple[Guid, ...] = ()
+    # The runbooks whose roles the deployment has assigned, and whose rights `doctor` expects. Unset: all.
+    assigned_roles: tuple[str, ...] = ()
     # Shown at the top of every page of the console, and of the reports that the app makes.
     banner: Annotated[str, Field(max_length=200)] = ""
     approval_wait_hours: Hours = 72
@@ -68,7 +70,7 @@ class Settings(BaseModel, frozen=True):
     retention_days: Annotated[float | None, Field(ge=1, le=36_500)] = None
     state_dir: Path = Path("~/.local/state/aks-cutover")
 
-    @field_validator("audiences", "subscriptions", mode="before")
+    @field_validator("audiences", "subscriptions", "assigned_roles", mode="before")
     @classmethod
     def _between_commas(cls, given: Any) -> Any:
         if not isinstance(given, str):

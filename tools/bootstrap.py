@@ -33,6 +33,7 @@ BICEP = ["bicep=0.29.47"]
 TEST_PROGRAMS = ["nodejs=22", "etcd", "kubernetes-server=1.34", "kubernetes-client=1.34", "prometheus", HELM]
 AZURITE = "azurite@3.35.0"
 AZURE_CLI = "azure-cli==2.91.0"
+WORKER = "azure-functions-worker==1.1.9"
 
 
 def run(*command: object, **environment: str) -> None:
@@ -45,7 +46,9 @@ def succeeds(*command: str) -> bool:
 
 def once(folder: Path, what: str, inputs: object, build: Callable[[], None]) -> None:
     stamp = folder / f".stamp-{what.replace(' ', '-')}"
-    digest = hashlib.sha256(repr((inputs, str(ROOT))).encode()).hexdigest()
+    # What is installed holds its own path. Checkouts that link to one .tools share it, and must not each rebuild it.
+    home = ROOT if folder == VENV else TOOLS.resolve().parent
+    digest = hashlib.sha256(repr((inputs, str(home))).encode()).hexdigest()
     if stamp.exists() and stamp.read_text() == digest:
         return
     print(f"Installing {what} ...", file=sys.stderr, flush=True)
@@ -89,6 +92,11 @@ def get_project(target: str) -> None:
     if not (VENV / "bin/python").exists():
         uv("venv", "--clear", "--python", python_313(), VENV)
     uv("pip", "install", "--python", VENV, "--compile-bytecode", "-c", "constraints.txt", "-e", target)
+
+
+def get_worker_messages() -> None:
+    """The one package that has the Functions host's protobuf messages. The tests read it, and never import it."""
+    uv("pip", "install", "--python", VENV, "--no-deps", "--target", VENV / "worker", WORKER)
 
 
 def get_azurite() -> None:
@@ -147,6 +155,7 @@ def main() -> None:
     if "--tests" in sys.argv:
         programs = TOOLS / "programs"
         once(VENV, "test libraries", project, lambda: get_project(".[dev]"))
+        once(VENV, "the Functions host messages", WORKER, get_worker_messages)
         once(programs, "Node, Kubernetes, Helm and Prometheus", TEST_PROGRAMS, lambda: conda(programs, TEST_PROGRAMS))
         once(TOOLS / "azurite", "Azurite", AZURITE, get_azurite)
         once(TOOLS / "az", "Azure CLI", AZURE_CLI, get_azure_cli)

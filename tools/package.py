@@ -1,11 +1,14 @@
 """package.py [FOLDER]: builds FOLDER/app, which azd deploys, and FOLDER/aks-cutover.zip of the same files.
 
-The same sources give the same zip, byte for byte. Azure installs requirements.txt when it is deployed.
+ENGINE is azd's option of that name. The same sources give the same zip, byte for byte.
+Azure installs requirements.txt when it is deployed.
 """
 
 from __future__ import annotations
 
 import hashlib
+import json
+import os
 import shutil
 import struct
 import sys
@@ -16,7 +19,7 @@ from pathlib import Path
 from bootstrap import HELM_PREFIX, HELM_SHA256, ROOT
 
 FILES = ["LICENSE", "function_app.py", "host.json", "requirements.txt"]
-FOLDERS = ["activities", "orchestrators", "shared", "triggers"]
+FOLDERS = ["activities", "orchestrators", "shared", "triggers", "infra/roles"]
 HELM = "bin/helm"
 
 _ELF_64_LITTLE_ENDIAN = b"\x7fELF\x02\x01"
@@ -51,6 +54,19 @@ def files_in(folder: Path) -> Iterator[Path]:
         yield from files_in(path) if path.is_dir() else [path]
 
 
+def host_json(engine: str) -> bytes:
+    """Azure's scale controller reads the file and not the app's settings, so it would watch the wrong queues."""
+    written = (ROOT / "host.json").read_bytes()
+    if engine == "storage":
+        return written
+    if engine != "scheduler":
+        raise Unfit(f"ENGINE is {engine!r}, and has to be storage or scheduler.")
+    host = json.loads(written)
+    provider = {"type": "azureManaged", "connectionStringName": "SCHEDULER_CONNECTION"}
+    host["extensions"]["durableTask"]["storageProvider"] = provider
+    return json.dumps(host, indent=2).encode()
+
+
 def contents() -> dict[str, Path]:
     """By name in the package."""
     check_helm(HELM_PREFIX / HELM, HELM_SHA256)
@@ -63,17 +79,17 @@ def contents() -> dict[str, Path]:
     }
 
 
-def build(destination: Path) -> Path:
+def build(destination: Path, engine: str) -> Path:
     folder, archive = destination / "app", destination / "aks-cutover.zip"
     # First, so that a build that fails leaves no earlier package to be deployed by mistake.
     shutil.rmtree(folder, ignore_errors=True)
     archive.unlink(missing_ok=True)
-    sources = contents()
+    files = {name: source.read_bytes() for name, source in contents().items()} | {"host.json": host_json(engine)}
     folder.mkdir(parents=True)
     unfinished = archive.with_suffix(".part")
     with zipfile.ZipFile(unfinished, "w") as package:
-        for name, source in sorted(sources.items()):
-            content, mode = source.read_bytes(), 0o755 if name == HELM else 0o644
+        for name, content in sorted(files.items()):
+            mode = 0o755 if name == HELM else 0o644
             (folder / name).parent.mkdir(parents=True, exist_ok=True)
             (folder / name).write_bytes(content)
             (folder / name).chmod(mode)
@@ -85,7 +101,7 @@ def build(destination: Path) -> Path:
 
 if __name__ == "__main__":
     try:
-        built = build(Path(sys.argv[1]) if len(sys.argv) > 1 else ROOT / "dist")
+        built = build(Path(sys.argv[1]) if len(sys.argv) > 1 else ROOT / "dist", os.environ.get("ENGINE") or "storage")
     except Unfit as error:
         sys.exit(f"No package: {error}")
     print(f"{built}: {built.stat().st_size / 1e6:.1f} MB, SHA-256 {hashlib.sha256(built.read_bytes()).hexdigest()}")

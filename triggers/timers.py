@@ -90,10 +90,11 @@ def _watch_clusters(app: services.Services, runs: dict[str, Run], failed: list[s
 
 
 @blueprint.timer_trigger(arg_name="timer", schedule="0 */30 * * * *", run_on_startup=False, use_monitor=False)
-def retention(timer: func.TimerRequest) -> None:
+@blueprint.durable_client_input(client_name="client")
+def retention(timer: func.TimerRequest, client: df.SyncDurableFunctionsClient) -> None:
     app = services.current()
     if app.settings.retention_days:
-        prune(app.run_store.store, app.clock.now() - timedelta(days=app.settings.retention_days))
+        prune(app.run_store.store, client, app.clock.now() - timedelta(days=app.settings.retention_days))
 
 
 @contextmanager

@@ -38,6 +38,8 @@ class Backend(InMemoryOrchestrationBackend):
         self._executions: dict[str, object] = {}
         self._parents: dict[str, tuple[str, int]] = {}
         self.longest_history = 0
+        # Azure keeps them until they are purged.
+        self.keeps_finished_children = False
         # Sees each history before it is thrown away.
         self.on_history: Callable[[list[pb.HistoryEvent]], None] = lambda events: None
 
@@ -142,7 +144,8 @@ class Backend(InMemoryOrchestrationBackend):
             return
         parent_id, task_id = self._parents.pop(instance_id)
         # Its parent has its result from here on, and a long-lived host would otherwise keep them all.
-        del self._instances[instance_id]
+        if not self.keeps_finished_children:
+            del self._instances[instance_id]
         if child.status == pb.ORCHESTRATION_STATUS_COMPLETED:
             event = helpers.new_sub_orchestration_completed_event(task_id, child.output)
         else:

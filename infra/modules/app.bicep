@@ -1,9 +1,10 @@
-import { audiences } from 'settings.bicep'
+import { audiences, clients } from 'settings.bicep'
 
 param name string
 param location string
 param tags object
 param clientId string
+param allowedClients string[]
 param appIdentityId string
 param signInIdentityId string
 param packagesUrl string
@@ -50,6 +51,8 @@ resource site 'Microsoft.Web/sites@2023-12-01' = {
         instanceMemoryMB: 2048
         maximumInstanceCount: 40
         alwaysReady: alwaysReady ? [{ name: 'durable', instanceCount: 1 }] : []
+        // The default for Python is 1, which gives each request that overlaps another a cold instance.
+        triggers: { http: { perInstanceConcurrency: 16 } }
       }
     }
     siteConfig: {
@@ -76,7 +79,8 @@ resource signIn 'Microsoft.Web/sites/config@2023-12-01' = {
       unauthenticatedClientAction: 'RedirectToLoginPage'
       redirectToProvider: 'azureactivedirectory'
       // Event Grid brings a key of its own. The rest of /runtime/webhooks is Durable's management API.
-      excludedPaths: ['/runtime/webhooks/EventGrid']
+      // Both spellings are in use, and it is not documented whether this list ignores letter case.
+      excludedPaths: ['/runtime/webhooks/EventGrid', '/runtime/webhooks/eventgrid']
     }
     identityProviders: {
       azureActiveDirectory: {
@@ -87,7 +91,11 @@ resource signIn 'Microsoft.Web/sites/config@2023-12-01' = {
           // This name makes the platform sign in with a managed identity, and not with a secret.
           clientSecretSettingName: 'OVERRIDE_USE_MI_FIC_ASSERTION_CLIENTID'
         }
-        validation: { allowedAudiences: audiences(clientId) }
+        validation: {
+          allowedAudiences: audiences(clientId)
+          // Otherwise any program that got a token on a person's behalf could approve as that person.
+          defaultAuthorizationPolicy: { allowedApplications: clients(clientId, allowedClients) }
+        }
       }
     }
     login: {

@@ -1,4 +1,4 @@
-// Defines every role in one subscription, and assigns those that were asked for.
+// Defines the roles that were asked for in one subscription, and assigns them.
 targetScope = 'subscription'
 
 import { grantCondition } from 'grant-conditions.bicep'
@@ -18,18 +18,26 @@ var roles = {
   'enable-agic': loadJsonContent('../roles/enable-agic.json')
   'capsule-upgrade': loadJsonContent('../roles/capsule-upgrade.json')
 }
+// Azure refuses a whole role over one action that it does not know, so one that nobody needs is not risked.
+var wanted = union(runbooks, empty(surveyors) ? [] : ['survey'])
 var conditions = toObject(runbooks, name => name, name => grantCondition(roles[name], grantableRoles, appPrincipalId))
 
 resource definitions 'Microsoft.Authorization/roleDefinitions@2022-04-01' = [
-  for role in items(roles): {
-    name: guid(subscription().id, suffix, role.key)
+  for name in wanted: {
+    name: guid(subscription().id, suffix, name)
     properties: {
       // A name has to be unique in the whole tenant.
-      roleName: 'aks-cutover ${role.key} (${uniqueString(subscription().id, suffix)})'
-      description: role.value.description
+      roleName: 'aks-cutover ${name} (${uniqueString(subscription().id, suffix)})'
+      description: roles[name].description
       type: 'CustomRole'
       assignableScopes: [subscription().id]
-      permissions: [{ actions: role.value.actions, dataActions: role.value.dataActions }]
+      permissions: [
+        {
+          actions: roles[name].actions
+          notActions: roles[name].?notActions ?? []
+          dataActions: roles[name].dataActions
+        }
+      ]
     }
   }
 ]

@@ -4,6 +4,7 @@ type Given = {
   clientId: string
   armEndpoint: string
   subscriptionIds: string[]
+  runbooks: string[]
   appIdentityClientId: string
   signInIdentityClientId: string
   storageEndpoints: object
@@ -19,6 +20,11 @@ type Given = {
 @export()
 func audiences(clientId string) string[] => [clientId, 'api://${clientId}']
 
+@description('The programs whose tokens are taken: the app itself, Azure CLI, and any further ones.')
+@export()
+func clients(clientId string, further string[]) string[] =>
+  union([clientId, '04b07795-8ddb-461a-bbee-02f9e1bf7b46'], further)
+
 // Only the app's own. A WEBSITE_AUTH_ENABLED from here would make it trust a header that anyone can send.
 func own(further object) object =>
   toObject(
@@ -32,6 +38,7 @@ func withoutBlanks(settings object) object =>
 
 func origin(url string) string => 'https://${split(url, '/')[2]}'
 
+// tools/package.py writes the same provider into host.json, which is all that Azure's scale controller reads.
 func scheduler(endpoint string, identityClientId string) object =>
   empty(endpoint)
     ? {}
@@ -63,6 +70,7 @@ func appSettings(given Given) object =>
       CUTOVER_TENANT_ID: given.tenantId
       CUTOVER_AUDIENCES: join(audiences(given.clientId), ',')
       CUTOVER_SUBSCRIPTIONS: join(given.subscriptionIds, ',')
+      CUTOVER_ASSIGNED_ROLES: join(given.runbooks, ',')
       CUTOVER_ARM_ENDPOINT: origin(given.armEndpoint)
       CUTOVER_EVENT_TOPIC: given.topicEndpoint
       CUTOVER_ALLOW_APP_APPROVAL: given.allowAppApproval ? 'true' : ''

@@ -18,6 +18,7 @@ GIVEN = {
     "clientId": "c11e0000-0000-4000-8000-000000000000",
     "armEndpoint": "https://management.example/",
     "subscriptionIds": ["11111111-0000-4000-8000-000000000000", "22222222-0000-4000-8000-000000000000"],
+    "runbooks": ["vnet-integration", "blue-green"],
     "appIdentityClientId": "app-identity",
     "signInIdentityClientId": "sign-in-identity",
     "storageEndpoints": {kind: f"https://store.{kind}.example/" for kind in ("blob", "queue", "table")},
@@ -68,6 +69,7 @@ def evaluated():
         "widerConditions": _conditions([FURTHER_ROLE]),
         "plainSettings": f"appSettings(json('{json.dumps(GIVEN)}'))",
         "fullSettings": f"appSettings(json('{json.dumps(EVERY_OPTION)}'))",
+        "callers": "{ plain: clients('own', []), more: clients('own', ['pipeline', 'own']) }",
         "lists": "{ empty: commaSeparated(''), untidy: commaSeparated(' a, b,,a ,') }",
     }
     with TemporaryDirectory() as name:
@@ -79,7 +81,7 @@ def evaluated():
         (folder / "values.bicepparam").write_text(
             "using 'values.bicep'\n"
             f"import {{ grantCondition }} from '{modules}/grant-conditions.bicep'\n"
-            f"import {{ appSettings }} from '{modules}/settings.bicep'\n"
+            f"import {{ appSettings, clients }} from '{modules}/settings.bicep'\n"
             f"import {{ commaSeparated }} from '{modules}/lists.bicep'\n"
             + "".join(f"param {name} = {expression}\n" for name, expression in expressions.items())
         )
@@ -98,5 +100,5 @@ def _conditions(further):
 
 def right(role, scope, conditions="conditions"):
     """What roles.bicep assigns, as a world file says it."""
-    granted = {name: ROLES[role][name] for name in ("actions", "dataActions")}
+    granted = {name: ROLES[role].get(name, []) for name in ("actions", "notActions", "dataActions")}
     return {"scope": scope, **granted, "condition": evaluated()[conditions][role] or None}

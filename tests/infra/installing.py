@@ -8,7 +8,7 @@ import venv
 
 from tests.support.programs import ROOT, TOOLS
 
-APP_FOLDERS = ["activities", "orchestrators", "shared", "triggers"]
+APP_FOLDERS = ["activities", "orchestrators", "shared", "triggers", "infra/roles"]
 ASSETS = [f"triggers/planted/{name}" for name in ("page.html", "page.html.j2", "static/look.css", "static/live.js")]
 
 

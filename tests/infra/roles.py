@@ -40,7 +40,7 @@ def assert_enough_and_no_more(name, use_role, fixture):
     used = asked[tuple(role["actions"])]
     listed = [*role["actions"], *role["dataActions"], *role["grants"].values()]
     explained = {found for pattern in role["unexercised"] for found in fnmatch.filter(listed, pattern)}
-    unused = {found for found in listed if found.lower() not in used}
+    unused = {found for found in listed if not fnmatch.filter(used, found.lower())}
     assert unused == explained, f"Give a reason under `unexercised`, or take one out: {unused ^ explained}"
 
 

@@ -17,6 +17,8 @@ from tests.support.programs import ROOT
 from tests.support.worlds import CLUSTER
 
 FORGED = logs.JOURNAL_LINE + json.dumps({"id": "forged", "kind": "state", "state": "needs_attention"})
+# What the Functions host does to every trace, for some of the words that it looks for.
+HIDDEN_BY_THE_HOST = re.compile(r"""(?i)(key|token|server|password)=[^<"']*""")
 FIELD = r'tostring\(entry\["(\w+)"\]\)'
 
 
@@ -26,6 +28,7 @@ def rows(alert, caplog):
     assert table == "traces"
     # A collector may take each line of a record for a trace of its own.
     found = [{"message": line} for record in caplog.records for line in record.getMessage().splitlines()]
+    found = [{"message": HIDDEN_BY_THE_HOST.sub("[Hidden Credential]", row["message"])} for row in found]
     for operator in operators:
         if match := re.fullmatch(r'where message startswith_cs "(.*)"', operator):
             found = [row for row in found if row["message"].startswith(match[1])]
@@ -100,6 +103,20 @@ def test_nothing_that_a_person_or_azure_says_forges_a_line_or_leaks_a_secret(har
     assert [secret for secret in (CLUSTER_TOKEN, "eyJ", "SignedPart") if secret in caplog.text] == []
 
 
+def test_the_hosts_search_for_credentials_leaves_a_line_whole(harness, caplog):
+    harness = harness()
+
+    def refusing(request):
+        if request.is_write:
+            raise arm_error(400, "Refused", 'The taint key="pool" is not allowed.')
+
+    harness.cloud.before = refusing
+    parked = harness.migrate()
+
+    assert 'key="pool"' in parked.reason
+    assert [row["reason"] for row in rows("needs-attention", caplog)] == [parked.reason]
+
+
 def test_whatever_an_activity_logs_names_its_run(harness, caplog, monkeypatch):
     harness = harness()
     harness.approved()
@@ -145,5 +162,6 @@ def test_each_query_is_deployed_and_the_host_neither_filters_nor_samples_its_lin
             f" {column} = " in path.read_text() for path in INFRA.glob("alerts/*") if "traces" in path.read_text()
         )
     assert host["logLevel"]["default"] == "Information"
-    assert not [category for category in host["logLevel"] if category.startswith(("Function", "Host"))]
+    quieter = {category for category, level in host["logLevel"].items() if level != "Information"}
+    assert quieter == {"Azure.Core", "DurableTask", "Host.Triggers.DurableTask"}
     assert {"Request", "Trace"} <= set(host["applicationInsights"]["samplingSettings"]["excludedTypes"].split(";"))

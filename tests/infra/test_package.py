@@ -12,7 +12,7 @@ import pytest
 from packaging.requirements import Requirement
 
 from activities.runbooks.catalog import STEP_KINDS
-from tests.infra.compiler import INFRA
+from tests.infra.compiler import INFRA, evaluated
 from tests.infra.installing import ASSETS, app_files, clean_python, copy_of_the_checkout, pip, run
 from tests.support.programs import ROOT, TOOLS
 
@@ -33,8 +33,8 @@ def checkout_with_helm(folder):
     return checkout
 
 
-def build(checkout):
-    run(sys.executable, "tools/package.py", cwd=checkout)
+def build(checkout, engine=""):
+    run(sys.executable, "tools/package.py", cwd=checkout, ENGINE=engine)
     return checkout / "dist/aks-cutover.zip"
 
 
@@ -51,6 +51,7 @@ def test_the_zip_has_the_app_and_helm_and_runs_on_its_requirements_alone(tmp_pat
     assert "Apache License" in (root / "licenses/helm/LICENSE").read_text()
     assert len(licences) > 100
     assert {entry.date_time for entry in entries.values()} == {(1980, 1, 1, 0, 0, 0)}
+    assert (root / "host.json").read_bytes() == (ROOT / "host.json").read_bytes()
     assert run("diff", "--recursive", root, checkout / "dist/app", cwd=tmp_path) == ""
 
     (root / "bin/helm").chmod(entries["bin/helm"].external_attr >> 16 & 0o777)
@@ -90,6 +91,20 @@ def test_another_helm_stops_the_build_and_leaves_no_package(tmp_path, program, p
         build(tmp_path)
 
     assert list((tmp_path / "dist").iterdir()) == []
+
+
+def test_the_packaged_host_json_names_the_engine_that_azd_was_given(tmp_path):
+    checkout, settings = checkout_with_helm(tmp_path), evaluated()["fullSettings"]
+    expected = json.loads((ROOT / "host.json").read_text())
+    expected["extensions"]["durableTask"]["storageProvider"] = {
+        name.rpartition("__")[2]: value for name, value in settings.items() if "__storageProvider__" in name
+    }
+
+    with zipfile.ZipFile(build(checkout, "scheduler")) as package:
+        assert json.loads(package.read("host.json")) == expected
+    assert json.loads((checkout / "dist/app/host.json").read_text()) == expected
+    with pytest.raises(AssertionError, match="No package: ENGINE is 'schedular'"):
+        build(checkout, "schedular")
 
 
 def test_a_link_stops_the_build(tmp_path):

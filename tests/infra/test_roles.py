@@ -58,7 +58,7 @@ def test_the_survey_role_is_enough_for_every_runbook_and_has_nothing_to_spare(re
     assert_enough_and_no_more("survey", use_the_survey_role, request.getfixturevalue)
 
 
-def test_the_bicep_defines_every_role():
+def test_the_bicep_knows_every_role():
     loaded = re.findall(
         r"'?([\w-]+)'?: loadJsonContent\('../roles/\1.json'\)", (INFRA / "modules/roles.bicep").read_text()
     )
@@ -68,12 +68,15 @@ def test_the_bicep_defines_every_role():
 
 
 @pytest.mark.parametrize("name", ROLES)
-def test_no_role_has_a_wildcard_or_a_way_around_its_limits(name):
+def test_no_role_has_a_way_around_its_limits(name):
     role = ROLES[name]
-    everything = " ".join(role["actions"] + role["dataActions"])
+    # Azure's list of operations lacks identityBindings/read, so only a wildcard can give it.
+    child_reads = f"{KUBERNETES}/*/read"
+    everything = " ".join([action for action in role["actions"] if action != child_reads] + role["dataActions"])
     ways_around = r"\*|AdminCredential|accessProfiles|runCommand|roleDefinitions|federatedIdentity|impersonate|/exec/"
 
     assert re.findall(f"(?i){ways_around}|{KUBERNETES}/delete|publicIPAddresses/delete", everything) == []
+    assert not Right(**right(name, "/")).allows(f"{KUBERNETES}/accessProfiles/read", {})
     assert ("/secrets/" in everything) == (name == "capsule-upgrade")
     assert bool(evaluated()["conditions"][name]) == bool(re.search("roleAssignments/(write|delete)", everything))
 

@@ -49,6 +49,26 @@ def test_the_app_is_python_313_on_flex_consumption():
     assert configuration["deployment"]["storage"]["authentication"]["type"] == "UserAssignedIdentity"
 
 
+def test_requests_that_overlap_share_an_instance_that_has_a_thread_for_each():
+    scaling = only("Microsoft.Web/sites")["properties"]["functionAppConfig"]["scaleAndConcurrency"]
+    threads = int(evaluated()["plainSettings"]["PYTHON_THREADPOOL_THREAD_COUNT"])
+
+    assert 1 < scaling["triggers"]["http"]["perInstanceConcurrency"] <= threads
+
+
+def test_the_extensions_come_from_the_bundle_that_is_supported_in_production():
+    assert HOST["extensionBundle"] == {"id": "Microsoft.Azure.Functions.ExtensionBundle", "version": "[4.38.1, 5.0.0)"}
+
+
+def test_core_tools_gets_the_worker_settings_that_azure_does():
+    sample = json.loads((ROOT / "local.settings.sample.json").read_text())["Values"]
+    deployed = evaluated()["plainSettings"]
+    workers = {name: value for name, value in deployed.items() if name.startswith(("PYTHON_", "AZURE_FUNCTIONS_"))}
+
+    assert len(workers) > 1
+    assert workers.items() <= sample.items()
+
+
 def test_nothing_has_a_key_or_a_password():
     assert only("Microsoft.Storage/storageAccounts")["properties"]["allowSharedKeyAccess"] is False
     assert only("Microsoft.EventGrid/topics")["properties"]["disableLocalAuth"] is True
@@ -65,7 +85,10 @@ def test_sign_in_is_required_everywhere_but_on_event_grids_path():
     secret = authentication["identityProviders"]["azureActiveDirectory"]["registration"]["clientSecretSettingName"]
 
     assert authentication["platform"]["enabled"] is authentication["globalValidation"]["requireAuthentication"] is True
-    assert authentication["globalValidation"]["excludedPaths"] == ["/runtime/webhooks/EventGrid"]
+    assert authentication["globalValidation"]["excludedPaths"] == [
+        "/runtime/webhooks/EventGrid",
+        "/runtime/webhooks/eventgrid",
+    ]
     assert evaluated()["plainSettings"][secret] == GIVEN["signInIdentityClientId"]
 
 
@@ -77,6 +100,7 @@ def test_the_default_settings():
         "CUTOVER_TENANT_ID": GIVEN["tenantId"],
         "CUTOVER_AUDIENCES": f"{GIVEN['clientId']},api://{GIVEN['clientId']}",
         "CUTOVER_SUBSCRIPTIONS": ",".join(GIVEN["subscriptionIds"]),
+        "CUTOVER_ASSIGNED_ROLES": ",".join(GIVEN["runbooks"]),
         "CUTOVER_ARM_ENDPOINT": "https://management.example",
         "CUTOVER_EVENT_TOPIC": GIVEN["topicEndpoint"],
     }
@@ -182,3 +206,40 @@ def test_the_app_registration_has_the_three_roles_and_admits_the_azure_cli():
 
     assert [role["value"] for role in registration["appRoles"]] == ["Reader", "Operator", "Approver"]
     assert client == {"appId": "04b07795-8ddb-461a-bbee-02f9e1bf7b46", "delegatedPermissionIds": [scope["id"]]}
+
+
+def test_an_administrator_has_something_to_consent_to_and_nobody_else_can_consent():
+    registration = json.loads((INFRA / "app-registration.json").read_text())
+    [graph] = registration["requiredResourceAccess"]
+    openid, profile, email = "37f7f235", "14dad69e", "64a6cdd6"
+
+    assert graph["resourceAppId"] == "00000003-0000-0000-c000-000000000000"
+    assert [(scope["id"][:8], scope["type"]) for scope in graph["resourceAccess"]] == [
+        (scope, "Scope") for scope in (openid, profile, email)
+    ]
+    assert [scope["type"] for scope in registration["api"]["oauth2PermissionScopes"]] == ["Admin"]
+
+
+def test_tokens_are_taken_only_from_the_app_itself_the_azure_cli_and_named_clients():
+    entra = only("Microsoft.Web/sites/config")["properties"]["identityProviders"]["azureActiveDirectory"]
+    [cli] = json.loads((INFRA / "app-registration.json").read_text())["api"]["preAuthorizedApplications"]
+
+    assert entra["validation"]["defaultAuthorizationPolicy"]["allowedApplications"] == (
+        "[__bicep.clients(parameters('clientId'), parameters('allowedClients'))]"
+    )
+    assert evaluated()["callers"] == {"plain": ["own", cli["appId"]], "more": ["own", cli["appId"], "pipeline"]}
+
+
+def test_only_the_roles_that_are_assigned_are_defined():
+    roles = template("main.bicep")["resources"]["roles"]["properties"]["template"]
+
+    assert only("Microsoft.Authorization/roleDefinitions")["copy"]["count"] == "[length(variables('wanted'))]"
+    assert roles["variables"]["wanted"] == (
+        "[union(parameters('runbooks'), if(empty(parameters('surveyors')), createArray(), createArray('survey')))]"
+    )
+
+
+def test_a_role_is_defined_with_what_it_leaves_out():
+    [permissions] = only("Microsoft.Authorization/roleDefinitions")["properties"]["permissions"]
+
+    assert [name for name, value in permissions.items() if name in value] == ["actions", "notActions", "dataActions"]
