@@ -2,9 +2,12 @@ import azure.durable_functions as df
 
 from activities.blueprint import STEP_ACTIVITIES
 from activities.blueprint import blueprint as activities
+from activities.doctor.engine import blueprint as probe_activity
+from orchestrators.probe import blueprint as probe
 from orchestrators.rollout import blueprint as rollout
 from orchestrators.run import blueprint as run
 from orchestrators.step import blueprint_for
+from triggers.api.doctor import blueprint as doctor_api
 from triggers.api.openapi import blueprint as openapi
 from triggers.api.rollouts import blueprint as rollouts_api
 from triggers.api.runs import blueprint as runs_api
@@ -20,4 +23,6 @@ step = blueprint_for(STEP_ACTIVITIES)
 for blueprint in (runs_api, rollouts_api, cluster_events, watchdog, rollout, run, step, activities):
     app.register_functions(blueprint)
 for blueprint in (openapi, console_home, console_runs, console_rollouts, console_sign_in):
+    app.register_functions(blueprint)
+for blueprint in (doctor_api, probe, probe_activity):
     app.register_functions(blueprint)

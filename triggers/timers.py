@@ -50,6 +50,7 @@ def watchdog(timer: func.TimerRequest, client: df.SyncDurableFunctionsClient) ->
         free_dead_locks(app.run_store)
     if app.outbox:
         app.outbox.flush()
+    app.heartbeats.note_round(failed)
     if failed:
         raise RuntimeError(f"Could not look after {', '.join(failed[:10])}. The log has the cause.")
 

@@ -26,14 +26,19 @@ def inputs_for(
     as_written: bool = False,
 ) -> Iterator[PlanInputs]:
     """`as_written` keeps to a world's own manifests, where a plan would start a control plane for its dry runs."""
+    with services_for(world, dry_runs=not (survey or as_written)) as app:
+        arm_cache = ArmCache(app.arm, bulk=survey or bulk)
+        yield PlanInputs(arm_cache, app.kube, app.settings, app.clock.now(), survey=survey, window=window)
+
+
+@contextmanager
+def services_for(world: Path | None, *, dry_runs: bool = False) -> Iterator[Services]:
     settings = Settings.from_environment(os.environ)
     with ExitStack() as stack:
         if world is None:
-            app = Services(settings, WallClock(), azure_credential(os.environ), SqliteStore())
+            yield Services(settings, WallClock(), azure_credential(os.environ), SqliteStore())
         else:
-            app = _simulated(stack, settings, world, dry_runs=not (survey or as_written))
-        arm_cache = ArmCache(app.arm, bulk=survey or bulk)
-        yield PlanInputs(arm_cache, app.kube, app.settings, app.clock.now(), survey=survey, window=window)
+            yield _simulated(stack, settings, world, dry_runs=dry_runs)
 
 
 def _simulated(stack: ExitStack, settings: Settings, world: Path, *, dry_runs: bool) -> Services:

@@ -5,10 +5,11 @@ import logging
 import os
 import sys
 from collections.abc import Callable
+from typing import Annotated
 
 import typer
 
-from aks_cutover.cli import inspecting, rehearsing, rollouts, runs, serving
+from aks_cutover.cli import doctor, inspecting, rehearsing, rollouts, runs, serving
 from aks_cutover.cli.exits import Exit
 from aks_cutover.cli.terminal import complain
 
@@ -22,6 +23,23 @@ app = typer.Typer(
 )
 
 
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        from importlib.metadata import version
+
+        print(f"aks-cutover {version('aks-cutover')}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_print_version, is_eager=True, help="Show the version and exit.")
+    ] = False,
+) -> None:
+    pass
+
+
 def _panel(title: str, *commands: Callable[..., None]) -> None:
     for command in commands:
         app.command(command.__name__.removesuffix("_runs"), rich_help_panel=title)(command)
@@ -29,7 +47,7 @@ def _panel(title: str, *commands: Callable[..., None]) -> None:
 
 _panel("Try it, with nothing but this machine", rehearsing.demo, rehearsing.rehearse)
 _panel("Look, without changing anything", inspecting.runbooks, inspecting.plan, inspecting.survey, inspecting.snapshot)
-_panel("Run the app", serving.serve)
+_panel("Run the app", serving.serve, doctor.doctor)
 _panel("Drive runs through the app", *runs.COMMANDS)
 app.add_typer(rollouts.app, name="rollout", rich_help_panel="Many clusters")
 

@@ -3,7 +3,7 @@
 import re
 from urllib.parse import urlencode
 
-from aks_cutover.simulator import authorization, graph, groups, linked_rights, operations, policies
+from aks_cutover.simulator import authorization, graph, groups, linked_rights, operations, policies, provider_operations
 from aks_cutover.simulator.authorization import may, require
 from aks_cutover.simulator.cluster_body import shown
 from aks_cutover.simulator.provider import Context
@@ -26,6 +26,8 @@ def answer(context: Context, request: Request) -> Response:
         return _page(context, request, [_subscription(found) for found in world.subscriptions])
     if path == graph.PATH:
         return graph.answer(world, request)
+    if path.startswith(provider_operations.PATH) and request.method == "GET":
+        return provider_operations.answer(world, request)
     if path.startswith("/subscriptions/") and (subscription := path.split("/")[2]) not in world.subscriptions:
         raise arm_error(404, "SubscriptionNotFound", f"The simulated world has no subscription {subscription}.")
     if request.method != "GET":

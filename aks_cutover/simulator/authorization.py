@@ -34,8 +34,10 @@ def rights_at(world: World, scope: str) -> list[Right]:
 
 def permissions_at(world: World, scope: str) -> list[Json]:
     """Documented: the answer has no field for the condition on an assignment."""
+    # A world that does not speak of data actions enforces none, and this answer has to agree with that.
+    unsaid = [] if world.simulation.limits_kubernetes else ["*"]
     return [
-        right.model_dump(by_alias=True, exclude={"scope", "condition"}) | {"dataActions": right.data_actions or []}
+        right.model_dump(by_alias=True, exclude={"scope", "condition"}) | {"dataActions": right.data_actions or unsaid}
         for right in rights_at(world, scope)
     ]
 

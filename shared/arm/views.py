@@ -141,10 +141,15 @@ class Lock(Resource):
 class Permission(View):
     actions: list[str] = []
     not_actions: list[str] = []
+    data_actions: list[str] = []
+    not_data_actions: list[str] = []
 
     def allows(self, action: str) -> bool:
         """`notActions` subtract from their own role only. They deny nothing that another role gives."""
         return _matches(action, self.actions) and not _matches(action, self.not_actions)
+
+    def allows_data(self, action: str) -> bool:
+        return _matches(action, self.data_actions) and not _matches(action, self.not_data_actions)
 
 
 def _matches(action: str, patterns: list[str]) -> bool:

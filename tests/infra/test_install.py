@@ -41,3 +41,4 @@ def test_an_install_runs_the_demo_and_takes_one_name_in_site_packages(tmp_path, 
     assert "License-Expression: MIT" in (metadata / "METADATA").read_text()
 
     assert "succeeded" in run(python / "bin/aks-cutover", "demo", cwd=tmp_path).lower()
+    assert "ok     role-actions" in run(python / "bin/aks-cutover", "doctor", "--world", "demo", cwd=tmp_path)
