@@ -50,6 +50,7 @@ def watchdog(timer: func.TimerRequest, client: df.SyncDurableFunctionsClient) ->
         free_dead_locks(app.run_store)
     if app.outbox:
         app.outbox.flush()
+    app.heartbeats.note_round(failed)
     if failed:
         raise RuntimeError(f"Could not look after {', '.join(failed[:10])}. The log has the cause.")
 
@@ -90,10 +91,11 @@ def _watch_clusters(app: services.Services, runs: dict[str, Run], failed: list[s
 
 
 @blueprint.timer_trigger(arg_name="timer", schedule="0 */30 * * * *", run_on_startup=False, use_monitor=False)
-def retention(timer: func.TimerRequest) -> None:
+@blueprint.durable_client_input(client_name="client")
+def retention(timer: func.TimerRequest, client: df.SyncDurableFunctionsClient) -> None:
     app = services.current()
     if app.settings.retention_days:
-        prune(app.run_store.store, app.clock.now() - timedelta(days=app.settings.retention_days))
+        prune(app.run_store.store, client, app.clock.now() - timedelta(days=app.settings.retention_days))
 
 
 @contextmanager
