@@ -76,10 +76,10 @@ def _vouching(run: Run, step: PlannedStep) -> Iterator[str]:
 
 def _outlook(services: Services, draft: RunTransaction) -> Iterator[str]:
     run = draft.run
-    if run.is_final or run.ending:
-        yield from _way_back(run)
-    elif run.state == "paused":
+    if run.state == "paused":
         yield "It makes no further change until it is resumed. What Azure has begun goes on."
+    elif run.is_final or run.ending:
+        yield from _way_back(run)
     elif run.queued:
         yield "It waits for its wave again."
     else:

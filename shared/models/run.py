@@ -182,8 +182,8 @@ class OrchestratedRecord(BaseModel):
     request_key: str | None = None
     # Since when the watchdog has been adopting it without a turn coming of that.
     stalled_since: datetime | None = None
-    # Tells a form of the console that is posted twice.
-    last_form: str | None = None
+    # Tells a form of the console that is posted twice: a digest of the latest, and its time.
+    last_form: tuple[str, datetime] | None = None
 
     @property
     def is_final(self) -> bool:

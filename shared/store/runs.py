@@ -137,7 +137,7 @@ class RunStore:
 
     def down_runs(self) -> list[Run]:
         """Those whose cluster, or a part of it, is down. Those that need a person come first, then the oldest."""
-        ids = (records.decode(RunReference, item).run for item in self.store.scan(records.DOWN, limit=MAX_PAGE_READS))
+        ids = (records.decode(RunReference, item).run for item in self.store.scan(records.DOWN, "", MAX_PAGE_READS))
         told = [(run.account(), run) for run in map(self.run, ids)]
         down = [(account.actor is None, account.down_since, run) for account, run in told if account.down_since]
         return [run for *_, run in sorted(down, key=lambda found: found[:2])]

@@ -2,6 +2,7 @@
 
 import hashlib
 from collections.abc import Callable
+from datetime import timedelta
 from typing import Any
 from urllib.parse import parse_qsl
 
@@ -19,6 +20,7 @@ from triggers.console.actions import actions_for
 from triggers.console.pages import page, redirect
 
 MAX_FIELDS = 20
+_REPEATED_WITHIN = timedelta(minutes=2)
 _MOVED_ON = "Things have moved on since that page was shown."
 ShowAgain = Callable[[Call, Problem], func.HttpResponse]
 
@@ -65,7 +67,8 @@ def give(command: str, verb: Verb, call: Call, form: Form, transaction: Batch) -
     """Raises, and so stores nothing, unless the command would do what the form's dialog said."""
     record, request, seen = transaction.record, form.read(verb.body), form.fields.get("seen")
     sender = hashlib.sha256(repr((call.caller.id, command, form.fields)).encode()).hexdigest()[:16]
-    if seen and record.last_form == sender:
+    last, last_at = record.last_form or (None, transaction.now)
+    if seen and last == sender and transaction.now - last_at < _REPEATED_WITHIN:
         return
     offered = {action.seen for action in actions_for(call, record) if action.offer.command == command}
     # A pause is never wrong, and may be in a hurry.
@@ -76,4 +79,4 @@ def give(command: str, verb: Verb, call: Call, form: Form, transaction: Batch) -
         raise Refused(f"{_MOVED_ON} {refusal}" if is_stale else str(refusal)) from None
     if is_stale and record.journal_length > journal_length:
         raise Refused(f"{_MOVED_ON} Look at them as they are now.")
-    record.last_form = sender
+    record.last_form = sender, transaction.now

@@ -12,8 +12,10 @@ QUICK = {"grant_settle_minutes": 1}
 
 
 def asking(harness, window=None, faults=None, managed_by="none", **options):
-    app = harness(Shop().lean(), faults=faults, **QUICK | options)
-    app.open(window=window, settle_minutes=1, managed_by=managed_by)
+    shop = Shop().lean()
+    shop.cluster["tags"]["cutover-managed-by"] = managed_by
+    app = harness(shop, faults=faults, **QUICK | options)
+    app.open(window=window, settle_minutes=1)
     return app
 
 
@@ -112,6 +114,7 @@ def failing_start(harness, **options):
 def parked_start(harness):
     app = failing_start(harness, start_retry_hours=0.01)
     app.until_state("needs_attention")
+    app.cloud.faults.failing_starts = 0
     return app
 
 
@@ -165,6 +168,7 @@ def halted(harness, **rules):
     app = wave_asking(harness, Faults(failing_conversions=1), **rules)
     app.campaign.decide()
     app.campaign.until_state("needs_attention")
+    app.cloud.faults.failing_conversions = 0
     return app
 
 
