@@ -6,8 +6,8 @@ from aks_cutover.simulator.faults import Faults
 from tests.support.fleets import Fleet, RolloutHarness, refuse, wave
 from tests.support.worlds import Shop
 
-WINDOW = "Sat 01:00-05:00 UTC"
-IN_THE_WINDOW = datetime(2030, 1, 12, 1, tzinfo=UTC)
+WINDOW = "Mon 14:00-18:00 UTC"
+IN_THE_WINDOW = datetime(2030, 1, 7, 14, tzinfo=UTC)
 QUICK = {"grant_settle_minutes": 1}
 
 
@@ -30,7 +30,7 @@ def asking_for_a_window(harness):
 
 
 def asking_for_a_distant_window(harness):
-    return asking(harness, "2030-01-18T01:00/2030-01-18T05:00 UTC")
+    return asking(harness, WINDOW, approval_valid_hours=1)
 
 
 def converting(harness):
@@ -79,7 +79,7 @@ def failed_conversion(harness, window=None, **options):
 
 
 def failed_conversion_after_the_window(harness):
-    app = failed_conversion(harness, "Sat,Sun 01:00-05:00 UTC", start=IN_THE_WINDOW)
+    app = failed_conversion(harness, "Mon,Tue 14:00-18:00 UTC", start=IN_THE_WINDOW)
     app.wait(hours=5)
     return app
 
@@ -141,7 +141,7 @@ def wave_asking(harness, faults=None, start=IN_THE_WINDOW, fleet=None, **rules):
 
 
 def wave_asking_for_a_window(harness):
-    return wave_asking(harness, window="Sat 09:00-13:00 UTC")
+    return wave_asking(harness, window="Mon 15:00-19:00 UTC")
 
 
 def wave_going(harness):
@@ -173,7 +173,7 @@ def halted(harness, **rules):
 
 
 def halted_after_the_window(harness):
-    app = halted(harness, window=WINDOW)
+    app = halted(harness, window="Mon,Tue 14:00-18:00 UTC")
     app.wait(hours=5)
     return app
 

@@ -2,8 +2,11 @@
 
 import os
 import shutil
+import threading
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
+from functools import partial
+from types import SimpleNamespace
 
 import pytest
 from playwright.sync_api import sync_playwright
@@ -38,11 +41,11 @@ def chromium():
         browser.close()
 
 
-class RolloutContext:
-    """A Night whose methods run on a thread of their own, because Playwright keeps an event loop on this one."""
+class Stage:
+    """A Harness whose methods run on a thread of their own, because Playwright keeps an event loop on this one."""
 
     def __init__(self, world, **options):
-        self._thread = ThreadPoolExecutor(1)
+        self._thread = ThreadPoolExecutor(1, "stage")
         self.harness = self._thread.submit(Harness, world, **options).result()
         self.listener = Listener()
         self.listener.start(handler_for(self.harness.host, simulated=True))
@@ -50,12 +53,19 @@ class RolloutContext:
 
     def __getattr__(self, name):
         found = getattr(self.harness, name)
-        if not callable(found):
-            return found
-        return lambda *arguments, **options: self._thread.submit(found, *arguments, **options).result()
+        return partial(self._on_its_thread, found) if callable(found) else found
+
+    @property
+    def host(self):
+        return SimpleNamespace(run_until=partial(self._on_its_thread, self.harness.host.run_until))
 
     def do(self, function, *arguments, **options):
-        return self._thread.submit(function, self.harness, *arguments, **options).result()
+        return self._on_its_thread(function, self.harness, *arguments, **options)
+
+    def _on_its_thread(self, function, *arguments, **options):
+        if threading.current_thread().name.startswith("stage"):
+            return function(*arguments, **options)
+        return self._thread.submit(function, *arguments, **options).result()
 
     def close(self):
         self.listener.close()

@@ -1,7 +1,7 @@
 """The console in real Chromium."""
 
 import re
-from contextlib import ExitStack, closing
+from contextlib import closing
 
 import pytest
 from aiohttp import web
@@ -11,61 +11,10 @@ from aks_cutover.listener import Listener
 from tests.support.programs import serving
 from tests.triggers.auth.doors import behind_app_service, open_rollout, tenant_on_loopback, until_rollout
 from tests.triggers.auth.issuer import platform_header
-from tests.triggers.console.stage import FOREIGN_NAME, RolloutContext, chromium
+from tests.triggers.console.browsing import PHONE, assert_fits_a_phone, press, refresh
+from tests.triggers.console.stage import FOREIGN_NAME
 
-# Only so that a broken test ends.
-expect.set_options(timeout=30_000)
 HOSTILE = '"><img src=x onerror="document.title=1"><script>document.title=1</script>\u202e'
-PHONE = {"viewport": {"width": 360, "height": 740}, "is_mobile": True, "has_touch": True}
-
-
-@pytest.fixture(scope="module")
-def browser():
-    with chromium() as browser:
-        yield browser
-
-
-@pytest.fixture
-def stage(shop):
-    with ExitStack() as stack:
-        yield lambda **options: stack.enter_context(closing(RolloutContext(shop, **options)))
-
-
-@pytest.fixture
-def visit(browser):
-    """Opens an address under a name. No page may throw, break its policy, or ask another host for anything."""
-    troubles = []
-
-    def open_page(url, name="approver", *, may_break_policy=False, **options):
-        page = stack.enter_context(closing(browser.new_context(**options))).new_page()
-        page.set_default_timeout(30_000)
-        page.on("pageerror", lambda error: troubles.append(error))
-        if not may_break_policy:
-            page.on("console", lambda said: "Content Security Policy" in said.text and troubles.append(said.text))
-            page.on("request", lambda asked: asked.url.startswith("http://127.0.0.1:") or troubles.append(asked.url))
-        page.goto(url)
-        if name:
-            page.get_by_label("Name").fill(name)
-            page.keyboard.press("Enter")
-            expect(page.locator(".who")).to_be_visible()
-        return page
-
-    with ExitStack() as stack:
-        yield open_page
-    assert troubles == []
-
-
-def refresh(page):
-    """As when the tab comes to the front, instead of waiting for the timer."""
-    page.evaluate("async () => { while (busy) await new Promise((go) => setTimeout(go, 10)); await update(); }")
-
-
-def press(page, label, comment=""):
-    page.locator(f"#actions > button:text-is('{label}')").click()
-    dialog = page.get_by_role("dialog")
-    dialog.get_by_label("Comment").fill(comment)
-    with page.expect_navigation():
-        dialog.get_by_role("button", name=label).click()
 
 
 def tab_to(page, text):
@@ -136,7 +85,7 @@ def test_the_page_follows_a_run_through_its_downtime(stage, visit, shop):
     expect(page.locator("main")).to_have_attribute("data-refresh", "0")
 
 
-def test_an_update_keeps_a_comment_but_withdraws_a_question_that_is_no_longer_asked(stage, visit):
+def test_an_update_keeps_a_comment_even_when_its_question_is_no_longer_asked(stage, visit):
     stage = stage()
     stage.open()
     page = visit(stage.run_page)
@@ -151,7 +100,11 @@ def test_an_update_keeps_a_comment_but_withdraws_a_question_that_is_no_longer_as
 
     stage.decide()
     refresh(page)
-    expect(page.get_by_role("dialog")).to_be_hidden()
+    page.keyboard.type(", still")
+    expect(page.get_by_role("dialog").get_by_label("Comment")).to_have_value("Half a thought, still")
+    expect(page.get_by_role("dialog")).to_contain_text("Things have moved on")
+    expect(page.get_by_role("dialog").get_by_role("button", name="Approve")).to_be_disabled()
+    page.keyboard.press("Escape")
     expect(page.get_by_role("button", name="Approve")).to_have_count(0)
 
 
@@ -162,7 +115,7 @@ def test_a_page_says_when_it_is_out_of_date(stage, visit):
 
     page.context.set_offline(True)
     refresh(page)
-    expect(page.locator("#stale")).to_contain_text("The app does not answer")
+    expect(page.locator("#stale")).to_contain_text(re.compile(r"\d\d UTC. The app does not answer"))
     page.context.set_offline(False)
     refresh(page)
     expect(page.locator("#stale")).to_be_empty()
@@ -269,32 +222,6 @@ def test_another_page_on_this_machine_can_neither_post_to_the_console_nor_frame_
     assert page.goto(stage.run_page.replace("127.0.0.1", FOREIGN_NAME)).status == 403
 
 
-LOW_CONTRAST = """() => {
-  const pen = new OffscreenCanvas(1, 1).getContext("2d", { willReadFrequently: true });
-  const luminance = (colour) => {
-    pen.fillStyle = colour;
-    pen.fillRect(0, 0, 1, 1);
-    const [r, g, b] = [...pen.getImageData(0, 0, 1, 1).data].map((byte) => ((byte / 255 + 0.055) / 1.055) ** 2.4);
-    return 0.2126 * r + 0.7152 * g + 0.0722 * b + 0.05;
-  };
-  const behind = (element) => {
-    const colour = getComputedStyle(element).backgroundColor;
-    return colour === "rgba(0, 0, 0, 0)" ? behind(element.parentElement) : colour;
-  };
-  const hasText = (element) => [...element.childNodes].some((node) => node.nodeType === 3 && node.data.trim());
-  const poor = [...document.body.querySelectorAll(":not(script, :disabled)")].filter(hasText).filter((element) => {
-    const ratio = luminance(getComputedStyle(element).color) / luminance(behind(element));
-    return Math.max(ratio, 1 / ratio) < 4.5;
-  });
-  return [luminance(behind(document.body)) < 0.2, poor.map((element) => element.outerHTML)];
-}"""
-
-
-def assert_fits_a_phone(page, scheme):
-    assert page.evaluate("document.documentElement.scrollWidth") == 360
-    assert page.evaluate(LOW_CONTRAST) == [scheme == "dark", []]
-
-
 @pytest.mark.parametrize("scheme", ["light", "dark"])
 def test_on_a_phone_everything_fits_and_can_be_read(stage, visit, shop, scheme):
     shop.stuck_budget()
@@ -320,12 +247,12 @@ def test_a_rollout_is_a_grid_of_waves_that_fills_as_they_are_approved(stage, vis
     waves = [{"name": "<i>canary</i>", "clusters": [names[0], "shop-prod"]}, {"name": "rest", "clusters": names[1:]}]
     stage.do(open_rollout, *waves, parameters={"settle_minutes": 0}, waivers={"too-many-nodes": markup})
     page = visit(stage.origin, color_scheme="dark", **PHONE)
-    page.get_by_role("link", name="Rollout to 4 clusters").tap()
+    page.get_by_role("link", name="to 4 clusters").tap()
 
     expect(page.locator(".wave h2 a")).to_have_text(["<i>canary</i>", "rest"])
     expect(page.locator(".cells li")).to_have_class(["is-queued", "is-blocked", "is-pending", "is-pending"])
-    expect(page.locator("#stakes")).to_contain_text(markup)
-    expect(page.locator("#stakes")).to_contain_text("Waived by stand-in requester")
+    expect(page.locator("#left-out")).to_contain_text("It allows no eviction")
+    expect(page.locator("#stakes")).not_to_contain_text(markup)
     assert_fits_a_phone(page, "dark")
     press(page, "Approve wave")
     stage.do(until_rollout, lambda rollout: rollout.gate)

@@ -79,7 +79,7 @@ def test_a_run_does_what_its_dialog_says(harness, situation, label):
         return
     said = press.said
 
-    app.host.run_until(lambda: app.run.is_final or app.run.gate or app.run.attention, timedelta(days=12))
+    app.host.run_until(lambda: app.run.is_final or app.run.gate or app.run.attention, timedelta(hours=24))
 
     run, disruptions = app.run, press.happened(*DISRUPTIONS)
     asks_again = "asks for approval" in said or "is asked for again" in said
@@ -119,7 +119,7 @@ def test_a_rollout_does_what_its_dialog_says(harness, situation, label):
         return
     said = press.said
 
-    app.wait(hours=10)
+    app.wait(hours=2)
 
     rollout = campaign.rollout
     disrupted = {name for name in ("c0", "c1", "c2") if press.happened(*DISRUPTIONS, on=name)}
