@@ -72,7 +72,7 @@ def _approved(services: Services, draft: RolloutTransaction) -> Iterator[str]:
     steps = draft.run(covered[0].run).remaining() if covered and covered[0].run else []
     for step in [step for step in steps if step.downtime][:1]:
         seconds = max(member.downtime_seconds for member in covered)
-        yield f"{what_goes_down(step.model_dump())} is down for up to about {roughly(seconds)}, in each."
+        yield f"{what_goes_down(step.model_dump())} is down for up to about {roughly(seconds)} in each run."
     for step in [step for step in steps if step.effect == "permanent"][:1]:
         yield f"Some steps cannot be undone. In the first cluster's plan: {step.summary}."
     for check in dict.fromkeys(check for member in covered for check in member.waived_objects):
