@@ -59,7 +59,7 @@ def _policies(arm_cache: ArmCache, cluster: Cluster) -> Iterator[Json]:
     """Only those that deny something. The others' parameters may hold anything."""
     subscription, kept = cluster.ref.subscription, set()
     for assignment in policy.assignments(arm_cache, subscription):
-        covers = assignment.covers(cluster.id) or assignment.covers(cluster.node_group_id)
+        covers = any(map(assignment.covers, filter(None, [cluster.id, cluster.node_group_id, cluster.vnet_id])))
         if covers and any(policy.deny_rules(arm_cache, assignment)):
             kept.add(assignment.id.lower())
             yield _only(assignment, "policyDefinitionId", "parameters", "notScopes", "overrides", "resourceSelectors")

@@ -16,9 +16,13 @@ from aks_cutover.simulator.workloads import READY_COUNTS, key_of, template_of
 from aks_cutover.simulator.world import World
 
 _ON_NODES_DISKS = re.compile(r"longhorn|openebs|topolvm|linstor|directpv|local\.csi|localdisk")
-_THE_NODES_OWN = re.compile(r"/(dev|etc/(localtime|pki|ssl)|lib/modules|proc|run|sys|var/(log|run))(/|$)")
+_THE_NODES_OWN = re.compile(
+    r"/?$|/(s?bin|boot|dev|lib(64)?|proc|run|sys|opt/cni|usr/share/(ca-certificates|zoneinfo)"
+    r"|etc/(cni|kubernetes|localtime|pki|ssl|timezone)"
+    r"|var/(crash|log|run|lib/(calico|cni|containerd|docker|kubelet|waagent)))(/|$)"
+)
 # Where no node image has a folder.
-_MADE_BY_HAND = re.compile(r"/(data|(mnt|srv)/[^/]+)(/|$)")
+_MADE_BY_HAND = re.compile(r"/(?!mnt/aks/)(data|(mnt|srv)/[^/]+)(/|$)")
 _NAMES_A_NODE = re.compile(r"/(hostname|node|nodename)$")
 
 
@@ -97,13 +101,11 @@ class Aftermath:
         volumes = at(pod, "spec", "volumes") or []
         claims = (at(volume, "persistentVolumeClaim", "claimName") for volume in volumes)
         # Documented: the kubelet makes no folder of this type, and does not start the pod without it.
-        folders = (
-            at(volume, "hostPath", "path") for volume in volumes if at(volume, "hostPath", "type") == "Directory"
-        )
+        folders = set(_host_paths(pod, "Directory")) - self._made_by_agents
         return (
             self._life.without_nodes
             or any((pod["metadata"]["namespace"], claim) in self._lost_claims for claim in claims)
-            or any(_MADE_BY_HAND.match(folder or "") for folder in folders)
+            or any(map(_MADE_BY_HAND.match, folders))
             or any(gate.covers_pod(pod) for gate in self._shut_gates)
         )
 
@@ -158,6 +160,11 @@ class Aftermath:
         ]
 
     @cached_property
+    def _made_by_agents(self) -> set[str]:
+        agents = map(template_of, self._objects.all("apps", "daemonsets"))
+        return {path for agent in agents for path in _host_paths(agent, "DirectoryOrCreate")}
+
+    @cached_property
     def _strays(self) -> set[str]:
         return outside_pools(self._cluster, self._objects.all("", "nodes"))
 
@@ -185,6 +192,11 @@ class Aftermath:
             for claim in self._objects.all("", "persistentvolumeclaims")
             if at(claim, "spec", "volumeName") in self._lost_volumes
         }
+
+
+def _host_paths(pod: Json, kind: str) -> list[str]:
+    sources = (volume.get("hostPath") for volume in at(pod, "spec", "volumes") or [])
+    return [str(source.get("path")) for source in sources if at(source, "type") == kind]
 
 
 def _is_on_nodes(volume: Json) -> bool:

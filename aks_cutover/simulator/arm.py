@@ -3,7 +3,16 @@
 import re
 from urllib.parse import urlencode
 
-from aks_cutover.simulator import authorization, graph, groups, linked_rights, operations, policies, provider_operations
+from aks_cutover.simulator import (
+    authorization,
+    graph,
+    groups,
+    keys,
+    linked_rights,
+    operations,
+    policies,
+    provider_operations,
+)
 from aks_cutover.simulator.authorization import may, require
 from aks_cutover.simulator.cluster_body import shown
 from aks_cutover.simulator.provider import Context
@@ -44,7 +53,8 @@ def _read(context: Context, request: Request) -> Response:
         return operations.poll(context.world, request, context.origin, RESULTS)
     if kind == groups.GROUPS:
         return Response(200, groups.get(context.world, request.path))
-    body = context.world.get(request.path)
+    body = context.world.find(request.path) or keys.only_version(context.world, request.path)
+    body = body or context.world.get(request.path)
     if kind != CLUSTERS:
         return Response(200, body)
     until, stale = context.world.life(body["id"]).stale or (context.world.now(), body)

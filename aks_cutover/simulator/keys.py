@@ -12,6 +12,13 @@ from aks_cutover.simulator.world import World
 VAULTS = "microsoft.keyvault/vaults"
 
 
+def only_version(world: World, path: str) -> Json | None:
+    """A world may have a key without its versions. It then stands for its newest, or for any if it names none."""
+    key_id, _, version = path.lower().partition("/versions/")
+    key = world.find(key_id) if version and f"/{VAULTS}/" in key_id else None
+    return key if str(at(key, "properties", "keyUriWithVersion") or version).lower().endswith(version) else None
+
+
 def trouble(world: World, cluster: Json) -> str | None:
     disks = at(world.find(at(cluster, "properties", "diskEncryptionSetID") or ""), "properties", "activeKey")
     kms = at(cluster, "properties", "securityProfile", "azureKeyVaultKms")

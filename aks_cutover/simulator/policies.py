@@ -66,7 +66,7 @@ def _rules(world: World, use: Json, outer: Json, modes: set[str]) -> Iterator[tu
         parameters[name] = None
         with suppress(NotUnderstood):
             parameters[name] = resolved(at(entry, "value"), outer)
-    if "policyRule" in definition and str(definition.get("mode") or "all").lower() in modes:
+    if "policyRule" in definition and str(definition.get("mode") or "indexed").lower() in modes:
         yield str(use.get("policyDefinitionReferenceId")), definition["policyRule"], parameters
     for member in definition.get("policyDefinitions") or []:
         if type_of(member.get("policyDefinitionId") or "").endswith("/policydefinitions"):

@@ -5,7 +5,7 @@ from urllib.parse import urlsplit
 
 from shared.arm.cache import ArmCache
 from shared.arm.views import Reference, Resource, View
-from shared.models.resource_id import last_segment, same
+from shared.models.resource_id import same
 
 VAULTS = "Microsoft.KeyVault/vaults"
 
@@ -26,7 +26,6 @@ class KeyAttributes(View):
 
 class Key(Resource):
     attributes: KeyAttributes = KeyAttributes()
-    key_uri_with_version: str = ""
 
     def fault(self, until: datetime) -> str | None:
         if not self.attributes.enabled:
@@ -50,10 +49,4 @@ def name_of_key(url: str) -> str:
 def find_key(arm_cache: ArmCache, url: str, vault_id: str) -> Key | None:
     """The version that the URL names, which need not be the newest."""
     path, version = f"{vault_id}/keys/{name_of_key(url)}", "".join(urlsplit(url).path.split("/")[3:4])
-    if version and (found := arm_cache.find(Key, f"{path}/versions/{version}")):
-        return found
-    # A world file may have the key alone.
-    key = arm_cache.find(Key, path)
-    if key and version and key.key_uri_with_version and not same(last_segment(key.key_uri_with_version), version):
-        return None
-    return key
+    return arm_cache.find(Key, f"{path}/versions/{version}" if version else path)

@@ -14,7 +14,7 @@ _SYSTEM_PATH = re.compile(
 )
 # Seldom a place for data.
 _UNLIKELY_PATH = re.compile(r"/(etc|usr)(/|$)")
-_MADE_BY_HAND = re.compile(r"/(data|(mnt|srv)/[^/]+)(/|$)")
+_MADE_BY_HAND = re.compile(r"/(?!mnt/aks/)(data|(mnt|srv)/[^/]+)(/|$)")
 _NO_FOLDER = {"Socket", "CharDevice", "File"}
 _SCRATCH = re.compile(r"(?i)(^|[-_./])(te?mp|scratch|caches?|sockets?|dumps?)([-_./]|$)")
 _DATA = re.compile(
@@ -33,7 +33,8 @@ class Folder(NamedTuple):
     volume: str
     # Empty for an emptyDir.
     host_path: str = ""
-    # The kubelet does not make it, and no new node has it.
+    holds_data: bool = True
+    # The kubelet does not make it, and no node image has it.
     is_required: bool = False
 
     def __str__(self) -> str:
@@ -50,15 +51,12 @@ def data_folders(spec: Json, agent: str | None) -> Iterator[Folder]:
     for volume in (volume for volume in spec.get("volumes") or [] if volume.keys() & {"hostPath", "emptyDir"}):
         name, source = volume.get("name", ""), volume.get("hostPath") or {}
         mounts = [mount for each in containers for mount in each.get("volumeMounts") or [] if mount.get("name") == name]
-        if source.get("type") == "Directory" and _MADE_BY_HAND.match(source.get("path", "")):
-            yield Folder(name, source["path"], is_required=True)
-            continue
-        if mounts and all(mount.get("readOnly") for mount in mounts):
-            continue
         path, places = source.get("path", ""), [name, *(str(mount.get("mountPath")) for mount in mounts)]
         # `cache-data` is a cache, and a volume `data` in /tmp is not scratch.
         says_data = any(_DATA.search(place) and not _SCRATCH.search(place) for place in [*places, path])
-        if not source:
+        if mounts and all(mount.get("readOnly") for mount in mounts):
+            is_kept = False
+        elif not source:
             is_on_disk = (volume.get("emptyDir") or {}).get("medium") != "Memory"
             is_kept = says_data and is_on_disk and not (agent or name.startswith(_INJECTED) or _SCRATCH.search(name))
         elif source.get("type") in _NO_FOLDER or is_system_path(path):
@@ -67,5 +65,11 @@ def data_folders(spec: Json, agent: str | None) -> Iterator[Folder]:
             is_kept = says_data and not _AGENTS.search(f"{agent} {path}".lower())
         else:
             is_kept = says_data or not (_UNLIKELY_PATH.match(path) or _SCRATCH.search(f"{name}/{path}"))
-        if is_kept:
-            yield Folder(name, path)
+        is_required = source.get("type") == "Directory" and _MADE_BY_HAND.match(path) is not None
+        if is_kept or is_required:
+            yield Folder(name, path, is_kept, is_required)
+
+
+def folders_made(spec: Json) -> tuple[str, ...]:
+    sources = (volume.get("hostPath") or {} for volume in spec.get("volumes") or [])
+    return tuple(source.get("path", "") for source in sources if source.get("type") == "DirectoryOrCreate")

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from shared.kube import placement
 from shared.kube.client import Json, Kube
 from shared.kube.health import is_ready, qualified_name
-from shared.kube.node_folders import Folder, data_folders
+from shared.kube.node_folders import Folder, data_folders, folders_made
 
 PODS = "/api/v1/pods"
 STATIC_POD = "kubernetes.io/config.mirror"
@@ -28,6 +28,8 @@ class Pod:
     claims: tuple[str, ...]
     # The volumes whose data stays with the node.
     folders: tuple[Folder, ...]
+    # The host paths that the kubelet makes for it.
+    folders_made: tuple[str, ...]
     # Init containers come last. A sidecar may be either kind.
     containers: tuple[str, ...]
     named_ports: tuple[tuple[str, int], ...]
@@ -68,6 +70,7 @@ def live_pod(manifest: Json) -> Pod | None:
         restarts=max((found.get("restartCount", 0) for found in status.get("containerStatuses") or []), default=0),
         claims=tuple(f"{namespace}/{claim['claimName']}" for claim in claims),
         folders=tuple(data_folders(spec, owner.get("name") if owner.get("kind") == "DaemonSet" else None)),
+        folders_made=folders_made(spec),
         containers=tuple(container.get("name", "") for container in containers),
         named_ports=tuple((port["name"], port["containerPort"]) for port in ports if port.get("name")),
         host_network=bool(spec.get("hostNetwork")),

@@ -156,5 +156,5 @@ class _Pods:
 def _is_counted(pod: Pod, manifest: Json) -> bool:
     """Its workload is held to its own count, or is a Job. An operator may have kinds of the same names."""
     apis = {owner.get("apiVersion") for owner in manifest["metadata"].get("ownerReferences") or []}
-    is_usual = "pod-template-hash" in pod.labels or pod.owner.startswith(("StatefulSet ", "DaemonSet ", "Job "))
-    return is_usual and apis <= {None, "apps/v1", "batch/v1"}
+    is_usual = "pod-template-hash" in pod.labels or pod.owner.startswith(("StatefulSet ", "DaemonSet "))
+    return pod.owner.startswith("Job ") or (is_usual and apis <= {None, "apps/v1"})

@@ -31,14 +31,23 @@ def local_data(snapshot: ClusterSnapshot) -> Findings:
 
 def _folders(snapshot: ClusterSnapshot) -> Findings:
     by_workload: dict[str, set[Folder]] = {}
+    going, templates = _going(snapshot), snapshot.templates.values()
+    agents = [
+        pod
+        for pod in templates
+        if not pod.movable and (not pod.confinement or placement.admits(pod.confinement, [*going]))
+    ]
+    made = {path for pod in agents for path in pod.folders_made}
     # With no node spared, a workload's folders go even if it has no pod now.
-    templates = [pod for pod in snapshot.templates.values() if not (snapshot.spared_nodes and pod.movable)]
-    for pod in (pod for pod in [*snapshot.pods.tied.values(), *templates] if pod.folders):
-        by_workload.setdefault(snapshot.workload_of(pod), set()).update(pod.folders)
+    movable = [pod for pod in templates if pod.movable and not snapshot.spared_nodes]
+    for pod in [*snapshot.pods.tied.values(), *movable, *agents]:
+        folders = {it._replace(is_required=it.is_required and it.host_path not in made) for it in pod.folders}
+        if folders := {folder for folder in folders if folder.holds_data or folder.is_required}:
+            by_workload.setdefault(snapshot.workload_of(pod), set()).update(folders)
     for workload, folders in by_workload.items():
         message = f"What it has in volume {', '.join(map(str, sorted(folders)))} is lost with its node."
         if any(folder.is_required for folder in folders):
-            fix = f"Have the folder made on each new node, or give it the type DirectoryOrCreate. {_FIX}"
+            fix = "Give it the type DirectoryOrCreate. If something makes it on each new node, waive this."
             yield blocker(workload, f"{message} No new node has the folder, and no pod starts without it.", fix)
         elif any(folder.host_path for folder in folders) and not workload.startswith("DaemonSet "):
             yield blocker(workload, message, _FIX)
@@ -46,13 +55,18 @@ def _folders(snapshot: ClusterSnapshot) -> Findings:
             yield warning(workload, message, "Make sure that it can start without it.")
 
 
+def _going(snapshot: ClusterSnapshot) -> list[dict[str, str]]:
+    """The labels of each node that goes."""
+    nodes = (node for node in snapshot.nodes if name_of(node) not in snapshot.spared_nodes)
+    return [labels_of(node) | {HOSTNAME: name_of(node)} for node in nodes]
+
+
 def _volumes(snapshot: ClusterSnapshot) -> Findings:
     users: dict[str, set[str]] = {}
     for pod in snapshot.pods.tied.values():
         for claim in pod.claims:
             users.setdefault(claim, set()).add(snapshot.workload_of(pod))
-    going = [labels_of(node) | {HOSTNAME: name_of(node)} for node in snapshot.nodes]
-    going = [labels for labels in going if labels[HOSTNAME] not in snapshot.spared_nodes]
+    going = _going(snapshot)
     lost = [
         (volume, place)
         for volume in snapshot.volumes

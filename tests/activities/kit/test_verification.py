@@ -167,3 +167,14 @@ def test_a_service_answers_for_pods_that_no_counted_workload_owns(harness, owner
     run = after_the_start(harness(edited(serving, owned_otherwise)), *changes)
 
     assert (run.state, said in run.reason) == ("needs_attention", True)
+
+
+def test_a_service_of_an_operators_job_that_has_finished_is_not_missed(harness):
+    shop = edited(serving)
+    shop.objects.remove(find(shop.objects, "Deployment", "web"))
+    for name in ("web-0", "web-1"):
+        owner = {"apiVersion": "batch.volcano.sh/v1alpha1", "kind": "Job", "name": "web"}
+        find(shop.objects, "Pod", name)["metadata"]["ownerReferences"] = [owner]
+    finished = [("Pod", name, {"status": {"phase": "Succeeded"}}) for name in ("web-0", "web-1")]
+
+    assert after_the_start(harness(shop), *finished, ("EndpointSlice", "web-1", {"endpoints": []})).state == "succeeded"

@@ -252,7 +252,8 @@ def test_a_reader_surveys_within_five_requests_a_cluster_and_writes_nothing(harn
     assert app.writes == []
 
 
-def test_keys_of_its_own_for_disks_and_secrets_keep_a_cluster_within_six_requests(harness):
+@pytest.mark.parametrize("is_rotated", [False, True])
+def test_keys_of_its_own_for_disks_and_secrets_keep_a_cluster_within_six_requests(harness, is_rotated):
     world = fleet(20, in_each_subscription=20)
     for cluster in [found for found in world.arm if "/managedClusters/" in found["id"]]:
         group, name = cluster["id"].split("/providers/")[0], cluster["id"].rpartition("/")[2]
@@ -263,7 +264,8 @@ def test_keys_of_its_own_for_disks_and_secrets_keep_a_cluster_within_six_request
         world.arm.append({"id": disks, "properties": {"activeKey": {"keyUrl": urls["disks"]}}})
         for vault in (f"{group}/providers/Microsoft.KeyVault/vaults/{name}-{use}" for use in urls):
             rotated = {"id": f"{vault}/keys/main", "properties": {"keyUriWithVersion": "https://a.example/keys/main/2"}}
-            world.arm += [{"id": vault}, rotated, {"id": f"{vault}/keys/main/versions/1", "properties": {}}]
+            keys = [rotated, {"id": f"{vault}/keys/main/versions/1"}] if is_rotated else [{"id": rotated["id"]}]
+            world.arm += [{"id": vault}, *keys]
     app = harness(world)
 
     surveyed(app)

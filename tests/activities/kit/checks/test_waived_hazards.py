@@ -42,6 +42,9 @@ FAILING = [
 SOUND = [
     "local-data: an Azure disk",
     "pinned-to-node: the pool's label",
+    "local-data: an agent makes it",
+    "local-data: a volume of the node's time zones",
+    "policy-denies: a rule with no mode is indexed",
     "local-data: the node's certificates",
     "local-data: a volume of the node's certificates",
     "webhook-blocks-drain: down, and about another group",
@@ -83,6 +86,7 @@ def test_a_near_miss_rehearses_as_a_success(harness, name):
         *FAILING,
         *SOUND,
         "local-data: only read",
+        "policy-denies: on the VNet's group",
         "pdb-blocks-drain: CloudNativePG's",
         "injector-fails-open: it selects a workload",
         "key-unusable: the version in use is disabled",

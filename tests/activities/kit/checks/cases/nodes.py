@@ -40,6 +40,17 @@ table.blocks("a folder that has to exist", folder("index", "/srv/index", type="D
 READ_ONLY = {"mountPath": "/m", "readOnly": True}
 table.blocks("one that is only read", folder("m", "/mnt/m", mount=READ_ONLY, type="Directory"), says="no pod starts")
 table.blocks("an agent's", folder("scratch", "/mnt/scratch", "DaemonSet", type="Directory"), says="no pod starts")
+MAKES = [{"name": "m", "hostPath": {"path": "/mnt/m", "type": "DirectoryOrCreate"}}]
+NEEDS = [{"name": "m", "hostPath": {"path": "/mnt/m", "type": "Directory"}}]
+table.passes(
+    "an agent makes it",
+    folder("m", "/mnt/m", mount=READ_ONLY, type="Directory"),
+    workload("kube-system/setup", "DaemonSet", volumes=MAKES),
+)
+table.passes(
+    "an agent that fits no node", workload("shop/a", "DaemonSet", (), volumes=NEEDS, nodeSelector={"gpu": "1"})
+)
+table.passes("a volume of the node's time zones", volume(hostPath={"path": "/usr/share/zoneinfo"}))
 table.passes("a volume of the node's certificates", volume(hostPath={"path": "/etc/ssl/certs"}))
 table.passes("the node's certificates", folder("trust", "/etc/ssl/certs", type="Directory"))
 table.blocks("each of several", workload("shop/a", volumes=THREE), says="index (/mnt/index), journal (/mnt/journal) is")

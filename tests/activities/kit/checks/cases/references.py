@@ -5,7 +5,7 @@ from tests.activities.kit.checks.cases.case import Table
 from tests.support.edits import add, kms, may_not, network, private, properties, right, without
 from tests.support.linked_worlds import DISKS, VAULT, WORKSPACE, deny_policy, disk_key, outbound_rule, vault_key
 from tests.support.manifests import all_of
-from tests.support.worlds import GROUP, IDENTITIES, NETWORK, NODE_GROUP, SUBSCRIPTION
+from tests.support.worlds import GROUP, IDENTITIES, NETWORK, NETWORK_GROUP, NODE_GROUP, SUBSCRIPTION
 
 table = Table()
 CENTRAL = WORKSPACE.replace(SUBSCRIPTION, "/subscriptions/22222222-0000-4000-8000-000000000000")
@@ -89,7 +89,7 @@ table.blocks(
     says="no Secret",
 )
 table.warns("its vault is elsewhere", disk_key(vault=None), says="No vault of the cluster's subscription")
-table.doubts("it may not be read", disk_key(), vault_key("disk"), may_not("*/keys/read"), says="key disk")
+table.doubts("it may not be read", disk_key(), vault_key("disk"), may_not("*/keys/*read"), says="key disk")
 table.passes("valid for years", disk_key(), vault_key("disk", exp=4_000_000_000))
 
 table.about("outbound-rule-edited")
@@ -172,6 +172,12 @@ table.blocks(
     deny_policy(NO_SUCH_TAG, values={"tagName": "Team"}, mode="All"),
     says="shop-vnet-apiserver",
 )
+table.blocks(
+    "on the VNet's group",
+    deny_policy({"field": "type", "like": "*/subnets"}, NETWORK_GROUP, mode="All"),
+    says="apiserver",
+)
+table.passes("a rule with no mode is indexed", deny_policy(NO_SUCH_TAG, values={"tagName": "Team"}, mode=None))
 table.passes("an indexed rule is not about subnets", deny_policy({"field": "type", "like": "*/subnets"}))
 table.passes("the cluster has the tag", deny_policy(NO_SUCH_TAG, values={"tagName": "Team"}))
 table.passes(
