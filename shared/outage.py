@@ -20,6 +20,8 @@ class Outage(NamedTuple):
     of: str
     # False if it is counted from when the run saw somebody else's stop.
     is_own: bool = True
+    # False if it is counted until the run saw that somebody had started the cluster.
+    has_own_end: bool = True
     # A run with several outages may wait days between them.
     seconds_up: float = 0
 
@@ -32,7 +34,8 @@ class Outage(NamedTuple):
         if self.of != CLUSTER:
             return f"{self.of} was down, and the cluster stayed up"
         began = "the stop request" if self.is_own else "when the run saw the cluster down"
-        return f"from {began} {'to the end of the start' if self.ended else 'until now'}"
+        ended = "to the end of the start" if self.has_own_end else "to when the run saw it up"
+        return f"from {began} {ended if self.ended else 'until now'}"
 
 
 def what_goes_down(step: Document) -> str:
@@ -53,7 +56,7 @@ def outage_of(run: Document) -> Outage | None:
     if not outages:
         return None
     up = sum((later.began - (earlier.ended or later.began)).total_seconds() for earlier, later in pairwise(outages))
-    return outages[0]._replace(ended=outages[-1].ended, seconds_up=up)
+    return outages[0]._replace(ended=outages[-1].ended, has_own_end=outages[-1].has_own_end, seconds_up=up)
 
 
 def _planned(run: Document) -> dict[str, Document]:
@@ -65,13 +68,15 @@ def _outage(steps: list[Document], planned: dict[str, Document], run: Document) 
     own, seen = _down_since(first, last, run)
     if not (since := own or seen):
         return None
-    ended = None
+    began, of = _moment(since), what_goes_down(planned[first["id"]])
+    start = next((start for start in last["operations"][-1:] if not start["failure"]), None)
+    ended = first["ended_at"] if first["status"] == "undone" else None
     if last["status"] == "done":
-        start = last["operations"][-1] if last["operations"] else None
-        ended = (start["ended_at"] if start and not start["failure"] else None) or last["ended_at"]
-    elif first["status"] == "undone":
-        ended = first["ended_at"]
-    return Outage(_moment(since), _moment(ended) if ended else None, what_goes_down(planned[first["id"]]), bool(own))
+        ended = (start and start["ended_at"]) or last["ended_at"]
+    up = None if start or of != CLUSTER or run.get("down_since") else run.get("up_since")
+    if up and began < _moment(up) <= _moment(ended or up):
+        return Outage(began, _moment(up), of, bool(own), has_own_end=False)
+    return Outage(began, _moment(ended) if ended else None, of, bool(own))
 
 
 def _down_since(step: Document, last: Document, run: Document) -> tuple[str | None, str | None]:
@@ -90,7 +95,7 @@ def _down_since(step: Document, last: Document, run: Document) -> tuple[str | No
         return sent, None
     # A stop that is seen to have no effect is sent again. For one that was sent once, the person's word is taken.
     took = stop and not stop["failure"] and (stop["ended_at"] or len(step["operations"]) == 1)
-    # Unless the run has started the cluster, or still finds it down, it has no time for the end.
-    if took and (last["operations"] or run.get("down_since")):
+    # Unless the run has seen the cluster down, it has no time for the end.
+    if took and (last["operations"] or run.get("down_since") or run.get("up_since")):
         return sent, None
     return None, None if last["status"] == "done" else run.get("down_since")

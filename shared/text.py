@@ -10,6 +10,8 @@ Document = Mapping[str, Any]
 
 # Comes with each page of the API, so that the command can give ages by the app's clock.
 TIME_HEADER = "X-Cutover-Time"
+# An Idempotency-Key that starts so holds only while what it opened is open.
+WHILE_OPEN = "while-open-"
 _CONTROLS = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 
 

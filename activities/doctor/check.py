@@ -8,6 +8,7 @@ from shared.bugs import describe_bug
 from shared.models.failure import CutoverError, redact
 from shared.store.interface import StoreUnavailable
 
+TIMED_OUT = "TurnTimedOut"
 FIX_THE_STORE = (
     "Check the AzureWebJobsStorage settings, and that the app's identity has Storage Table Data Contributor on that "
     "account. A new role can take ten minutes to come into force."
@@ -36,7 +37,8 @@ def examine(name: str, look: Callable[[], str], if_unreadable: str) -> DoctorChe
         message, fix = str(error), error.fix
     except CutoverError as error:
         message = str(error)
-        fix = error.failure.by_hand if error.failure.code == "NotSignedIn" and error.failure.by_hand else if_unreadable
+        advice = {"NotSignedIn": error.failure.by_hand, TIMED_OUT: "There was no time left. Run `doctor` again."}
+        fix = advice.get(error.failure.code) or if_unreadable
     except StoreUnavailable as error:
         message, fix = str(error), FIX_THE_STORE
     except Exception as error:

@@ -22,15 +22,16 @@ class Forbidden(Exception):
     """This caller may not do this."""
 
 
-def is_second_person(caller: Caller, asker: Caller, settings: Settings) -> bool:
-    return caller.id != asker.id or settings.allow_self_approval
+def is_second_person(caller: Caller, askers: list[Caller], settings: Settings) -> bool:
+    return all(caller.id != asker.id for asker in askers) or settings.allow_self_approval
 
 
 def decide(transaction: RunTransaction, caller: Caller, request: DecisionRequest, settings: Settings) -> None:
     run, now = transaction.run, transaction.now
-    if not is_second_person(caller, run.requested_by, settings):
+    if not is_second_person(caller, [run.requested_by], settings):
         raise Forbidden(f"{caller.name} asked for this run, so a second person has to decide on it.")
-    is_asked_again = run.gate is not None and request.gate in {None, run.gate.id}
+    asked = run.gate.id if run.gate else run.unanswered
+    is_asked_again = asked is not None and request.gate in {None, asked}
     if not is_asked_again and any(last.is_repeated_by(request, caller) for last in run.decisions[-1:]):
         return
     if run.queued and request.decision == "approve":
@@ -46,7 +47,7 @@ def decide(transaction: RunTransaction, caller: Caller, request: DecisionRequest
     if request.plan_hash != run.plan.hash:
         raise Refused("That is the hash of another plan. Read this run's plan, and decide on that.")
     run.decisions.append(Decision.on(run.gate.id, request, caller, now, timedelta(hours=settings.approval_valid_hours)))
-    run.gate = None
+    run.gate = run.unanswered = None
     verb = "Approved" if request.decision == "approve" else "Rejected"
     transaction.note("decision", with_comment(f"{verb} plan {request.plan_hash}", request), by=caller)
     if run.queued:

@@ -14,6 +14,7 @@ from activities.engine.pending_steps import context_of
 from activities.engine.permission import Timing, timing
 from activities.kit.step import Step
 from activities.kit.steps.approval import APPROVAL, Approval
+from activities.kit.steps.grants import preparation
 from activities.runbooks.catalog import STEP_KINDS
 from shared.models.offer import Offer
 from shared.models.plan import Plan, PlannedStep
@@ -133,6 +134,11 @@ def _when(services: Services, draft: RunTransaction, planned: PlannedStep, *, pr
         return " ".join([waits, *lapses_first(services, None if run.owing() else run.approval, span.opens)])
     if run.can_be_kept_back and run.rollout and services.rollouts.rollout(run.rollout).hold():
         return f"{first}Its rollout keeps it back, and it waits with this: {what}."
+    ready = now + preparation(run.remaining(), services.settings)
+    if prepares and run.window and not run.fits_window(ready):
+        later = run.window.next_span(ready, run.window_needed())
+        otherwise = f"waits until {later.opens:%Y-%m-%d %H:%M} UTC" if later else "expires and undoes its preparation"
+        return f"{first}The window may then be too short, and if so it {otherwise}. If not, it goes on to this: {what}."
     is_late = planned.in_window and run.window and not run.window.has_room(now, timedelta(0))
     return f"It goes on at once{', outside the window,' if is_late else ''} to this: {what}."
 
@@ -166,3 +172,4 @@ def _way_back(run: Run) -> Iterator[str]:
     yield from (f"Stays: {step.summary}." for step in kept)
     if not (undone or kept):
         yield "It has nothing to undo."
+    yield from filter(None, (STEP_KINDS.get(step.kind, Step).abort_may_be_late for step in run.remaining()))

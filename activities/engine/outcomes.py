@@ -58,6 +58,8 @@ def park(context: StepContext, turn: Turn, failure: Failure, advice: str) -> Out
     by_hand = f"The cluster is down. {run.how_to_start}" if is_left_down else failure.by_hand or advice
     if (debt := run.debt()) and "abort" in by_hand.lower():
         by_hand = f"{by_hand.removesuffix(', or abort.').rstrip('.')}. An abort is refused for now: {debt}"
+    elif run.ending and by_hand.endswith(", or abort."):
+        by_hand = f"{by_hand.removesuffix(', or abort.')}, or undo the step by hand and vouch for it."
     run.attention = failure.but(by_hand=by_hand)
     # A permanent step that is being seen to its end is known by this status.
     if not (run.ending and run.plan and run.plan.step(progress.id).effect == "permanent"):

@@ -42,6 +42,7 @@ def read_cluster(services: Services, transaction: RunTransaction) -> Cluster:
         raise _gone(run, Failure(code="ClusterReplaced", message=message, by_hand="Abort, and start a new run."))
     run.cluster_is_gone, run.cluster_has_failed, run.cluster_read_at = False, cluster.failed, now
     if cluster.healthy or run.awaits_cluster:
+        run.up_since = now if run.down_since else run.up_since
         run.down_since = None
     elif run.down_since is None and (cluster.down or (cluster.failed and is_planned_outage(run))):
         run.down_since = now

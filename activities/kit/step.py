@@ -73,6 +73,8 @@ class Step(BaseModel, frozen=True):
     can_be_done_by_hand: ClassVar[bool] = False
     # What else that person has to know that they are going past.
     vouching_skips: ClassVar[str | None] = None
+    # For a step whose undo may find that the run has to go on after all: what to tell whoever aborts.
+    abort_may_be_late: ClassVar[str | None] = None
     # Why the run must not pause here, for a step during which something else changes the cluster.
     cannot_pause: ClassVar[str | None] = None
     # Something is down until the step is done. Its tries follow each other quickly, and its timeout covers them all.

@@ -16,9 +16,15 @@ from shared.text import counted, short_name, some_of
 def decide(transaction: RolloutTransaction, caller: Caller, request: DecisionRequest, settings: Settings) -> None:
     rollout, now = transaction.rollout, transaction.now
     gate, wave = rollout.gate, rollout.wave
-    if not is_second_person(caller, rollout.asker, settings):
+    requester = rollout.requested_by
+    if not is_second_person(caller, [requester], settings):
         raise Forbidden(f"{caller.name} asked for this rollout, so a second person has to decide on it.")
-    is_asked_again = gate is not None and gate.hash == request.plan_hash
+    if not is_second_person(caller, rollout.askers, settings):
+        raise Forbidden(
+            f"{caller.name} retried this rollout after its abort, so a third person has to decide on it. "
+            f"If there is none, abort it, and have {requester.name} retry it."
+        )
+    is_asked_again = request.plan_hash in {rollout.unanswered, gate and gate.hash}
     if not is_asked_again and any(earlier.is_repeated_by(request, caller) for earlier in rollout.decisions):
         return
     if gate is None or wave is None:
@@ -31,7 +37,7 @@ def decide(transaction: RolloutTransaction, caller: Caller, request: DecisionReq
         raise Refused(f"That is the hash of other plans. Read those of wave {gate.wave}, and decide on them.")
     decision = Decision.on(gate.wave, request, caller, now, timedelta(hours=settings.approval_valid_hours))
     rollout.decisions.append(decision)
-    rollout.gate = None
+    rollout.gate = rollout.unanswered = None
     verb = "Approved" if request.decision == "approve" else "Rejected"
     message = f"{verb} the {counted(gate.clusters, 'plan')} of wave {gate.wave}, {gate.hash}"
     transaction.note("decision", with_comment(message, request), by=caller)
@@ -91,7 +97,10 @@ def retry(transaction: RolloutTransaction, caller: Caller, request: RetryRequest
         for wave in rollout.waves:
             wave.state = "baking" if wave.bake_until and wave.bake_until > transaction.now else "done"
         rollout.paused = None
-    rollout.revived_by = caller if rollout.ending == "aborted" else rollout.revived_by
+    if caller.id == rollout.requested_by.id:
+        rollout.revived_by = None
+    elif rollout.ending == "aborted":
+        rollout.revived_by = caller
     # A run that is still parked past its point of no return keeps its halt, unless the walk resumes it.
     kept = {at: why for at, why in rollout.halts.items() if at in rollout.flags}
     _forgive(transaction)

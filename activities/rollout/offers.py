@@ -93,7 +93,11 @@ def _resumed(before: Rollout, services: Services, draft: RolloutTransaction) -> 
     yield from filter(None, [before.paused, before.halted])
     if before.halted and not draft.rollout.halted:
         yield "The failure budget starts afresh. Runs that are parked stay parked."
-    yield _going_on(draft.rollout, is_halted=bool(draft.rollout.halted))
+    rollout = draft.rollout
+    if rollout.wave and not (rollout.is_moving or rollout.halted) and len(rollout.slots) >= rollout.wave.concurrency:
+        yield "No other cluster can start until a person has dealt with the runs that wait: they hold every place."
+    else:
+        yield _going_on(rollout, is_halted=bool(rollout.halted))
 
 
 def _going_on(rollout: Rollout, *, is_halted: bool) -> str:
@@ -120,8 +124,12 @@ def _retried(before: Rollout, services: Services, draft: RolloutTransaction) -> 
         yield f"Taken again, with the same settings and only after a new approval: {taken}."
     if not before.is_final:
         yield _going_on(rollout, is_halted=bool(halts))
-    if rollout.asker != before.asker:
-        yield "It had been aborted, so it is now you who asks for it, and somebody else has to approve its waves."
+    if rollout.revived_by not in {None, before.revived_by}:
+        requester = rollout.requested_by.name
+        yield (
+            f"It had been aborted, so you ask for it as well as {requester}, and a third person has to approve its "
+            f"waves. In a team of two, have {requester} retry it instead."
+        )
 
 
 def _winding_up(services: Services, draft: RolloutTransaction) -> Iterator[str]:

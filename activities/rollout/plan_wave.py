@@ -4,8 +4,7 @@ from datetime import datetime, timedelta
 
 from activities.engine.pending_steps import adopt_plan, try_to_plan
 from activities.kit.planning import WINDOW_TOO_SHORT
-from activities.kit.steps.grants import SettleGrants
-from activities.kit.steps.window import WINDOW
+from activities.kit.steps.grants import preparation
 from activities.rollout.context import Move, RolloutContext
 from shared.arm.cache import ArmCache
 from shared.models.failure import BadInput, CutoverError
@@ -21,7 +20,6 @@ NO_WINDOW_LEFT = "No window is left that its run would fit in."
 _WHILE_BUSY = {"cluster-not-ready", "nodes-not-ready", "pdb-blocks-drain"}
 _READ_AGAIN_AFTER = timedelta(seconds=30)
 _FINDINGS_KEPT = 25
-_PREPARATION = timedelta(minutes=3)
 
 
 def plan_next(context: RolloutContext, wave: Wave, arm_cache: ArmCache) -> Move | datetime:
@@ -43,15 +41,6 @@ def is_busy(arm_cache: ArmCache, cluster_id: str) -> bool:
     return cluster.busy or any(pool.busy for pool in cluster.agent_pool_profiles)
 
 
-def preparation(plan: Plan, settings: Settings) -> timedelta:
-    """About how long the steps before the window take."""
-    ids = [step.id for step in plan.steps]
-    early = plan.steps[: ids.index(WINDOW)] if WINDOW in ids else []
-    settling = any(step.kind == SettleGrants.kind for step in early) * timedelta(minutes=settings.grant_settle_minutes)
-    writing = any(step.effect != "none" for step in early) * _PREPARATION
-    return settling + writing + timedelta(seconds=sum(step.expected_seconds for step in early))
-
-
 def _enrol(context: RolloutContext, wave: Wave, member: Member, arm_cache: ArmCache) -> None:
     services, rollout, now = context.services, context.rollout, context.now
     if other := services.run_store.read(RunReference, records.open_key(member.cluster, rollout.runbook)):
@@ -66,7 +55,7 @@ def _enrol(context: RolloutContext, wave: Wave, member: Member, arm_cache: ArmCa
         waivers=member.waivers,
         deferrals=member.deferrals,
         window=wave.window,
-        requested_by=rollout.asker,
+        requested_by=rollout.requested_by,
         ticket=rollout.ticket,
         created_at=now,
         updated_at=now,
@@ -117,6 +106,6 @@ def _describe(member: Member, plan: Plan, settings: Settings) -> None:
     member.findings = [found.model_copy(update={"objects": []}) for found in findings[:_FINDINGS_KEPT]]
     member.more_findings = len(findings[_FINDINGS_KEPT:])
     member.waived_objects = plan.waived_objects()
-    member.preparation_seconds = int(preparation(plan, settings).total_seconds())
+    member.preparation_seconds = int(preparation(plan.steps, settings).total_seconds())
     member.window_seconds = plan.expected_window_seconds
     member.downtime_seconds = plan.expected_downtime_seconds

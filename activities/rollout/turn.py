@@ -130,7 +130,7 @@ def _ask(context: RolloutContext, wave: Wave) -> Move | datetime:
         plans = {member.cluster: member.plan_hash or "" for member in members if member.state in COVERED}
         digest, expires_at = wave_hash(rollout.id, wave.name, plans), context.now + timedelta(hours=hours)
         rollout.gate = WaveGate(wave=wave.name, hash=digest, clusters=len(plans), expires_at=expires_at)
-    gate = rollout.gate
+    gate, rollout.unanswered = rollout.gate, rollout.gate.hash
     if gate.expires_at > context.now:
         plans_asked = counted(gate.clusters, "plan")
         reason = f"Wave {wave.name} ({plans_asked}) waits for approval until {gate.expires_at:%Y-%m-%d %H:%M} UTC."

@@ -44,7 +44,7 @@ def _dangers(run: Run, settings: Settings, now: datetime) -> Iterator[Alarm]:
         yield Alarm(CLUSTER_DOWN, down_message(run), repeats=True)
     if run.plan is None or (debt := run.debt()) is None or not run.owing():
         return
-    (step, progress), account = run.owing()[-1], run.account()
+    (step, progress), account = run.owing()[-1], run.account(now=now)
     since = progress.operations[-1].at if progress.operations else progress.changed_at or progress.ended_at or now
     told = " ".join(filter(None, [f"{name}:", account.condition, debt, account.advice]))
     if step.downtime and (account.down_since or account.cluster != "up"):

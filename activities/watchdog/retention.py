@@ -11,6 +11,7 @@ from shared.models.rollout import Rollout
 from shared.models.run import OrchestratedRecord, Run
 from shared.store import records
 from shared.store.interface import Item, Store, Write
+from shared.store.records import RunReference
 
 # So that one round ends well inside a function's time limit.
 _RUNS_PER_ROUND = 100
@@ -68,4 +69,6 @@ def _ended[D: OrchestratedRecord](
 
 def _delete(store: Store, item: Item, record: OrchestratedRecord) -> None:
     request = store.get(record.request_key) if record.request_key else None
+    # A later record may have taken the key over.
+    request = request if request and records.decode(RunReference, request).run == record.id else None
     store.commit([Write(found.key, None, found.version) for found in (item, request) if found])

@@ -14,6 +14,8 @@ from aks_cutover.cli.sign_in import AzToken
 from shared.models.failure import BadInput, CutoverError
 from shared.text import TIME_HEADER
 
+_LONGEST_WAIT = 120
+
 
 class Api:
     def __init__(self, url: str, user: str | None, on_simulated: Callable[[], None] | None) -> None:
@@ -24,7 +26,7 @@ class Api:
             raise BadInput("The user's name must be printable text on one line.")
         self._url = url.rstrip("/").removesuffix("/api")
         self._on_simulated = on_simulated
-        self._timeout = 120.0
+        self._seconds_left: Callable[[], float] = lambda: _LONGEST_WAIT
         self.has_answered = False
         # By the app's clock, as of its latest page. A simulated one runs ahead of ours.
         self.now = datetime.now(UTC)
@@ -46,13 +48,13 @@ class Api:
             path = page["next"]
 
     @contextmanager
-    def waiting_at_most(self, seconds: float) -> Iterator[None]:
-        """For each answer."""
-        usual, self._timeout = self._timeout, min(seconds, self._timeout)
+    def waiting_at_most(self, seconds_left: Callable[[], float]) -> Iterator[None]:
+        """It is asked before each request."""
+        usual, self._seconds_left = self._seconds_left, seconds_left
         try:
             yield
         finally:
-            self._timeout = usual
+            self._seconds_left = usual
 
     def _call(self, method: str, path: str, **options: Any) -> Any:
         try:
@@ -79,7 +81,7 @@ class Api:
     def _send(self, method: str, path: str, **options: Any) -> requests.Response:
         """Signs in when the app first asks. A request that was turned away has done nothing, so it goes again."""
         response = self._session.request(
-            method, self._url + path, timeout=self._timeout, allow_redirects=False, **options
+            method, self._url + path, timeout=min(self._seconds_left(), _LONGEST_WAIT), allow_redirects=False, **options
         )
         if self._session.auth or not _asks_for_a_token(response):
             return response

@@ -2,6 +2,7 @@
 
 import sys
 from collections.abc import Callable
+from contextlib import suppress
 from datetime import datetime
 from functools import cached_property
 from inspect import Signature, signature
@@ -38,11 +39,23 @@ class Client:
         return Api(self._url, self._user, on_simulated=None if self.is_quiet else say_simulated)
 
     def present(self, document: Any, for_a_person: Callable[[Any], None]) -> None:
-        (print_json if self.as_json else for_a_person)(document)
+        (print_json if self.needs_json(document) else for_a_person)(document)
+
+    def needs_json(self, *records: Any) -> bool:
+        """Also for a run or a rollout from an app of an earlier release, which gives no account of it."""
+        is_older = not self.as_json and any("account" not in record for record in records)
+        if is_older:
+            say("The app is older than this command, so its answer is shown as it is. Upgrade the app.", errors=True)
+        return self.as_json or is_older
 
     def offers(self, path: str) -> list[Any]:
         """What each command would do now. A program asks the API for that itself."""
-        return [] if self.as_json else list(self.api.pages(f"{path}/commands"))
+        from shared.models.failure import BadInput
+
+        # An older app has no such route, and any other refusal comes again with the request that matters.
+        with suppress(BadInput):
+            return [] if self.as_json else list(self.api.pages(f"{path}/commands"))
+        return []
 
     def give(self, path: str, command: str, body: dict[str, Any], show_outcome: Callable[[Any], None]) -> None:
         """Tells a person what follows from the command, in the words of the console's dialog."""

@@ -15,7 +15,7 @@ _OUTAGE_SECONDS = 120
 # An app that has never answered is more likely a wrong address.
 _FIRST_ANSWER_SECONDS = 10
 # So that the last look before a timeout can still be answered.
-_SHORTEST_REQUEST = 5
+_SHORTEST_REQUEST, _COLD_START = 5, 30
 
 
 class Followed(NamedTuple):
@@ -31,9 +31,13 @@ def poll[T](api: "Api", look: Callable[[], T], seconds: float | None) -> Iterato
 
     ends_at = time.monotonic() + (math.inf if seconds is None else seconds)
     pause, last, failing_since = 0.0, None, None
+
+    def seconds_left() -> float:
+        return max(ends_at - time.monotonic(), _SHORTEST_REQUEST if api.has_answered else _COLD_START)
+
     while True:
         try:
-            with api.waiting_at_most(max(ends_at - time.monotonic(), _SHORTEST_REQUEST)):
+            with api.waiting_at_most(seconds_left):
                 found = look()
         except CutoverError as error:
             # The work does not depend on us, or on the app staying up.

@@ -15,6 +15,7 @@ from aks_cutover.cli.hashes import completed, is_start_of
 from aks_cutover.cli.rollout_view import show_rollout, show_rollout_entry, show_rollout_outcome
 from aks_cutover.cli.terminal import badge, grid, print_json, say, short_name, show
 from aks_cutover.cli.watching import Timeout, Until, watch_record
+from shared.text import WHILE_OPEN
 
 if TYPE_CHECKING:
     from aks_cutover.fleet.rollout_file import RolloutFile
@@ -49,7 +50,8 @@ def approve(client: Client, rollout_id: RolloutId, plan_hash: Hash = None, comme
         rollout = client.api.get(_path(rollout_id))
         plan_hash = _hash_of(rollout)
         if gate := rollout["gate"]:
-            show_rollout(_with_clusters(client, rollout, gate["wave"]), client.offers(_path(rollout_id))[:1])
+            shown = partial(show_rollout, offers=client.offers(_path(rollout_id))[:1])
+            client.present(_with_clusters(client, rollout, gate["wave"]), shown)
             typer.confirm(f"Approve these {gate['clusters']} plans?", abort=True)
     else:
         plan_hash = _hash_meant(client, rollout_id, plan_hash)
@@ -65,7 +67,7 @@ def reject(client: Client, rollout_id: RolloutId, plan_hash: Hash = None, commen
 def list_rollouts(client: Client, limit: Limit = 50) -> None:
     """List rollouts, newest first."""
     rollouts = list(islice(client.api.pages("/api/rollouts"), limit))
-    if client.as_json:
+    if client.needs_json(*rollouts):
         print_json({"value": rollouts})
     elif rollouts:
         for run in (run for run in client.api.pages("/api/runs?down=true") if run["rollout"]):
@@ -146,17 +148,11 @@ def _path(rollout_id: str) -> str:
 
 
 def _open_once(client: Client, given: "RolloutFile") -> Any:
-    """The key is made from the request, so a second try has the same. A rollout that has ended salts the next key."""
+    """The key is made from the request, so a second try has the same."""
     from shared.models.plan import canonical
-    from shared.models.rollout import FINAL_ROLLOUT_STATES
 
-    request, ended = given.request.model_dump(mode="json"), None
-    while True:
-        key = hashlib.sha256(canonical([request, ended]).encode()).hexdigest()
-        rollout = client.api.post("/api/rollouts", given.document, key)
-        if rollout["state"] not in FINAL_ROLLOUT_STATES:
-            break
-        ended = rollout["id"]
+    digest = hashlib.sha256(canonical(given.request.model_dump(mode="json")).encode()).hexdigest()
+    rollout = client.api.post("/api/rollouts", given.document, WHILE_OPEN + digest)
     if rollout["state"] != "planning":
         say(f"You have asked for this before, and {rollout['id']} is already open. No other was opened.", errors=True)
     return rollout
@@ -172,6 +168,8 @@ def _hash_meant(client: Client, rollout_id: str, given: str) -> str:
     from shared.models.failure import BadInput
 
     rollout = client.api.get(_path(rollout_id))
+    if decided := [it["plan_hash"] for it in rollout["decisions"] if is_start_of(given, it["plan_hash"])]:
+        return str(decided[-1])
     if (gate := rollout["gate"]) and not is_start_of(given, gate["hash"]):
         for member in _with_clusters(client, rollout, gate["wave"])["clusters"]:
             if is_start_of(given, member["plan_hash"]):
@@ -192,7 +190,9 @@ def _with_clusters(client: Client, rollout: dict[str, Any], wave: str | None) ->
 
 
 def _hash_of(rollout: Any) -> str:
-    return str(rollout["gate"]["hash"]) if rollout["gate"] else ""
+    """With no gate open, that of the last decision, which may be meant again."""
+    last = next((decision["plan_hash"] for decision in rollout["decisions"][-1:]), "")
+    return str(rollout["gate"]["hash"] if rollout["gate"] else last)
 
 
 for _trial in (rollout_trials.plan, rollout_trials.rehearse, rollout_trials.schema):

@@ -3,6 +3,7 @@
 import json
 import re
 import textwrap
+from collections.abc import Iterator
 from enum import StrEnum
 from functools import partial
 from itertools import islice
@@ -17,7 +18,7 @@ from aks_cutover.cli.client import Client, Comment, Hash, IdempotencyKey, Limit,
 from aks_cutover.cli.exits import for_run
 from aks_cutover.cli.hashes import completed
 from aks_cutover.cli.run_view import show_entry, show_outcome, show_run
-from aks_cutover.cli.terminal import badge, print_json, save, say
+from aks_cutover.cli.terminal import badge, print_json, save, say, text
 from aks_cutover.cli.watching import Timeout, Until, watch_record
 from shared.text import distinct_names, some_of
 
@@ -58,7 +59,8 @@ def approve(client: Client, run_id: RunId, plan_hash: Hash = None, gate: Gate = 
     if plan_hash is None:
         client.require_a_person("give the hash of the plan that you have read. `status` shows both.")
         run = client.api.get(_path(run_id))
-        show_run(run, [offer for offer in client.offers(_path(run_id)) if offer["label"] == "Approve"])
+        offers = [offer for offer in client.offers(_path(run_id)) if offer["label"] == "Approve"]
+        client.present(run, partial(show_run, offers=offers))
         plan_hash = _hash_of(run)
         if run["gate"]:
             typer.confirm("Approve this plan?", abort=True)
@@ -85,8 +87,8 @@ def list_runs(
 ) -> None:
     """List runs, newest first. For a person, those whose cluster is down come before them."""
     query = urlencode(({"state": state} if state else {}) | ({} if cluster is None else {"cluster": cluster}))
-    runs = list(islice(client.api.pages(f"/api/runs?{query}"), limit))
-    if client.as_json:
+    runs = list(islice(_runs(client, query, cluster), limit))
+    if client.needs_json(*runs):
         print_json({"value": runs})
     elif runs := list({run["id"]: run for run in [*client.api.pages(f"/api/runs?down=true&{query}"), *runs]}.values()):
         names = distinct_names(run["cluster"] for run in runs)
@@ -102,7 +104,7 @@ def status(
         str, typer.Argument(metavar="RUN|CLUSTER", help="A run's id, or a cluster's resource id, group/name or name.")
     ],
 ) -> None:
-    """Show where a run stands. For a cluster, its open run, or else its newest."""
+    """Show where a run stands. For a cluster, its most urgent open run, or else its newest."""
     from shared.models.run import RUN_ID
 
     run = client.api.get(_path(which if re.fullmatch(RUN_ID, which) else _run_on(client, which)))
@@ -205,13 +207,20 @@ def _path(run_id: str) -> str:
 
 
 def _show_row(client: Client, run: Any, name: str) -> None:
+    """One line a run, however long, for whoever pipes it on."""
     account = run["account"]
-    say(run["id"], "  ", badge(run["state"]), f"  {run['runbook']}  {name}  {client.age(run)}")
-    if account["down_since"]:
-        say("  ", badge("down"), f"  {account['condition']}")
-    say("  ", textwrap.shorten(account["doing"], 200))
-    if account["actor"] == "Operator":
-        say("  What to do: ", account["advice"])
+    advice = account["advice"] if account["actor"] == "Operator" else None
+    told = [(account["down_since"] or advice) and account["condition"], textwrap.shorten(account["doing"], 200), advice]
+    down = text("  down" * bool(account["down_since"]), "bold red")
+    about = f"  {run['runbook']}  {name}  {client.age(run)}  {' '.join(filter(None, told))}"
+    say(run["id"], "  ", badge(run["state"]), down, about)
+
+
+def _runs(client: Client, query: str, cluster: str | None) -> Iterator[Any]:
+    """An app of an earlier release lists every cluster's, whatever it is asked."""
+    from shared.models.cluster_reference import matching
+
+    return (run for run in client.api.pages(f"/api/runs?{query}") if not cluster or matching(cluster)(run["cluster"]))
 
 
 def _run_on(client: Client, cluster: str) -> str:
@@ -219,14 +228,20 @@ def _run_on(client: Client, cluster: str) -> str:
     from shared.models.failure import BadInput
     from shared.models.run import FINAL_STATES
 
-    runs = list(client.api.pages(f"/api/runs?{urlencode({'cluster': cluster, 'limit': 200})}"))
+    runs = list(_runs(client, urlencode({"cluster": cluster, "limit": 200}), cluster))
     clusters = list({run["cluster"].lower(): run["cluster"] for run in runs}.values())
     if not runs:
         advice = "For a rollout, use `rollout status`." if cluster.startswith("rollout-") else "See `aks-cutover list`."
         raise BadInput(f"There is no run {cluster[:200]!r}, and no run on a cluster of that name. {advice}")
     if len(clusters) > 1:
         raise BadInput(f"{cluster!r} names {len(clusters)} clusters with runs. Give one id: {some_of(clusters, 5)}")
-    return str(next((run for run in runs if run["state"] not in FINAL_STATES), runs[0])["id"])
+    are_open = [run for run in runs if run["state"] not in FINAL_STATES]
+    are_open.sort(
+        key=lambda run: (not run.get("down_since"), run.get("account", {}).get("actor") != "Operator", not run["owes"])
+    )
+    if others := [f"{run['id']} ({run['runbook']})" for run in are_open[1:]]:
+        say(f"Also open on this cluster: {', '.join(others)}.", errors=True)
+    return str((are_open or runs)[0]["id"])
 
 
 def _send(client: Client, run_id: str, command: str, **body: Any) -> None:
@@ -238,7 +253,7 @@ def _decide(client: Client, run_id: str, gate: str | None, **body: Any) -> None:
 
 
 def _doing(run: Any) -> str:
-    return str(run["account"]["doing"]) if run["state"] in {"running", "rolling_back"} else ""
+    return str(run.get("account", {}).get("doing", "")) if run["state"] in {"running", "rolling_back"} else ""
 
 
 def _hash_of(run: Any) -> str:

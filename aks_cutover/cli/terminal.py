@@ -19,7 +19,7 @@ COLOURS = {
     **dict.fromkeys(["ready", "done", "succeeded", "undone"], "green"),
     **dict.fromkeys(["down", "blocked", "blocker", "needs_attention", "failed", "permanent", "alert"], "red"),
     **dict.fromkeys(["warning", "rejected", "expired", "rolled_back", "rolling_back", "paused"], "yellow"),
-    **dict.fromkeys(["incomplete", "aborted", "postponed", "held", "skipped", "kept back"], "yellow"),
+    **dict.fromkeys(["incomplete", "aborted", "postponed", "held", "skipped", "kept back", "waiting"], "yellow"),
     **dict.fromkeys(["unknown"], "magenta"),
     **dict.fromkeys(["undoable", "running", "undoing"], "cyan"),
 }

@@ -29,6 +29,8 @@ class RolloutFile:
         file = cls(path, text, parse_document(path, text))
         with file.blamed(always=True):
             check_request(file.request)
+            if file.document.get("ticket", "") is None:
+                raise BadField("ticket", cause="it is empty. Put one that starts with # in quotes.")
             for field in filter(_LIMITS.fullmatch, blank_fields(text)):
                 raise BadField(field, cause="it is empty, which would mean no limit. Give it a value, or remove it.")
         return file

@@ -13,6 +13,9 @@ if TYPE_CHECKING:
 
 Power = Literal["up", "down", "unknown", "gone"]
 Actor = Literal["Approver", "Operator"]
+# Estimates are rough, and nobody is woken for less.
+_OVERDUE_SECONDS = 15 * 60
+_READ_THE_LOG = "Read the cluster's activity log"
 _MINUTE = "%Y-%m-%d %H:%M UTC"
 
 
@@ -29,15 +32,18 @@ class Account(BaseModel, frozen=True):
     advice: str | None
 
 
-def account_of(run: "Run", outage: Outage | None, hold: str | None) -> Account:
+def account_of(run: "Run", outage: Outage | None, hold: str | None, now: datetime) -> Account:
     """`hold` is why the run's rollout lets no cluster begin its disruptive steps."""
-    actor, advice = _who_acts(run)
-    cluster, down_since, condition = _condition(run, outage, in_trouble=actor == "Operator")
+    planned = outage if outage and outage.ended is None and not run.is_final else None
+    overrun = planned.seconds(now) - run.plan.expected_downtime_seconds if planned and run.plan else 0
+    actor, advice = _who_acts(run, is_overdue=overrun > _OVERDUE_SECONDS)
+    how = ", which is longer than planned" if overrun > 0 else ", as planned" if planned and not actor else ""
+    cluster, down_since, condition = _condition(run, planned, how)
     doing = _doing(run, hold)
     return Account(cluster=cluster, down_since=down_since, condition=condition, doing=doing, actor=actor, advice=advice)
 
 
-def _condition(run: "Run", outage: Outage | None, *, in_trouble: bool) -> tuple[Power, datetime | None, str]:
+def _condition(run: "Run", planned: Outage | None, how: str) -> tuple[Power, datetime | None, str]:
     if run.cluster_is_gone:
         return "gone", None, "The cluster has been deleted."
     if run.is_final:
@@ -45,8 +51,6 @@ def _condition(run: "Run", outage: Outage | None, *, in_trouble: bool) -> tuple[
             return "unknown", None, ""
         power: Power = "up" if state == "Succeeded/Running" else "down" if state.endswith("/Stopped") else "unknown"
         return power, None, f"When the run ended, the cluster was {state if power == 'unknown' else power}."
-    planned = outage if outage and outage.ended is None and run.is_in_its_outage else None
-    how = "" if in_trouble or not planned else ", as planned"
     if run.down_since or (planned and planned.of == CLUSTER and run.is_stopping):
         since = planned.began if planned and planned.of == CLUSTER else run.down_since
         return "down", since, f"The cluster has been down since {since:{_MINUTE}}{how}."
@@ -56,13 +60,19 @@ def _condition(run: "Run", outage: Outage | None, *, in_trouble: bool) -> tuple[
         return "unknown", None, f"The cluster has not answered since {run.unread_since:{_MINUTE}}, and may be down."
     if run.awaits_cluster:
         return "unknown", None, "The cluster need not be up before the window."
-    if run.cluster_has_failed:
-        if run.attention or run.owing():
-            return "up", None, "The cluster is up, but its last operation failed."
+    if _has_failed_unaccountably(run):
         return "unknown", None, "Azure shows the cluster as Failed. If that was a start, it is down."
-    if run.is_watched:
+    if run.cluster_has_failed:
+        return "up", None, "The cluster is up, but its last operation failed."
+    if run.is_watched and run.cluster_read_at:
         return "up", None, "The cluster is up."
-    return "unknown", None, "The run does not watch the cluster yet."
+    return "unknown", None, "The run is not yet watching the cluster."
+
+
+def _has_failed_unaccountably(run: "Run") -> bool:
+    """A start that has failed reads like any failed update. Only of its own write does the run know which it was."""
+    is_own = any(progress.touched and progress.status != "done" for progress in run.steps)
+    return run.cluster_has_failed and not (is_own or run.down_since or run.awaits_cluster)
 
 
 def _doing(run: "Run", hold: str | None) -> str:
@@ -72,7 +82,8 @@ def _doing(run: "Run", hold: str | None) -> str:
     # Bringing the cluster back goes on in any state.
     meanwhile = f" {progress.note}" if run.is_recovering and progress.note else ""
     if run.attention:
-        failed = f"Step {run.remaining()[0].id} has failed: " if run.remaining() else ""
+        what = f"{run.ending_reason} The undo of step" if run.ending else "Step"
+        failed = f"{what} {run.remaining()[0].id} has failed: " if run.remaining() else ""
         return f"{failed}{run.attention.message}{meanwhile}"
     if run.state == "paused" or run.queued:
         return f"{run.reason}{meanwhile}"
@@ -84,7 +95,7 @@ def _doing(run: "Run", hold: str | None) -> str:
     return f"{run.ending_reason} {now}".strip() if run.ending else now
 
 
-def _who_acts(run: "Run") -> tuple[Actor | None, str | None]:
+def _who_acts(run: "Run", *, is_overdue: bool) -> tuple[Actor | None, str | None]:
     if run.is_final:
         return None, None
     asked = next((run.progress(step.id).advice for step in run.next_steps()[:1]), None)
@@ -99,4 +110,10 @@ def _who_acts(run: "Run") -> tuple[Actor | None, str | None]:
     if run.gate:
         until = moment(run.gate.expires_at, _MINUTE)
         return "Approver", f"Somebody other than {run.requested_by.name} has to approve or reject it by {until}."
-    return ("Operator", asked) if asked and not run.ending else (None, None)
+    if asked and not run.ending:
+        return "Operator", asked
+    if is_overdue:
+        return "Operator", f"The run goes on trying. {_READ_THE_LOG}, and ask Azure support if an operation hangs."
+    if _has_failed_unaccountably(run):
+        return "Operator", f"{_READ_THE_LOG}. Start the cluster if it is down, or reconcile it with `az aks update`."
+    return None, None

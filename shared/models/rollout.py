@@ -4,14 +4,14 @@
 # ruff: noqa: RUF012
 
 import hashlib
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from datetime import datetime
 from typing import Any, Literal, get_args
 
 from pydantic import BaseModel
 
 from shared.models.plan import Finding, canonical
-from shared.models.rollout_account import account_of, label_of
+from shared.models.rollout_account import Standing, account_of, label_of
 from shared.models.run import Alert, Caller, Decision, OrchestratedRecord, State
 from shared.models.wave_rules import WaveRules
 
@@ -185,7 +185,7 @@ class Rollout(OrchestratedRecord):
     # By the seat of a run that failed past its point of no return, or by the name of a wave over its budget.
     halts: dict[str, str] = {}
     retried_by: Caller | None = None
-    # Whoever retries a rollout that was aborted asks for it anew.
+    # Whoever retries a rollout that was aborted asks for it too, until its requester has asked again.
     revived_by: Caller | None = None
     ended_by: Caller | None = None
     ending: RolloutEnding | None = None
@@ -197,9 +197,9 @@ class Rollout(OrchestratedRecord):
         return self.state in FINAL_ROLLOUT_STATES
 
     @property
-    def asker(self) -> Caller:
-        """The one person who may not approve its waves."""
-        return self.revived_by or self.requested_by
+    def askers(self) -> list[Caller]:
+        """Those who may not approve its waves."""
+        return [self.requested_by, *filter(None, [self.revived_by])]
 
     @property
     def wave(self) -> Wave | None:
@@ -234,7 +234,7 @@ class Rollout(OrchestratedRecord):
             and sum(slot.subscription == subscription for slot in slots) < wave.per_subscription
         )
 
-    def public(self) -> dict[str, Any]:
+    def public(self, standings: Sequence[Standing] = ()) -> dict[str, Any]:
         shown = {"id", "runbook", "state", "reason", "requested_by", "ticket", "created_at", "updated_at"}
         document = self.model_dump(mode="json", include=shown | {"gate", "decisions", "alerts"})
         counts = {state: self.count(state) for state in MEMBER_STATES}
@@ -242,7 +242,7 @@ class Rollout(OrchestratedRecord):
             "size": sum(counts.values()),
             "counts": counts,
             "waves": [wave.public() | {"label": label_of(self, wave)} for wave in self.waves],
-            "account": account_of(self).model_dump(mode="json"),
+            "account": account_of(self, standings).model_dump(mode="json"),
             "attention": [flag.model_dump(mode="json") for _, flag in sorted(self.flags.items())],
         }
 

@@ -1,15 +1,17 @@
 """What pages, commands and reports say of a rollout and its waves. It follows from the record alone."""
 
+from collections.abc import Sequence
 from typing import TYPE_CHECKING, Literal
 
 from pydantic import BaseModel
 
 from shared.models.account import Account, Actor
-from shared.text import moment
+from shared.text import moment, short_name
 
 if TYPE_CHECKING:
     from shared.models.rollout import Rollout, Wave
 
+StandingLabel = Literal["down", "waiting", "kept back"]
 WaveLabel = Literal["pending", "planning", "current", "baking", "ending", "ended", "not run"]
 
 
@@ -26,16 +28,22 @@ class Standing(BaseModel, frozen=True):
     wave: str
     # As the rollout counts it.
     state: str
-    label: Literal["down", "kept back"]
+    label: StandingLabel
     account: Account
 
 
-def account_of(rollout: "Rollout") -> RolloutAccount:
+def account_of(rollout: "Rollout", standings: Sequence[Standing] = ()) -> RolloutAccount:
     if rollout.is_final:
         return RolloutAccount()
+    for standing in standings:
+        if standing.account.actor == "Operator":
+            return RolloutAccount(
+                actor="Operator", advice=f"For {short_name(standing.cluster)}: {standing.account.advice}"
+            )
     if gate := rollout.gate:
         until = moment(gate.expires_at, "%Y-%m-%d %H:%M UTC")
-        advice = f"Somebody other than {rollout.asker.name} has to approve or reject wave {gate.wave} by {until}."
+        askers = " and ".join(asker.name for asker in rollout.askers)
+        advice = f"Somebody other than {askers} has to approve or reject wave {gate.wave} by {until}."
         return RolloutAccount(actor="Approver", advice=advice)
     if rollout.state == "paused":
         return RolloutAccount(actor="Operator", advice="Resume it once the reason for the pause has passed, or abort.")

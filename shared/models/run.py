@@ -26,7 +26,7 @@ EntryKind = Literal["state", "step", "change", "decision", "command", "alert", "
 # What the API shows, and so what its OpenAPI document lists.
 _OF_THE_ENGINE = {"epoch", "turn", "sleep", "journal_length", "host", "request_key", "holds_lock", "shared_lock"}
 _OF_THE_CLUSTER = {"cluster_read_at", "missing_since", "cluster_is_gone", "recovery", "recoveries"}
-_OF_ITS_ACCOUNT = {"unread_since", "cluster_has_failed", "is_listed_as_down", "last_form"}
+_OF_ITS_ACCOUNT = {"unread_since", "cluster_has_failed", "is_listed_as_urgent", "last_form", "unanswered"}
 _OF_ITS_COURSE = {"steps", "ending", "ending_reason", "aborted", "seat", "events_heard", "stalled_since"}
 HIDDEN_OF_A_RUN = _OF_THE_ENGINE | _OF_THE_CLUSTER | _OF_ITS_ACCOUNT | _OF_ITS_COURSE
 HIDDEN_OF_AN_OPERATION = {"url", "poll_after"}
@@ -184,6 +184,8 @@ class OrchestratedRecord(BaseModel):
     stalled_since: datetime | None = None
     # Tells a form of the console that is posted twice: a digest of the latest, and its time.
     last_form: tuple[str, datetime] | None = None
+    # The latest gate's id, or a wave's hash, until it is decided. A pause withdraws the gate, and not this.
+    unanswered: str | None = None
 
     @property
     def is_final(self) -> bool:
@@ -235,11 +237,13 @@ class Run(OrchestratedRecord):
     # What the latest reads of the cluster have shown.
     cluster_read_at: datetime | None = None
     down_since: datetime | None = None
+    # When it was first seen up again.
+    up_since: datetime | None = None
     missing_since: datetime | None = None
     unread_since: datetime | None = None
     cluster_has_failed: bool = False
     cluster_is_gone: bool = False
-    is_listed_as_down: bool = False
+    is_listed_as_urgent: bool = False
     # Bringing the cluster back, from when it is seen down until it is seen up, and how often that was out of turn.
     recovery: Progress | None = None
     recoveries: int = 0
@@ -301,9 +305,11 @@ class Run(OrchestratedRecord):
 
     @property
     def is_stopping(self) -> bool:
-        """Azure has taken its stop, and no read has been made since."""
-        stops = (progress.operation_in_flight for step, progress in self.owing() if step.downtime)
-        return any(stop and stop.at >= (self.cluster_read_at or stop.at) for stop in stops)
+        """Azure has taken its stop, and no read since then has said otherwise."""
+        stops = (stop for step, progress in self.owing() if step.downtime for stop in progress.operations[-1:])
+        return any(
+            not stop.failure and (stop.ended_at or stop.at) >= (self.cluster_read_at or stop.at) for stop in stops
+        )
 
     @property
     def can_be_kept_back(self) -> bool:
@@ -393,8 +399,10 @@ class Run(OrchestratedRecord):
     def fits_window(self, now: datetime) -> bool:
         return self.window is None or self.window.has_room(now, self.window_needed())
 
-    def account(self, hold: str | None = None) -> Account:
-        return account_of(self, outage_of(self._document()) if self.is_in_its_outage else None, hold)
+    def account(self, hold: str | None = None, now: datetime | None = None) -> Account:
+        """A run that is going writes its record at each look, so that is recent enough to stand for now."""
+        outage = outage_of(self._document()) if self.is_in_its_outage else None
+        return account_of(self, outage, hold, now or self.updated_at)
 
     def public(self, hold: str | None = None) -> dict[str, Any]:
         """The run as the API shows it: no signed URLs, no engine details."""

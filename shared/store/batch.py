@@ -29,8 +29,9 @@ class Batch[R: OrchestratedRecord = Any]:
     def now(self) -> datetime:
         return self._clock.now()
 
-    def create(self, key: str, record: BaseModel) -> None:
-        self._writes[key] = Write(key, records.encode(record))
+    def create(self, key: str, record: BaseModel, in_place_of: str | None = None) -> None:
+        """`in_place_of` is the version of one that is there."""
+        self._writes[key] = Write(key, records.encode(record), in_place_of)
 
     def put(self, key: str, record: BaseModel) -> None:
         current = self._store.get(key)

@@ -16,7 +16,8 @@ RUNS = "run:"
 OPEN_RUNS = "open:"
 ROLLOUTS = "rollout:"
 OPEN_ROLLOUTS = "open-rollout:"
-DOWN = "down:"
+# Runs whose cluster may be down, or that need a person and have not parked.
+URGENT = "urgent:"
 LOCKS = "lock:"
 OUTBOX = "outbox:"
 LABEL = "label"
@@ -106,8 +107,8 @@ def open_key(cluster: str, runbook: str) -> str:
     return f"{OPEN_RUNS}{_digest(cluster.lower())}:{runbook}"
 
 
-def down_key(run_id: str) -> str:
-    return DOWN + run_id
+def urgent_key(run_id: str) -> str:
+    return URGENT + run_id
 
 
 def lock_key(cluster: str) -> str:

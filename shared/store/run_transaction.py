@@ -123,12 +123,13 @@ class RunTransaction(Batch[Run]):
         # A parked run follows no operation to its end, and must not keep other clusters waiting for ever.
         if run.is_final or run.state in _LONG_WAITS:
             self.unlock_shared()
-        is_down = not run.is_final and bool(run.down_since or run.is_in_its_outage)
-        if is_down and not run.is_listed_as_down:
-            self.put(records.down_key(run.id), RunReference(run=run.id))
-        elif run.is_listed_as_down and not is_down:
-            self._remove(records.down_key(run.id))
-        run.is_listed_as_down = is_down
+        is_down = run.down_since or run.is_in_its_outage or run.cluster_has_failed
+        is_urgent = not run.is_final and bool(is_down or any(progress.advice for progress in run.steps))
+        if is_urgent and not run.is_listed_as_urgent:
+            self.put(records.urgent_key(run.id), RunReference(run=run.id))
+        elif run.is_listed_as_urgent and not is_urgent:
+            self._remove(records.urgent_key(run.id))
+        run.is_listed_as_urgent = is_urgent
         if run.rollout and self.is_news:
             alarming = bool(run.permanent_changes()) and run.state != "succeeded"
             news = RunUpdate(run=run.id, seat=run.seat, alarming=alarming)

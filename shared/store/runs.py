@@ -135,10 +135,14 @@ class RunStore:
                 return Page(runs, run_id)
         return Page(runs, None)
 
+    def urgent_runs(self) -> list[Run]:
+        """Any that may have something down, or need a person without having parked."""
+        items = self.store.scan(records.URGENT, "", MAX_PAGE_READS)
+        return [self.run(records.decode(RunReference, item).run) for item in items]
+
     def down_runs(self) -> list[Run]:
         """Those whose cluster, or a part of it, is down. Those that need a person come first, then the oldest."""
-        ids = (records.decode(RunReference, item).run for item in self.store.scan(records.DOWN, "", MAX_PAGE_READS))
-        told = [(run.account(), run) for run in map(self.run, ids)]
+        told = [(run.account(), run) for run in self.urgent_runs()]
         down = [(account.actor is None, account.down_since, run) for account, run in told if account.down_since]
         return [run for *_, run in sorted(down, key=lambda found: found[:2])]
 

@@ -32,6 +32,7 @@ class Verb(NamedTuple):
         return "Approver" if self.body is DecisionRequest else "Operator"
 
     def give(self, call: Call, transaction: Batch, request: Command) -> None:
+        transaction.record.last_form = None
         self.apply(transaction, call.caller, request, *([call.app.settings] if self.body is DecisionRequest else []))
 
 

@@ -22,6 +22,7 @@ from shared.store.interface import Conflict
 from shared.store.records import RunReference
 from shared.store.run_transaction import RunTransaction
 from shared.store.runs import NoSuchRun
+from shared.text import WHILE_OPEN
 from triggers.api.problems import Problem
 
 
@@ -108,7 +109,7 @@ def open_rollout(
 
 
 class _Repeat[D: OrchestratedRecord]:
-    """An Idempotency-Key: the same caller with the same key gets the same record."""
+    """An Idempotency-Key: the same caller with the same key gets the same record, or by WHILE_OPEN until that ends."""
 
     def __init__(
         self, services: Services, caller: Caller, key: str | None, request: BaseModel, read: Callable[[str], D]
@@ -117,19 +118,23 @@ class _Repeat[D: OrchestratedRecord]:
         self._key = records.request_key(caller.id, key) if key else None
         self._fingerprint = hashlib.sha256(canonical(request.model_dump(mode="json")).encode()).hexdigest()
         self._read = read
+        self._lapses = bool(key and key.startswith(WHILE_OPEN))
+        self._version: str | None = None
 
     def earlier(self) -> D | None:
-        earlier = self._run_store.read(RunReference, self._key) if self._key else None
-        if earlier is None:
+        item = self._run_store.store.get(self._key) if self._key else None
+        if item is None:
             return None
+        earlier, self._version = records.decode(RunReference, item), item.version
         if earlier.detail != self._fingerprint:
             raise Problem(422, "This Idempotency-Key was used for a different request.", run=earlier.run)
         try:
-            return self._read(earlier.run)
+            found = self._read(earlier.run)
         except NoSuchRun:
             raise Problem(422, f"This Idempotency-Key opened {earlier.run}, which is no longer kept.") from None
+        return None if self._lapses and found.is_final else found
 
     def remember(self, transaction: Batch, record: D) -> None:
         record.request_key = self._key
         if self._key:
-            transaction.create(self._key, RunReference(run=record.id, detail=self._fingerprint))
+            transaction.create(self._key, RunReference(run=record.id, detail=self._fingerprint), self._version)

@@ -81,8 +81,9 @@ def show_rollout(call: Call) -> func.HttpResponse:
     page = call.app.rollouts.members(rollout.id, None, None, PAGE_SIZE)
     following = f"/api/rollouts/{rollout.id}/clusters?after={page.after}" if page.after else None
     clusters = [member.public(rollout.waves) for member in page.items]
-    standings = [standing.model_dump(mode="json") for standing in standings_in(call.app, rollout)]
-    return answer(rollout.public() | {"standings": standings, "clusters": clusters, "next": following})
+    standings = standings_in(call.app, rollout)
+    shown = [standing.model_dump(mode="json") for standing in standings]
+    return answer(rollout.public(standings) | {"standings": shown, "clusters": clusters, "next": following})
 
 
 @route(blueprint, "GET", "rollouts/{id}/commands", "Reader", answers=page_of(Offer))

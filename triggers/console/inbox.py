@@ -74,7 +74,7 @@ def inbox_of(call: Call, after: str | None) -> Inbox:
 
     with ThreadPoolExecutor(_READERS) as pool:
         found = [record for record in pool.map(read, ids) if not record.is_final]
-    rows = [row for row in rows_of(call, [*app.run_store.down_runs(), *found]) if not row.is_routine]
+    rows = [row for row in rows_of(call, [*app.run_store.urgent_runs(), *found]) if not row.is_routine]
     return Inbox(sorted(rows, key=Row.urgency), ids[-1] if len(later) > MAX_OPEN else None)
 
 
@@ -87,7 +87,7 @@ def rows_of(call: Call, found: Iterable[Run | Rollout]) -> list[Row]:
 
 def _run_row(call: Call, run: Run, title: str) -> Row:
     account = run.account(hold_on(call.app, run))
-    is_news = account.down_since or (run.attention and account.condition)
+    is_news = account.down_since or run.unread_since or run.cluster_has_failed or run.attention
     return Row(
         id=run.id,
         path=f"runs/{run.id}",
@@ -99,18 +99,16 @@ def _run_row(call: Call, run: Run, title: str) -> Row:
         asked_by=run.requested_by.name,
         at=run.created_at,
         # Whoever cannot act on a cluster that is down can still call somebody who can.
-        needs_me=_may_act(call, account.actor, run.requested_by) or bool(account.down_since and account.actor),
+        needs_me=_may_act(call, account.actor, [run.requested_by]) or bool(account.down_since and account.actor),
         down_since=account.down_since,
         in_rollout=run.rollout is not None,
     )
 
 
 def _rollout_row(call: Call, rollout: Rollout) -> Row:
-    account, standings = account_of(rollout), standings_in(call.app, rollout)
-    document = rollout.public()
-    # The most urgent comes first.
-    down = next((standing for standing in standings if standing.account.down_since), None)
-    trouble = down if down and down.account.advice else None
+    standings = standings_in(call.app, rollout)
+    account, document = account_of(rollout, standings), rollout.public()
+    trouble = next((it for it in standings if it.account.down_since and it.account.actor), None)
     return Row(
         id=rollout.id,
         path=f"rollouts/{rollout.id}",
@@ -118,19 +116,19 @@ def _rollout_row(call: Call, rollout: Rollout) -> Row:
         runbook=rollout.runbook,
         state=rollout.state,
         note=f"{short_name(trouble.cluster)}: {trouble.account.condition}" if trouble else rollout.reason,
-        advice=trouble.account.advice if trouble else account.advice,
+        advice=account.advice,
         asked_by=rollout.requested_by.name,
         at=rollout.created_at,
-        needs_me=_may_act(call, account.actor, rollout.asker),
+        needs_me=_may_act(call, account.actor, rollout.askers),
         down_since=trouble.account.down_since if trouble else None,
         counts=counts_of(document, [standing.model_dump() for standing in standings]),
     )
 
 
-def _may_act(call: Call, actor: Actor | None, asker: Caller) -> bool:
+def _may_act(call: Call, actor: Actor | None, askers: list[Caller]) -> bool:
     if actor is None or call.why_forbidden(actor):
         return False
-    return actor != "Approver" or is_second_person(call.caller, asker, call.app.settings)
+    return actor != "Approver" or is_second_person(call.caller, askers, call.app.settings)
 
 
 def _place(record_id: str) -> tuple[bool, str]:

@@ -2,7 +2,7 @@
 
 from functools import partial
 from itertools import chain
-from typing import Annotated
+from typing import Annotated, Any
 
 import azure.durable_functions as df
 import azure.functions as func
@@ -14,7 +14,7 @@ from shared.models.requests import Command, DecisionRequest
 from shared.models.rollout import Rollout
 from shared.models.run import RUN_ID
 from shared.store.run_transaction import RunTransaction
-from shared.text import Document, distinct_names
+from shared.text import distinct_names
 from triggers import orchestrations
 from triggers.api.commands import ON_A_ROLLOUT, ON_A_RUN
 from triggers.api.problems import Problem
@@ -51,19 +51,8 @@ def console_wave(call: Call) -> func.HttpResponse:
     index, path = numbers.index(number), f"{CONSOLE}/rollouts/{rollout.id}"
     found = call.app.rollouts.members(rollout.id, index, call.query(*AFTER_SEAT), MAX_PAGE_SIZE)
     following = call.following(f"{path}/waves/{number}", found.after)
-    standings = _standings(call, rollout)
-    return show(
-        call,
-        "wave.html",
-        rollout=rollout.public(),
-        is_final=rollout.is_final,
-        path=path,
-        number=index,
-        members=found.items,
-        names=distinct_names([*(it.cluster for it in found.items), *(it["cluster"] for it in standings.values())]),
-        standings=standings,
-        following=following,
-    )
+    standing = _standing(call, rollout, [member.cluster for member in found.items])
+    return show(call, "wave.html", path=path, number=index, members=found.items, following=following, **standing)
 
 
 def _take(command: str, call: Call, form: Form) -> str:
@@ -90,15 +79,21 @@ def _leave_out(call: Call, form: Form) -> str:
     return f"{CONSOLE}/rollouts/{rollout_id}"
 
 
-def _standings(call: Call, rollout: Rollout) -> dict[str, Document]:
-    return {standing.run: standing.model_dump() for standing in standings_in(call.app, rollout)}
+def _standing(call: Call, rollout: Rollout, shown: list[str], *, shortest: bool = False) -> dict[str, Any]:
+    """What a rollout's page and a wave's have in common. `shown` are the clusters on the page."""
+    standings = standings_in(call.app, rollout)
+    return {
+        "rollout": rollout.public(standings),
+        "is_final": rollout.is_final,
+        "standings": {standing.run: standing.model_dump() for standing in standings},
+        "names": distinct_names([*shown, *(standing.cluster for standing in standings)], shortest=shortest),
+    }
 
 
 def _show_rollout(call: Call, refusal: Problem | None = None) -> func.HttpResponse:
     app = call.app
     rollout = app.rollouts.rollout(rollout_id_of(call))
     grid = grid_of(app, rollout)
-    standings = _standings(call, rollout)
     clusters = [member.cluster for member in chain(*grid)] + [flag.cluster for flag in rollout.flags.values()]
     journal = app.rollouts.journal(rollout.id, max(0, rollout.journal_length - JOURNAL_SHOWN), JOURNAL_SHOWN)
     return show(
@@ -106,14 +101,11 @@ def _show_rollout(call: Call, refusal: Problem | None = None) -> func.HttpRespon
         "rollout.html",
         refusal,
         here=f"{CONSOLE}/rollouts/{rollout.id}",
-        rollout=rollout.public(),
-        is_final=rollout.is_final,
-        standings=standings,
-        names=distinct_names([*clusters, *(it["cluster"] for it in standings.values())], shortest=True),
         actions=actions_for(call, rollout),
         grid=grid,
         stakes=stakes_of(rollout, grid),
         journal=journal.items[::-1],
+        **_standing(call, rollout, clusters, shortest=True),
     )
 
 

@@ -21,6 +21,7 @@ class Approval(Step, frozen=True):
             return Done(f"Approved by {approval.by.name}")
         hours = context.services.settings.approval_wait_hours
         run.gate = run.gate or Gate(id=self.id, expires_at=context.now + timedelta(hours=hours))
+        run.unanswered = self.id
         if run.gate.expires_at <= context.now:
             return self.unanswered(context, f"Nobody decided within {hours:g} hours.")
         note = f"Waiting for approval until {run.gate.expires_at:%Y-%m-%d %H:%M} UTC"

@@ -18,7 +18,10 @@ from shared.arm.cluster import Cluster
 from shared.arm.permissions import GRANT, Need
 from shared.arm.views import Identity, RoleAssignment
 from shared.models.failure import CutoverError
+from shared.models.plan import PlannedStep
 from shared.models.resource_id import last_segment, within
+from shared.models.run import WINDOW
+from shared.settings import Settings
 
 SWITCH_IDENTITY = "switch_identity"
 OWNER = "8e3af657-a8ff-443c-a75c-2fe8c4bcb635"
@@ -188,3 +191,12 @@ class SettleGrants(Step, frozen=True):
         if context.now < until:
             return Wait(f"Grants are settling until {until:%H:%M} UTC", until)
         return Done(f"The grants have had {minutes:g} minutes")
+
+
+def preparation(steps: list[PlannedStep], settings: Settings) -> timedelta:
+    """About how long those of the steps take that come before the window. Most of it is for grants to settle."""
+    ids = [step.id for step in steps]
+    early = steps[: ids.index(WINDOW)] if WINDOW in ids else []
+    settling = any(step.kind == SettleGrants.kind for step in early) * timedelta(minutes=settings.grant_settle_minutes)
+    writing = any(step.effect != "none" for step in early) * timedelta(minutes=3)
+    return settling + writing + timedelta(seconds=sum(step.expected_seconds for step in early))

@@ -126,6 +126,7 @@ class Conversion(ClusterStep, frozen=True):
 
     reimages = True
     owes = RESTART_OWED
+    abort_may_be_late = "If a conversion is under way unseen, the abort is too late: the run parks, owing the restart."
 
     def sighted(self, context: StepContext, unseen_for: timedelta | None = None) -> Cluster:
         """How far the conversion has got is noted at once, whatever becomes of the rest of the look."""

@@ -337,3 +337,18 @@ def test_a_probe_purges_old_ones_and_shows_no_other_orchestration(harness, monke
     fails(probed(harness, first), "no record", "log")
     assert harness.engine.get_orchestration_state(harness.run.instance_id)
     assert harness.call("GET", f"doctor/probes/{harness.run.instance_id}").status == 400
+
+
+def test_the_time_that_it_takes_to_list_the_clusters_is_not_taken_from_trying_them(harness, monkeypatch):
+    app = harness()
+
+    def lists():
+        return sum(call.path.endswith("/managedClusters") for call in app.cloud.calls)
+
+    monkeypatch.setattr("activities.doctor.api_servers.monotonic", lambda: 1000 * lists())
+
+    assert [check["ok"] for check in app.call("GET", "doctor/clusters").json()["value"]] == [True]
+
+
+def test_every_role_may_ask_for_its_own_rights():
+    assert all("Microsoft.Authorization/permissions/read" in role.actions for role in role_files().values())

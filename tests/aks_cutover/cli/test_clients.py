@@ -133,3 +133,48 @@ def test_a_second_try_opens_no_second_rollout_until_the_first_has_ended(connecte
     cutover("rollout", "abort", own)
     app.wait(minutes=1)
     assert start("--idempotency-key", "mine").json()["id"] == own
+
+
+def test_nor_does_it_once_an_earlier_rollout_of_the_same_request_has_been_deleted(connected, tmp_path):
+    app, cutover = connected(Fleet(1), retention_days=1)
+    file = tmp_path / "rollout.json"
+    file.write_text(json.dumps(request()))
+
+    def start():
+        cutover.meanwhile = {1: lambda: app.wait(minutes=1)}
+        return cutover("rollout", "start", file, "--json").json()["id"]
+
+    first = start()
+    cutover("rollout", "abort", first)
+    app.wait(minutes=1)
+    second = start()
+    app.wait(hours=26)
+
+    assert (app.call("GET", f"rollouts/{first}").status, start()) == (404, second)
+
+
+def test_a_ticket_that_yaml_takes_for_a_comment_is_refused(connected, tmp_path):
+    _, cutover = connected(Fleet(1))
+    file = tmp_path / "rollout.yaml"
+    file.write_text("runbook: vnet-integration\nticket: #4711\nwaves: [{name: all, clusters: [c0]}]\n")
+
+    refused = cutover("rollout", "start", file)
+
+    assert (refused.status, "line 2" in refused.err, "in quotes" in refused.err) == (2, True, True)
+
+
+def test_an_app_that_is_older_than_the_command_still_takes_an_abort_and_shows_the_right_run(connected, monkeypatch):
+    app, cutover = connected(Fleet(2))
+    first = app.open(cluster="c0", **NOBODY).id
+    app.wait(seconds=1)
+    app.open(cluster="c1", **NOBODY)
+    monkeypatch.setattr("shared.models.run.Run.public", lambda run, hold=None: run._document())
+    monkeypatch.setattr("triggers.api.runs.is_asked_for", lambda call: lambda run: True)
+    monkeypatch.delitem(app.host.functions, "list_run_commands")
+
+    results = [cutover(*arguments) for arguments in (["status", "c0"], ["list", "--cluster", "c0"], ["abort", first])]
+
+    assert [(it.status, first in it.out, app.id in it.out, "older" in it.err) for it in results] == [
+        (0, True, False, True)
+    ] * 3
+    assert app.read_run(first).aborted

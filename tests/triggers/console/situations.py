@@ -3,6 +3,7 @@
 from datetime import UTC, datetime
 
 from aks_cutover.simulator.faults import Faults
+from aks_cutover.simulator.wire import arm_error
 from tests.support.fleets import Fleet, RolloutHarness, refuse, wave
 from tests.support.worlds import Shop
 
@@ -130,6 +131,57 @@ def failed_verification(harness):
 def awaiting_apply(harness):
     app = going(harness, managed_by="terraform")
     app.until(lambda run: run.alerts)
+    return app
+
+
+def hanging_start(harness):
+    app = going(harness)
+    app.world.simulation.seconds.start = 5 * 3600
+    app.wait(hours=1)
+    return app
+
+
+def blind_after_its_stop(harness):
+    app = going(harness)
+    app.until(lambda run: run.progress("stop").operation_in_flight)
+
+    def before(request):
+        if request.path.endswith("/managedClusters/shop-prod"):
+            raise arm_error(503, "ServiceUnavailable", "Simulated.")
+
+    app.cloud.before = before
+    app.wait(minutes=45)
+    return app
+
+
+def failed_by_somebody_else(harness):
+    app = going(harness, WINDOW)
+    app.until_state("awaiting_window")
+    app.cluster["properties"]["provisioningState"] = "Failed"
+    app.until_state("needs_attention")
+    return app
+
+
+def parked_undo(harness):
+    app = prepared(harness)
+    refuse(app, "shop-prod-cp-mi")
+    app.command("abort", comment="Wrong cluster")
+    app.until_state("needs_attention")
+    return app
+
+
+def asking_with_little_window_left(harness):
+    app = asking(harness, "2030-01-07T12:00/2030-01-07T14:00 UTC", grant_settle_minutes=10)
+    app.wait(seconds=2 * 3600 - app.run.window_needed().total_seconds() - 240)
+    return app
+
+
+def opted_in(harness):
+    shop = Shop()
+    shop.under_appbox()
+    app = harness(shop, **QUICK)
+    app.approved(settle_minutes=1)
+    app.until(lambda run: run.progress("opt-in").touched)
     return app
 
 

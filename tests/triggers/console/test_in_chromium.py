@@ -106,6 +106,9 @@ def test_an_update_keeps_a_comment_even_when_its_question_is_no_longer_asked(sta
     expect(page.get_by_role("dialog").get_by_role("button", name="Approve")).to_be_disabled()
     page.keyboard.press("Escape")
     expect(page.get_by_role("button", name="Approve")).to_have_count(0)
+    expect(page.locator("#typed")).to_contain_text("Half a thought, still")
+    page.locator("#actions > .danger").click()
+    expect(page.get_by_role("dialog").get_by_label("Comment")).to_have_value("Half a thought, still")
 
 
 def test_a_page_says_when_it_is_out_of_date(stage, visit):

@@ -12,6 +12,8 @@ ON_A_RUN = {
     "asking": ["Approve", "Reject", "Pause", "Abort"],
     "asking_for_a_window": ["Approve", "Reject", "Pause", "Abort"],
     "asking_for_a_distant_window": ["Approve", "Reject", "Pause", "Abort"],
+    "asking_with_little_window_left": ["Approve", "Reject", "Pause", "Abort"],
+    "opted_in": ["Abort"],
     "prepared": ["Pause", "Abort"],
     "converting": [],
     "paused": ["Resume", "Abort"],
@@ -83,6 +85,11 @@ def test_a_run_does_what_its_dialog_says(harness, situation, label):
 
     run, disruptions = app.run, press.happened(*DISRUPTIONS)
     asks_again = "asks for approval" in said or "is asked for again" in said
+    if "may then be too short" in said or "is too late" in said:
+        # It has named both ends.
+        assert run.state in {"succeeded", "expired" if "so it expires" in said else "rolled_back"}
+        assert bool(disruptions) == (run.state == "succeeded")
+        return
     if re.search("goes on at once.* to this", said) and not asks_again:
         assert disruptions[0] - press.at < AN_HOUR
         is_late = run.window is not None and not run.window.has_room(disruptions[0], timedelta(0))
@@ -131,6 +138,7 @@ def test_a_rollout_does_what_its_dialog_says(harness, situation, label):
         assert min(press.happened(*DISRUPTIONS)) >= (press.opens or press.at)
     if "have been approved go on" in said:
         allowed |= {"c0", "c1"} - was_parked
+        assert "c1" in disrupted or "only after a new approval" in said
     if "The others go on to their end" in said or "has passed it goes on to its end" in said:
         allowed |= past_return - was_parked
     assert disrupted <= allowed
@@ -147,8 +155,9 @@ def test_a_rollout_does_what_its_dialog_says(harness, situation, label):
         assert rollout.is_final == ("These stay parked" not in said)
         started = [campaign.run(name) for name in {"c0", "c1"} - past_return]
         assert all(run.is_final and not run.undoable() for run in started)
-    if "somebody else has to approve" in said:
-        assert (campaign.decide(user="approver").status, campaign.decide(user="stand-in requester").status) == (
+    if "a third person has to approve" in said:
+        assert [campaign.decide(user=user).status for user in ("approver", "stand-in requester", "c")] == [
+            403,
             403,
             202,
-        )
+        ]

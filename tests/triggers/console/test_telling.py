@@ -8,8 +8,10 @@ import pytest
 from aks_cutover.simulator.faults import Faults
 from shared.store import records
 from tests.support.fleets import Fleet, RolloutHarness, wave
+from tests.support.public_ip_world import MOVE, PublicIpWorld
+from tests.support.scenarios import START
 from tests.support.terminal import terminal_on
-from tests.support.worlds import manifest
+from tests.support.worlds import Shop, manifest
 from tests.triggers.auth.doors import SAME_ORIGIN, send
 from tests.triggers.console import situations
 from tests.triggers.console.reading import buttons, dialog, form, get, listed, part, post, words
@@ -34,6 +36,14 @@ def everywhere(app, monkeypatch, capsys):
     [
         ("failing_start", "down", [DOWN, "Start 1 failed with AllocationFailed", "az aks start -g shop -n shop-prod"]),
         ("parked_start", "down", [DOWN, "Step start has failed", "Ask Azure support for capacity"]),
+        ("hanging_start", "down", [DOWN, "which is longer than planned", "activity log"]),
+        ("blind_after_its_stop", "down", [DOWN, "which is longer than planned", "activity log"]),
+        ("failed_by_somebody_else", "unknown", ["If that was a start, it is down."]),
+        (
+            "parked_undo",
+            "up",
+            ['Aborted by stand-in requester: "Wrong cluster"', "The undo of step identity has failed"],
+        ),
         ("failed_conversion", "up", ["Step convert has failed", "Clear the cause"]),
         ("awaiting_apply", "up", ["Waiting for your", "Merge the plan's HCL"]),
         ("paused", "up", ['Paused by stand-in requester: "The sale is on."', "once the reason for the pause"]),
@@ -93,7 +103,7 @@ def test_a_cluster_that_is_down_comes_first_on_every_list_however_many_are_open(
         assert "1 down" in command("rollout", "status", campaign.id).out
     app.cloud.faults.failing_starts = 0
     campaign.play()
-    assert app.services.run_store.store.scan(records.DOWN) == []
+    assert app.services.run_store.store.scan(records.URGENT) == []
 
 
 def test_an_alert_says_that_the_cluster_is_up_when_only_its_conversion_has_failed(harness):
@@ -104,6 +114,106 @@ def test_an_alert_says_that_the_cluster_is_up_when_only_its_conversion_has_faile
     assert alert.code == "RestartOwed"
     assert alert.message.startswith("shop-prod: The cluster is up, but its last operation failed.")
     assert "Clear the cause" in alert.message
+
+
+def test_an_abort_says_when_it_may_come_too_late(harness):
+    app = situations.opted_in(harness)
+
+    assert "is too late: the run goes on" in " ".join(dialog(get(app, f"runs/{app.id}"), "Abort"))
+
+
+def test_an_alert_does_not_call_an_outage_planned_that_has_gone_on_too_long(harness):
+    [alert] = situations.hanging_start(harness).run.alerts
+
+    assert (alert.code, "longer than planned" in alert.message) == ("StoppedTooLong", True)
+
+
+def test_downtime_ends_when_the_run_sees_that_somebody_has_started_the_cluster(harness):
+    app = harness(Shop().lean())
+    app.approved(settle_minutes=30)
+    app.until_step("settle")
+
+    app.then(START)
+
+    downtime = app.call("GET", f"runs/{app.id}/report").json()["downtime"]
+    assert (downtime["seconds"] < 8 * 60, downtime["measure"].endswith("to when the run saw it up")) == (True, True)
+
+
+def test_the_status_of_a_cluster_is_that_of_the_run_that_has_it_down(harness, monkeypatch, capsys):
+    app = harness(PublicIpWorld().lean(), faults=Faults(failing_starts=9), grant_settle_minutes=1)
+    first = app.open(settle_minutes=1).id
+    app.wait(seconds=1)
+    second = app.open(**MOVE).id
+    app.id = first
+    app.decide()
+    app.until(lambda run: run.alerts)
+
+    with terminal_on(app, monkeypatch, capsys) as command:
+        shown = command("status", "shop-prod")
+
+    assert (DOWN in shown.out, second in shown.err) == (True, True)
+
+
+def test_a_rollout_needs_a_person_while_its_run_waits_for_an_apply(harness):
+    app = harness(Fleet(1), grant_settle_minutes=1)
+    campaign = RolloutHarness(app, parameters={"managed_by": "terraform"})
+    campaign.decide()
+    app.wait(minutes=10)
+
+    shown = app.call("GET", f"rollouts/{campaign.id}").json()
+
+    assert (shown["account"]["actor"], shown["standings"][0]["label"]) == ("Operator", "waiting")
+    assert "terraform apply" in part(get(app, f"rollouts/{campaign.id}"), "state")
+
+
+def test_a_decision_on_a_question_that_was_asked_anew_is_no_repeat(harness):
+    app = situations.going(harness, situations.WINDOW, approval_valid_hours=1)
+    app.until(lambda run: run.gate)
+    app.command("pause")
+    assert app.decide().status == 409
+
+    campaign = situations.wave_asking(harness).campaign
+    rejection = {"decision": "reject", "plan_hash": campaign.rollout.gate.hash}
+    campaign.command("approval", "b", **rejection)
+    campaign.until(lambda rollout: rollout.is_final)
+    campaign.command("retry", states=["skipped"])
+    campaign.until(lambda rollout: rollout.gate)
+    campaign.command("pause")
+    assert campaign.command("approval", "b", **rejection).status == 409
+
+
+@pytest.mark.parametrize("decision", ["approve", "reject"])
+def test_the_command_takes_a_waves_decision_twice(harness, monkeypatch, capsys, decision):
+    app = situations.wave_asking(harness)
+    given = ["--hash", app.campaign.rollout.gate.hash[:12]] * (decision == "approve")
+
+    with terminal_on(app, monkeypatch, capsys) as command:
+        assert [command("rollout", decision, app.campaign.id, *given, user="b").status for _ in range(2)] == [0, 0]
+
+
+def test_a_pause_is_taken_again_after_somebody_has_resumed(harness):
+    app = situations.prepared(harness)
+    pause = form(get(app, f"runs/{app.id}"), "Pause")
+    post(app, *pause)
+    app.command("resume")
+
+    post(app, *pause)
+
+    assert app.run.state == "paused"
+
+
+def test_two_people_finish_a_rollout_that_the_wrong_one_has_revived_and_the_requester_never_approves(harness):
+    campaign = situations.aborted(harness).campaign
+    campaign.command("retry", "stand-in approver", states=["skipped"])
+    campaign.until(lambda rollout: rollout.gate)
+    assert [campaign.decide(user=user).status for user in ("stand-in requester", "stand-in approver")] == [403, 403]
+    assert "abort it, and have stand-in requester retry" in campaign.decide().json()["detail"]
+
+    campaign.command("abort", "stand-in approver")
+    campaign.until(lambda rollout: rollout.is_final)
+    campaign.command("retry", states=["skipped"])
+
+    assert campaign.play().state == "succeeded"
 
 
 def test_a_run_that_has_ended_waits_for_nothing(harness):

@@ -71,7 +71,11 @@ function show(page) {
   if (open && !page.getElementById(open.id)) {
     open.querySelector(".flash").textContent = "Things have moved on. Cancel to see how they stand; your comment is kept.";
     open.querySelector("button:not([type])").disabled = true;
-    open.addEventListener("toggle", update, { once: true });
+    open.ontoggle = () => {
+      const typed = document.getElementById("typed");
+      typed.hidden = !(typed.lastElementChild.textContent = open.querySelector("textarea").value);
+      update();
+    };
     return;
   }
   patch(main, page.querySelector("main"));
@@ -92,19 +96,18 @@ function schedule() {
 }
 
 // A comment outlasts a reload and a sign-in, until the app has taken it.
-const draftOf = (field) => `${source.split("#")[0]} ${field.dataset.for}`;
-document.addEventListener("input", ({ target }) => target.dataset.for && sessionStorage.setItem(draftOf(target), target.value));
-document.addEventListener("submit", ({ target }) => target.comment && sessionStorage.setItem("sending", draftOf(target.comment)));
+const draft = `comment on ${new URL(source, location).pathname}`;
+document.addEventListener("input", ({ target }) => target.name === "comment" && sessionStorage.setItem(draft, target.value));
 document.addEventListener(
   "beforetoggle",
   ({ target, newState }) => {
     const field = target.querySelector("textarea");
-    if (field && newState === "open") field.value = sessionStorage.getItem(draftOf(field)) ?? field.value;
+    if (field && newState === "open") field.value = sessionStorage.getItem(draft) ?? field.value;
   },
   true,
 );
 if (location.hash === "#sent") {
-  sessionStorage.removeItem(sessionStorage.getItem("sending"));
+  sessionStorage.removeItem(draft);
   history.replaceState(null, "", location.pathname);
 }
 

@@ -84,6 +84,10 @@ class OptIn(Step, frozen=True):
     effect = "undoable"
     in_window = True
     cannot_pause = _UNDER_WAY
+    abort_may_be_late = (
+        "If the controller has already asked for the conversion, the abort is too late: the run goes on, and restarts "
+        "the cluster."
+    )
 
     address: Address
 
