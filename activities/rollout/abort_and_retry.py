@@ -57,7 +57,8 @@ def _withdraw(context: RolloutContext, member: Member, *, has_open_run: bool) ->
         return
     member.resuming = False
     if _can_be_aborted(run) and rollout.ended_by:
-        commands.abort(transaction, rollout.ended_by, Command(comment=f"with {rollout.id}. {rollout.ending_reason}"))
+        comment = f"With its rollout. {rollout.ending_reason}"
+        commands.abort(transaction, rollout.ended_by, Command(comment=comment))
         member.setback = member.setback or left_as
     context.commit(member, transaction)
 

@@ -315,7 +315,11 @@ class Run(OrchestratedRecord):
     def can_be_kept_back(self) -> bool:
         """By its rollout, which it asks for the last time at its recheck."""
         asks = any(step.kind in {WINDOW, RECHECK} for step in self.remaining())
-        return bool(self.rollout) and asks and not (self.queued or self.is_resting or self.has_begun_disrupting())
+        return (
+            bool(self.rollout)
+            and asks
+            and not (self.queued or self.is_final or self.is_resting or self.has_begun_disrupting())
+        )
 
     @property
     def going(self) -> OpenState:

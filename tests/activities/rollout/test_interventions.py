@@ -157,7 +157,11 @@ def test_an_expiry_undoes_a_parked_run_in_nobodys_name(harness):
     campaign.decide()
 
     assert campaign.until(lambda rollout: rollout.is_final).state == "expired"
-    assert campaign.run("c0").reason == "Aborted by aks-cutover. Its changes are undone."
+    assert (
+        campaign.run("c0").reason
+        == 'Aborted by aks-cutover: "With its rollout. Nobody decided on wave b within 1 hours." '
+        "Its changes are undone."
+    )
 
 
 def test_a_busy_cluster_is_not_queued_past_another_blocker(harness):

@@ -4,7 +4,7 @@ from html import escape
 
 from tests.support.fleets import Fleet, RolloutHarness, wave
 from tests.support.worlds import Shop
-from tests.triggers.console.test_pages import get
+from tests.triggers.console.reading import get, part
 
 HOSTILE = "<script>alert(1)</script>"
 
@@ -51,7 +51,9 @@ def test_the_approver_sees_what_a_waiver_covers_and_it_covers_no_more(harness):
     cluster = fleet.clusters["c0"]["id"]
     fleet.document["kubernetes"][cluster] = [stuck_budget("db")]
     campaign = RolloutHarness(harness(fleet), waivers={"pdb-blocks-drain": "For the db"})
-    assert "covers <code>PodDisruptionBudget shop/db</code>" in get(campaign.harness, f"rollouts/{campaign.id}")
+    assert "waived pdb-blocks-drain PodDisruptionBudget shop/db" in part(
+        get(campaign.harness, f"rollouts/{campaign.id}"), "stakes"
+    )
 
     campaign.harness.world.objects(cluster).put(stuck_budget("istiod"))
     campaign.play()

@@ -111,7 +111,8 @@ def test_one_approval_by_a_second_person_covers_exactly_the_waves_plans(harness)
     campaign.until(lambda rollout: rollout.gate)
     harness.wait(hours=2)
     assert campaign.states() == {"c0": "succeeded", "c1": "succeeded", "c2": "queued"}
-    assert campaign.decide(plan_hash=gate.hash).status == 409
+    assert [campaign.decide(user=user, plan_hash=gate.hash).status for user in (APPROVER, "a third")] == [202, 409]
+    assert len(campaign.rollout.decisions) == 1
     decision = campaign.run("c1").approval
     assert (decision.by.name, "CHG-1" in decision.comment) == (APPROVER, True)
 

@@ -64,7 +64,7 @@ def test_a_list_is_filtered_by_cluster_on_every_page_and_shows_ages_by_the_apps_
     assert paged("runs?cluster=c0&limit=1&state=awaiting_approval") == runs["c0"][:1]
     lines = cutover("list", "--cluster", "fleet/c0").out.splitlines()[1:]
     assert [line.split()[0] for line in lines] == runs["c0"]
-    assert re.search(r"fleet/c0 +4 h( \d min)? ago$", lines[-1])
+    assert re.search(r"fleet/c0 +4 h( \d min)? ago +Rejected by stand-in approver", lines[-1])
     assert cutover("list", "--cluster", "").status == 2
 
 

@@ -17,7 +17,7 @@ def test_the_demo_shows_the_plan_the_approval_each_step_and_the_result():
         "POINT OF NO RETURN",
         "Approved by",
         "Create subnet",
-        "The window is open",
+        "The window was open",
     ]
     landmarks += [
         "Convert the cluster",

@@ -64,7 +64,7 @@ def test_answers_have_exactly_the_documented_fields_all_through_a_run(harness, s
             for template in ("runs", "runs/{id}", "runs/{id}/journal", "runs/{id}/report", "runs/{id}/backup"):
                 check(template, run.id)
 
-    harness.open(window="Sat 01:00-05:00 UTC", waivers={"too-many-nodes": "Agreed."}, settle_minutes=1)
+    harness.open(window="Mon 14:00-18:00 UTC", waivers={"too-many-nodes": "Agreed."}, settle_minutes=1)
     harness.play(harness.id, look)
     harness.command("resume")
     harness.play(harness.id, look)

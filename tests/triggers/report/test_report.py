@@ -140,7 +140,7 @@ def test_a_report_of_a_run_under_way_counts_the_downtime_so_far(harness, shop):
     downtime = report(harness)["downtime"]
     assert (downtime["ended_at"], datetime.fromisoformat(downtime["began_at"])) == (None, harness.times("stop")[0])
     assert downtime["seconds"] == (harness.clock.now() - harness.times("stop")[0]).total_seconds()
-    assert "and not started again" in report(harness, "markdown")
+    assert "from the stop request until now" in report(harness, "markdown")
     assert compared(harness)["VNet integration"] == ("off", None, False)
 
 

@@ -103,7 +103,7 @@ def test_a_window_too_short_for_the_steps_blocks(harness):
     assert found(app.plan(window=Window.model_validate("Sat 01:00-05:00 UTC"))) == {}
 
 
-WINDOW = "Sat 01:00-05:00 UTC"
+WINDOW = "Mon 15:00-19:00 UTC"
 BUDGETS = "pdb-blocks-drain"
 
 

@@ -53,7 +53,7 @@ def test_blue_is_not_deleted_while_a_gate_fails_nor_by_a_repeated_approval(real,
     harness = real()
     harness.approved(**QUICK, window=window)
     harness.until(lambda run: run.gate)
-    assert harness.decide(gate="approval").status == 409
+    assert (harness.decide(gate="approval").status, harness.run.gate.id) == (202, "second-approval")
     broken = {"metadata": {"annotations": {"simulator.aks-cutover/unready-on": "apps2"}}}
     changes = {"spec": {"template": broken, "strategy": {"type": "Recreate", "rollingUpdate": None}}}
     harness.admin.request("PATCH", "/apis/apps/v1/namespaces/shop/deployments/batch", changes)

@@ -108,7 +108,8 @@ def test_pause_and_resume_in_each_phase(real, step):
 
     assert harness.command("pause").status == 202
     writes = len(harness.writes)
-    assert (harness.wait(hours=2).state, len(harness.writes), harness.decide().status) == ("paused", writes, 409)
+    assert (harness.wait(hours=2).state, len(harness.writes)) == ("paused", writes)
+    assert harness.decide(user="a third").status == 409
 
     assert harness.command("resume").status == 202
     harness.finish()
