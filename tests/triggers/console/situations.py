@@ -116,6 +116,7 @@ def parked_start(harness):
     app = failing_start(harness, start_retry_hours=0.01)
     app.until_state("needs_attention")
     app.cloud.faults.failing_starts = 0
+    app.services.settings = app.services.settings.model_copy(update={"start_retry_hours": 6})
     return app
 
 

@@ -274,7 +274,7 @@ def test_an_abort_from_a_page_that_promised_something_else_is_refused_and_the_co
 def test_a_retry_resumes_no_run_that_its_dialog_did_not_name(harness):
     app = situations.halted_after_the_window(harness)
     page = get(app, f"rollouts/{app.campaign.id}")
-    app.wait(hours=18)
+    app.clock.sleep(18 * 3600)
     assert app.campaign.run("c0").fits_window(app.clock.now())
 
     assert post(app, *form(page, "Retry")).status == 409
