@@ -5,7 +5,8 @@ import logging
 import grpc
 from durabletask.client import OrchestrationStatus, TaskHubGrpcClient
 
-from shared.models.run import OrchestratedRecord, Run
+from shared.models.record import OrchestratedRecord
+from shared.models.run import Run
 from shared.models.turns import Lease
 
 log = logging.getLogger(__name__)

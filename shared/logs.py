@@ -9,7 +9,7 @@ from functools import cache
 from typing import Any
 
 from shared.models.failure import MAX_MESSAGE, redact
-from shared.models.run import OrchestratedRecord
+from shared.models.record import OrchestratedRecord
 from shared.store import records
 from shared.store.interface import Write
 

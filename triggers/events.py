@@ -16,9 +16,10 @@ from shared.arm.cache import ArmCache
 from shared.arm.cluster import Cluster
 from shared.models.documents import dig
 from shared.models.failure import BadInput
+from shared.models.record import Caller
 from shared.models.requests import RunRequest
 from shared.models.resource_id import CLUSTERS, ResourceId, same
-from shared.models.run import Caller, Run
+from shared.models.run import Run
 from shared.store import records
 from shared.store.interface import Write
 from shared.store.records import RunReference

@@ -6,8 +6,9 @@ from datetime import timedelta
 from durabletask.client import OrchestrationStatus, TaskHubGrpcClient
 
 from activities.orchestrations import launch, wake
+from shared.models.record import OrchestratedRecord
 from shared.models.rollout import Rollout
-from shared.models.run import OrchestratedRecord, Run
+from shared.models.run import Run
 from shared.services import Services
 from shared.store.rollout_transaction import RolloutTransaction
 from shared.store.run_transaction import RunTransaction

@@ -5,8 +5,9 @@ from datetime import timedelta
 from activities.kit.step import Step
 from activities.kit.steps.approval import APPROVAL
 from activities.runbooks.catalog import STEP_KINDS
+from shared.models.record import Caller, Decision, Gate
 from shared.models.requests import Command, DecisionRequest, ResumeRequest
-from shared.models.run import Caller, Decision, Gate, Run
+from shared.models.run import Run
 from shared.outage import UNCHECKED
 from shared.settings import Settings
 from shared.store.run_transaction import RunTransaction

@@ -18,8 +18,9 @@ from activities.kit.steps.grants import preparation
 from activities.runbooks.catalog import STEP_KINDS
 from shared.models.offer import Offer
 from shared.models.plan import Plan, PlannedStep
+from shared.models.record import Caller, Decision
 from shared.models.requests import Command, DecisionRequest, ResumeRequest
-from shared.models.run import START, Caller, Decision, Run
+from shared.models.run import START, Run
 from shared.outage import what_goes_down
 from shared.services import Services
 from shared.store.run_transaction import RunTransaction

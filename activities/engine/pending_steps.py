@@ -17,7 +17,8 @@ from shared.arm.cluster import Cluster
 from shared.bugs import describe_bug
 from shared.models.failure import BadInput, CutoverError
 from shared.models.plan import Plan
-from shared.models.run import Progress, Run
+from shared.models.progress import Progress
+from shared.models.run import Run
 from shared.models.turns import Lease, Outcome, PendingSteps, StepRef, Turn
 from shared.services import Services
 from shared.store import records

@@ -6,7 +6,8 @@ from activities.kit.context import StepContext
 from activities.kit.results import Change, Failed, StepResult, Wait, needs_person
 from activities.kit.step import Step
 from shared.models.failure import Failure
-from shared.models.run import RECOVERY, Progress
+from shared.models.progress import Progress
+from shared.models.run import RECOVERY
 
 # Longer than the hour that a new grant can take to come into force.
 RETRY_FOR = timedelta(minutes=90)

@@ -2,7 +2,7 @@
 
 from datetime import datetime
 
-from shared.models.run import OrchestratedRecord, Sleep
+from shared.models.record import OrchestratedRecord, Sleep
 from shared.models.turns import Outcome, Turn
 from shared.store.run_transaction import RunTransaction
 

@@ -11,7 +11,8 @@ from activities.kit.step import Step
 from shared.arm.client import Accepted, NotSent
 from shared.bugs import describe_bug
 from shared.models.failure import CutoverError, Failure
-from shared.models.run import RECOVERY, Operation, Progress
+from shared.models.progress import Operation, Progress
+from shared.models.run import RECOVERY
 from shared.store.interface import StoreUnavailable
 from shared.store.run_transaction import RunTransaction
 

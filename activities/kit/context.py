@@ -15,8 +15,9 @@ from shared.arm.views import View
 from shared.kube.client import Kube
 from shared.models.failure import CutoverError, Failure
 from shared.models.plan import Plan
+from shared.models.progress import Operation, Progress
 from shared.models.resource_id import ResourceId
-from shared.models.run import Operation, Progress, Run
+from shared.models.run import Run
 from shared.services import Services
 from shared.store import records
 from shared.store.run_transaction import RunTransaction

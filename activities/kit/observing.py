@@ -6,8 +6,9 @@ from pydantic import BaseModel
 
 from shared.arm.cluster import Cluster
 from shared.models.failure import CutoverError, Failure, NotFound
+from shared.models.progress import Progress
 from shared.models.resource_id import CLUSTERS, ResourceId, same
-from shared.models.run import RECOVERY, Progress, Run
+from shared.models.run import RECOVERY, Run
 from shared.services import Services
 from shared.store import records
 from shared.store.run_transaction import RunTransaction

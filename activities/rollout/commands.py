@@ -4,10 +4,10 @@ from datetime import timedelta
 
 from activities.engine.commands import Forbidden, Refused, done_by, is_second_person, with_comment
 from activities.rollout.parked import left_half_way, why_not_mend
+from shared.models.record import Caller, Decision
 from shared.models.requests import Command, DecisionRequest
 from shared.models.rollout import BulkCommand
 from shared.models.rollout_request import RetryRequest
-from shared.models.run import Caller, Decision
 from shared.settings import Settings
 from shared.store.rollout_transaction import RolloutTransaction
 from shared.text import counted, short_name, some_of
@@ -25,7 +25,8 @@ def decide(transaction: RolloutTransaction, caller: Caller, request: DecisionReq
             f"If there is none, abort it, and have {requester.name} retry it."
         )
     is_asked_again = request.plan_hash in {rollout.unanswered, gate and gate.hash}
-    if not is_asked_again and any(earlier.is_repeated_by(request, caller) for earlier in rollout.decisions):
+    stands = request.decision == "approve" or rollout.ending == "rejected"
+    if stands and not is_asked_again and any(earlier.is_repeated_by(request, caller) for earlier in rollout.decisions):
         return
     if gate is None or wave is None:
         raise Refused(f"No decision is being asked for: the rollout is {rollout.state}.")

@@ -11,10 +11,10 @@ from activities.engine.offers import lapses_first, way_forward
 from activities.rollout import commands
 from activities.rollout.parked import left_half_way, why_not_mend
 from shared.models.offer import Offer
+from shared.models.record import Caller
 from shared.models.requests import Command, DecisionRequest, ResumeRequest
 from shared.models.rollout import COVERED, Rollout
 from shared.models.rollout_request import RetryRequest
-from shared.models.run import Caller
 from shared.outage import what_goes_down
 from shared.services import Services
 from shared.store.rollout_transaction import RolloutTransaction

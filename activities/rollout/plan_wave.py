@@ -9,8 +9,9 @@ from activities.rollout.context import Move, RolloutContext
 from shared.arm.cache import ArmCache
 from shared.models.failure import BadInput, CutoverError
 from shared.models.plan import Plan
+from shared.models.record import new_id
 from shared.models.rollout import Member, Wave
-from shared.models.run import Run, new_id
+from shared.models.run import Run
 from shared.settings import Settings
 from shared.store import records
 from shared.store.records import RunReference

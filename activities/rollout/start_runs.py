@@ -10,9 +10,9 @@ from activities.rollout.context import Move, RolloutContext
 from activities.rollout.plan_wave import NO_WINDOW_LEFT, is_busy
 from shared.arm.cache import ArmCache
 from shared.models.plan import Plan
+from shared.models.record import Decision
 from shared.models.requests import ResumeRequest
 from shared.models.rollout import Member, Wave
-from shared.models.run import Decision
 from shared.store.run_transaction import RunTransaction
 
 BUSY_POLL = timedelta(minutes=2)

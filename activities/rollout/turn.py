@@ -10,8 +10,9 @@ from activities.rollout.member_state import follow
 from activities.rollout.plan_wave import plan_next
 from activities.rollout.start_runs import BUSY_POLL, start_next
 from shared.arm.cache import ArmCache
+from shared.models.record import Caller
 from shared.models.rollout import COVERED, MEMBER_STATES, RolloutState, Wave, WaveGate, wave_hash, wave_of
-from shared.models.run import Caller, Run
+from shared.models.run import Run
 from shared.models.turns import Outcome, Turn
 from shared.services import Services
 from shared.text import counted

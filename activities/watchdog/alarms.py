@@ -5,9 +5,10 @@ from datetime import datetime, timedelta
 from typing import NamedTuple
 
 from activities.kit.observing import CLUSTER_DOWN, down_message, is_planned_outage
+from shared.models.record import Alert, Decision
 from shared.models.resource_id import last_segment
 from shared.models.rollout import Rollout
-from shared.models.run import START, Alert, Decision, Run
+from shared.models.run import START, Run
 from shared.settings import Settings
 
 _NOTICE = timedelta(hours=12)

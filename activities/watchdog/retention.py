@@ -7,8 +7,9 @@ from itertools import islice
 from durabletask.client import OrchestrationQuery, TaskHubGrpcClient
 
 from activities.orchestrations import ENDED
+from shared.models.record import OrchestratedRecord
 from shared.models.rollout import Rollout
-from shared.models.run import OrchestratedRecord, Run
+from shared.models.run import Run
 from shared.store import records
 from shared.store.interface import Item, Store, Write
 from shared.store.records import RunReference

@@ -150,9 +150,13 @@ def _path(rollout_id: str) -> str:
 def _open_once(client: Client, given: "RolloutFile") -> Any:
     """The key is made from the request, so a second try has the same."""
     from shared.models.plan import canonical
+    from shared.models.rollout import FINAL_ROLLOUT_STATES
 
     digest = hashlib.sha256(canonical(given.request.model_dump(mode="json")).encode()).hexdigest()
     rollout = client.api.post("/api/rollouts", given.document, WHILE_OPEN + digest)
+    # An app of an earlier release holds any key for ever.
+    while rollout["state"] in FINAL_ROLLOUT_STATES:
+        rollout = client.api.post("/api/rollouts", given.document, f"{digest}-after-{rollout['id']}")
     if rollout["state"] != "planning":
         say(f"You have asked for this before, and {rollout['id']} is already open. No other was opened.", errors=True)
     return rollout
@@ -190,9 +194,12 @@ def _with_clusters(client: Client, rollout: dict[str, Any], wave: str | None) ->
 
 
 def _hash_of(rollout: Any) -> str:
-    """With no gate open, that of the last decision, which may be meant again."""
-    last = next((decision["plan_hash"] for decision in rollout["decisions"][-1:]), "")
-    return str(rollout["gate"]["hash"] if rollout["gate"] else last)
+    """With no gate open, that of the last decision while it stands, since that may be sent again."""
+    if gate := rollout["gate"]:
+        return str(gate["hash"])
+    going = {wave["name"] for wave in rollout["waves"] if wave["state"] == "open"}
+    stands = (last for last in rollout["decisions"][-1:] if last["decision"] == "reject" or last["gate"] in going)
+    return next((last["plan_hash"] for last in stands), "")
 
 
 for _trial in (rollout_trials.plan, rollout_trials.rehearse, rollout_trials.schema):

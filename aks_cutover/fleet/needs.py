@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
+from activities.kit.identities import default_identity_id
 from shared.arm import keys, policy, references
 from shared.arm.cache import ArmCache
 from shared.arm.client import Json
@@ -58,9 +59,9 @@ def _key(arm_cache: ArmCache, cluster: Cluster, url: str, vault_id: str) -> Iter
 def _policies(arm_cache: ArmCache, cluster: Cluster) -> Iterator[Json]:
     """Only those that deny something. The others' parameters may hold anything."""
     subscription, kept = cluster.ref.subscription, set()
+    written = [cluster.id, cluster.node_group_id, cluster.vnet_id, default_identity_id(cluster)]
     for assignment in policy.assignments(arm_cache, subscription):
-        covers = any(map(assignment.covers, filter(None, [cluster.id, cluster.node_group_id, cluster.vnet_id])))
-        if covers and any(policy.deny_rules(arm_cache, assignment)):
+        if any(map(assignment.covers, filter(None, written))) and any(policy.deny_rules(arm_cache, assignment)):
             kept.add(assignment.id.lower())
             yield _only(assignment, "policyDefinitionId", "parameters", "notScopes", "overrides", "resourceSelectors")
             for _, definition, _ in policy.definitions_in(arm_cache, assignment):

@@ -9,8 +9,9 @@ from pydantic import AfterValidator, BaseModel, BeforeValidator, Field, StrictBo
 
 from aks_cutover.files import BadFile, line_of, parse_document, read_text
 from shared.models.failure import first_mistake
+from shared.models.progress import StepStatus
 from shared.models.requests import NotAFlag
-from shared.models.run import State, StepStatus
+from shared.models.run import State
 
 MAX_BYTES = 1_000_000
 MAX_EVENTS = 200

@@ -101,13 +101,20 @@ class Aftermath:
         volumes = at(pod, "spec", "volumes") or []
         claims = (at(volume, "persistentVolumeClaim", "claimName") for volume in volumes)
         # Documented: the kubelet makes no folder of this type, and does not start the pod without it.
-        folders = set(_host_paths(pod, "Directory")) - self._made_by_agents
+        folders = filter(_MADE_BY_HAND.match, _host_paths(pod, "Directory"))
         return (
             self._life.without_nodes
             or any((pod["metadata"]["namespace"], claim) in self._lost_claims for claim in claims)
-            or any(map(_MADE_BY_HAND.match, folders))
+            or not all(self._is_made(folder, pod) for folder in folders)
             or any(gate.covers_pod(pod) for gate in self._shut_gates)
         )
+
+    def _is_made(self, folder: str, pod: Json) -> bool:
+        """By a DaemonSet, on every kind of node that the pod may run on."""
+        agents = map(template_of, self._objects.all("apps", "daemonsets"))
+        makers = [agent for agent in agents if folder in _host_paths(agent, "DirectoryOrCreate")]
+        nodes = (labels for labels in self._new_nodes if _fits(pod, labels))
+        return bool(makers) and all(any(_fits(maker, labels) for maker in makers) for labels in nodes)
 
     def _has_no_node(self, spec: Json) -> bool:
         """Only for what was lost. A terse world's workload may select a label that none of its nodes shows."""
@@ -160,11 +167,6 @@ class Aftermath:
         ]
 
     @cached_property
-    def _made_by_agents(self) -> set[str]:
-        agents = map(template_of, self._objects.all("apps", "daemonsets"))
-        return {path for agent in agents for path in _host_paths(agent, "DirectoryOrCreate")}
-
-    @cached_property
     def _strays(self) -> set[str]:
         return outside_pools(self._cluster, self._objects.all("", "nodes"))
 
@@ -192,6 +194,10 @@ class Aftermath:
             for claim in self._objects.all("", "persistentvolumeclaims")
             if at(claim, "spec", "volumeName") in self._lost_volumes
         }
+
+
+def _fits(pod: Json, labels: Labels) -> bool:
+    return any(meets(term, labels) for term in node_terms(pod.get("spec") or {}))
 
 
 def _host_paths(pod: Json, kind: str) -> list[str]:

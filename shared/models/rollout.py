@@ -1,8 +1,5 @@
 """The records of a rollout. Its own stays small however large the fleet: each cluster has a record apart."""
 
-# These are pydantic models, which copy their defaults.
-# ruff: noqa: RUF012
-
 import hashlib
 from collections.abc import Mapping, Sequence
 from datetime import datetime
@@ -11,8 +8,9 @@ from typing import Any, Literal, get_args
 from pydantic import BaseModel
 
 from shared.models.plan import Finding, canonical
+from shared.models.record import Alert, Caller, Decision, OrchestratedRecord
 from shared.models.rollout_account import Standing, account_of, label_of
-from shared.models.run import Alert, Caller, Decision, OrchestratedRecord, State
+from shared.models.run import State
 from shared.models.wave_rules import WaveRules
 
 RolloutEnding = Literal["rejected", "expired", "aborted"]

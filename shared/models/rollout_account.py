@@ -35,16 +35,14 @@ class Standing(BaseModel, frozen=True):
 def account_of(rollout: "Rollout", standings: Sequence[Standing] = ()) -> RolloutAccount:
     if rollout.is_final:
         return RolloutAccount()
-    for standing in standings:
-        if standing.account.actor == "Operator":
-            return RolloutAccount(
-                actor="Operator", advice=f"For {short_name(standing.cluster)}: {standing.account.advice}"
-            )
+    waiting = (standing for standing in standings if standing.account.actor == "Operator")
+    for_a_run = next((f"For {short_name(standing.cluster)}: {standing.account.advice}" for standing in waiting), "")
     if gate := rollout.gate:
-        until = moment(gate.expires_at, "%Y-%m-%d %H:%M UTC")
-        askers = " and ".join(asker.name for asker in rollout.askers)
-        advice = f"Somebody other than {askers} has to approve or reject wave {gate.wave} by {until}."
-        return RolloutAccount(actor="Approver", advice=advice)
+        askers, until = " and ".join(it.name for it in rollout.askers), moment(gate.expires_at, "%Y-%m-%d %H:%M UTC")
+        advice = f"Somebody other than {askers} has to approve or reject wave {gate.wave} by {until}. {for_a_run}"
+        return RolloutAccount(actor="Approver", advice=advice.strip())
+    if for_a_run:
+        return RolloutAccount(actor="Operator", advice=for_a_run)
     if rollout.state == "paused":
         return RolloutAccount(actor="Operator", advice="Resume it once the reason for the pause has passed, or abort.")
     if rollout.state != "needs_attention":

@@ -1,7 +1,6 @@
 """The rollout file, which is also the body of POST /api/rollouts."""
 
 # These are pydantic models, which copy their defaults.
-# ruff: noqa: RUF012
 
 from typing import Annotated, Any, Self
 

@@ -1,15 +1,15 @@
 """The record of a run. It is the truth: any orchestration can be rebuilt from it."""
 
-import secrets
 from datetime import datetime, timedelta
-from typing import Any, Literal, Self, get_args
+from typing import Any, Literal, get_args
 
 from pydantic import BaseModel
 
 from shared.models.account import Account, account_of
-from shared.models.failure import Failure, redact
+from shared.models.failure import Failure
 from shared.models.plan import Plan, PlannedStep
-from shared.models.requests import DecisionRequest
+from shared.models.progress import Progress
+from shared.models.record import Alert, Caller, Decision, Gate, OrchestratedRecord
 from shared.models.resource_id import ResourceId
 from shared.models.window import Window
 from shared.outage import outage_of
@@ -21,7 +21,6 @@ OpenState = Literal[
 ]
 State = OpenState | FinalState
 FINAL_STATES = frozenset(get_args(FinalState))
-StepStatus = Literal["pending", "running", "done", "failed", "undoing", "undone", "skipped"]
 EntryKind = Literal["state", "step", "change", "decision", "command", "alert", "progress", "engine"]
 # What the API shows, and so what its OpenAPI document lists.
 _OF_THE_ENGINE = {"epoch", "turn", "sleep", "journal_length", "host", "request_key", "holds_lock", "shared_lock"}
@@ -38,177 +37,11 @@ WINDOW, RECHECK = "window", "recheck"
 CLUSTER_NOT_READY = "cluster-not-ready"
 
 
-class Caller(BaseModel, frozen=True):
-    id: str
-    name: str
-
-
-class Decision(BaseModel, frozen=True):
-    gate: str
-    decision: Literal["approve", "reject"]
-    plan_hash: str
-    by: Caller
-    at: datetime
-    valid_until: datetime
-    comment: str = ""
-
-    @classmethod
-    def on(cls, gate: str, request: DecisionRequest, by: Caller, now: datetime, valid_for: timedelta) -> Self:
-        said = request.model_dump(include={"decision", "plan_hash"})
-        return cls(gate=gate, by=by, at=now, valid_until=now + valid_for, comment=request.comment or "", **said)
-
-    def is_repeated_by(self, request: DecisionRequest, by: Caller) -> bool:
-        is_same = (self.by.id, self.decision, self.plan_hash) == (by.id, request.decision, request.plan_hash)
-        return is_same and request.gate in {None, self.gate}
-
-
-class Gate(BaseModel, frozen=True):
-    """An open request for a decision."""
-
-    id: str
-    expires_at: datetime
-
-
-class Operation(BaseModel):
-    """A write that Azure accepted."""
-
-    change: str
-    at: datetime
-    id: str | None = None
-    correlation_id: str | None = None
-    # Signed, so a secret. Present only while the operation is being polled.
-    url: str | None = None
-    poll_after: datetime | None = None
-    ended_at: datetime | None = None
-    failure: Failure | None = None
-
-
-class Progress(BaseModel):
-    id: str
-    status: StepStatus = "pending"
-    note: str = ""
-    started_at: datetime | None = None
-    ended_at: datetime | None = None
-    operations: list[Operation] = []
-    # Calls that were about to be made, less those that certainly did nothing.
-    writes: int = 0
-    # The latest change, and how often it was made since the step began or a person resumed it.
-    change: str | None = None
-    changed_at: datetime | None = None
-    tries: int = 0
-    # The answer to the latest write, if that was an error and is still news.
-    failure: Failure | None = None
-    # When a write was last sent that has had no answer, and so may have taken effect.
-    unanswered_at: datetime | None = None
-    # Azure has answered each of the step's writes with an error. If the change shows, it may be anybody's.
-    disowned: bool = False
-    vouched_for: bool = False
-    # What a person should do while the step goes on.
-    advice: str | None = None
-    # What the step's undo has left behind.
-    leftover: str | None = None
-    waiting_since: datetime | None = None
-    failing_since: datetime | None = None
-    # When something that the step was about to remove was first not found.
-    absent_since: datetime | None = None
-    # When the step last saw its work unfinished, and when it is to look again.
-    unfinished_at: datetime | None = None
-    due_at: datetime | None = None
-    resumed_at: datetime | None = None
-    resumed_from: str | None = None
-    memo: dict[str, Any] = {}
-
-    @property
-    def touched(self) -> bool:
-        return self.writes > 0
-
-    @property
-    def operation_in_flight(self) -> Operation | None:
-        return self.operations[-1] if self.operations and self.operations[-1].url else None
-
-    def start_afresh(self) -> None:
-        self.tries = 0
-        self.failure = self.waiting_since = self.failing_since = None
-
-    def count_as_written(self) -> None:
-        """Somebody else has made the step's change, and the run owes what follows from it all the same."""
-        self.writes = max(self.writes, 1)
-
-    def forget_urls(self) -> None:
-        """They are signed, so they are kept no longer than they are polled."""
-        for operation in self.operations:
-            operation.url = None
-        self.memo = {key: item for key, item in self.memo.items() if not isinstance(item, str) or redact(item) == item}
-
-
-class Alert(BaseModel, frozen=True):
-    at: datetime
-    step: str
-    message: str
-    code: str | None = None
-
-
 class Portrait(BaseModel):
     """The cluster at one moment, in words."""
 
     at: datetime
     facts: dict[str, str]
-
-
-class Sleep(BaseModel):
-    """Where the orchestration is waiting, and the event that wakes it."""
-
-    instance: str
-    event: str
-    until: datetime
-    # Set with every decision or command, so that the watchdog can repeat a wake-up that was lost.
-    wanted: bool = False
-
-
-class OrchestratedRecord(BaseModel):
-    """A record that an orchestration carries forward: a run or a rollout."""
-
-    id: str
-    created_at: datetime
-    updated_at: datetime
-    # Each adoption starts a new epoch, and each activity call is a turn. Older ones are ignored.
-    epoch: int = 1
-    turn: int = 0
-    sleep: Sleep | None = None
-    journal_length: int = 0
-    # The host that has the orchestration. Empty where there is only one.
-    host: str = ""
-    # The key that remembers the caller's Idempotency-Key, to be pruned with this record.
-    request_key: str | None = None
-    # Since when the watchdog has been adopting it without a turn coming of that.
-    stalled_since: datetime | None = None
-    # Tells a form of the console that is posted twice: a digest of the latest, and its time.
-    last_form: tuple[str, datetime] | None = None
-    # The latest gate's id, or a wave's hash, until it is decided. A pause withdraws the gate, and not this.
-    unanswered: str | None = None
-
-    @property
-    def is_final(self) -> bool:
-        raise NotImplementedError
-
-    @property
-    def instance_id(self) -> str:
-        return f"{self.id}.{self.epoch}"
-
-    @property
-    def due_at(self) -> datetime:
-        """When its next turn should come."""
-        return max(self.updated_at, self.sleep.until) if self.sleep and not self.sleep.wanted else self.updated_at
-
-    def request_wake(self) -> None:
-        if self.sleep:
-            self.sleep.wanted = True
-
-    def start_epoch(self, host: str) -> None:
-        self.epoch += 1
-        self.turn = 0
-        self.sleep = None
-        self.host = host
 
 
 class Run(OrchestratedRecord):
@@ -438,7 +271,3 @@ class JournalEntry(BaseModel, frozen=True):
     by_id: str | None = None
     code: str | None = None
     figures: dict[str, Any] = {}
-
-
-def new_id(now: datetime) -> str:
-    return f"{now:%Y%m%d-%H%M%S}-{secrets.token_hex(3)}"

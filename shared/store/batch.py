@@ -8,7 +8,7 @@ from pydantic import BaseModel
 
 from shared import logs
 from shared.clock import Clock
-from shared.models.run import OrchestratedRecord
+from shared.models.record import OrchestratedRecord
 from shared.store import records
 from shared.store.interface import Store, Write
 

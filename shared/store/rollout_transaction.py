@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Mapping
 
 from shared.clock import Clock
+from shared.models.record import Alert, Caller
 from shared.models.rollout import (
     COVERED,
     BulkCommand,
@@ -16,7 +17,7 @@ from shared.models.rollout import (
     Wave,
     seat,
 )
-from shared.models.run import Alert, Caller, Run
+from shared.models.run import Run
 from shared.store import records
 from shared.store.batch import Batch, Publish
 from shared.store.interface import Item, Store, Write

@@ -1,8 +1,9 @@
 """One atomic change to a run, together with its journal, its lock and the cluster's facts."""
 
 from shared.clock import Clock
+from shared.models.record import Alert, Caller
 from shared.models.rollout import RunUpdate
-from shared.models.run import Alert, Caller, EntryKind, FinalState, JournalEntry, Run, State
+from shared.models.run import EntryKind, FinalState, JournalEntry, Run, State
 from shared.store import records
 from shared.store.batch import Batch, Publish
 from shared.store.interface import Store, Write

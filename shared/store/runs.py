@@ -137,7 +137,7 @@ class RunStore:
 
     def urgent_runs(self) -> list[Run]:
         """Any that may have something down, or need a person without having parked."""
-        items = self.store.scan(records.URGENT, "", MAX_PAGE_READS)
+        items = records.scan_all(self.store, records.URGENT)
         return [self.run(records.decode(RunReference, item).run) for item in items]
 
     def down_runs(self) -> list[Run]:

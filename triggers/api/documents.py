@@ -8,18 +8,11 @@ from pydantic import BaseModel, Field, create_model
 from activities.runbooks.catalog import RUNBOOKS
 from shared.models.account import Account
 from shared.models.plan import Effect
+from shared.models.progress import Operation, Progress
 from shared.models.requests import Remark, RunRequest
 from shared.models.rollout import Flag, Member, MemberState, Rollout, RolloutEntry, Wave
 from shared.models.rollout_account import RolloutAccount, Standing, WaveLabel
-from shared.models.run import (
-    HIDDEN_OF_A_RUN,
-    HIDDEN_OF_AN_OPERATION,
-    SHOWN_OF_A_STEP,
-    JournalEntry,
-    Operation,
-    Progress,
-    Run,
-)
+from shared.models.run import HIDDEN_OF_A_RUN, HIDDEN_OF_AN_OPERATION, SHOWN_OF_A_STEP, JournalEntry, Run
 from shared.models.wave_rules import WaveRules
 from shared.models.window import Window
 from triggers.report.evidence import Evidence

@@ -11,10 +11,11 @@ from activities.runbooks.catalog import find_runbook
 from shared.arm.cache import ArmCache
 from shared.models.failure import BadInput
 from shared.models.plan import canonical
+from shared.models.record import Caller, OrchestratedRecord, new_id
 from shared.models.requests import RunRequest
 from shared.models.rollout import Rollout
 from shared.models.rollout_request import RolloutRequest
-from shared.models.run import Caller, OrchestratedRecord, Run, new_id
+from shared.models.run import Run
 from shared.services import Services
 from shared.store import records
 from shared.store.batch import Batch

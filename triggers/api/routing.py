@@ -14,7 +14,8 @@ from pydantic import BaseModel
 
 from shared import services
 from shared.models.failure import BadInput
-from shared.models.run import RUN_ID, Caller
+from shared.models.record import Caller
+from shared.models.run import RUN_ID
 from shared.store.runs import NoSuchRun, Page
 from shared.text import TIME_HEADER
 from triggers.api.problems import Problem, answer_error, answer_text

@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from typing import Literal, get_args
 
-from shared.models.run import Caller
+from shared.models.record import Caller
 from shared.settings import Settings
 
 Role = Literal["Reader", "Operator", "Approver"]

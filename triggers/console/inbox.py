@@ -9,9 +9,10 @@ from heapq import nsmallest
 from activities.engine.commands import is_second_person
 from activities.rollout.standings import hold_on, standings_in
 from shared.models.account import Actor
+from shared.models.record import Caller
 from shared.models.rollout import Rollout
 from shared.models.rollout_account import account_of
-from shared.models.run import Caller, Run
+from shared.models.run import Run
 from shared.store import records
 from shared.text import counts_of, distinct_names, rollout_title, short_name
 from triggers.api.routing import Call

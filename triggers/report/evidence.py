@@ -9,7 +9,7 @@ from typing import Literal
 
 from pydantic import BaseModel
 
-from shared.models.run import Caller, Decision
+from shared.models.record import Caller, Decision
 from shared.outage import outage_of
 from shared.text import Document
 

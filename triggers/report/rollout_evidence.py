@@ -6,8 +6,9 @@ from datetime import datetime
 from pydantic import BaseModel
 
 from shared.models.account import Account
+from shared.models.record import Decision
 from shared.models.rollout import Rollout
-from shared.models.run import Decision, Run, State
+from shared.models.run import Run, State
 from shared.services import Services
 from shared.text import Document
 from triggers.report.evidence import Comparison, Downtime, gather

@@ -10,6 +10,7 @@ from shared.kube.health import qualified_name
 from shared.kube.node_folders import Folder, is_system_path
 from shared.kube.nodes import labels_of, name_of
 from shared.kube.placement import HOSTNAME
+from shared.kube.pods import Pod
 from shared.text import some_of
 
 # CSI drivers, by where they keep a volume: on one node, on several, or on whatever their storage pool was given.
@@ -35,13 +36,15 @@ def _folders(snapshot: ClusterSnapshot) -> Findings:
     agents = [
         pod
         for pod in templates
-        if not pod.movable and (not pod.confinement or placement.admits(pod.confinement, [*going]))
+        if not pod.movable and (_nodes_for(pod, going) or (pod.ready and not snapshot.spared_nodes))
     ]
-    made = {path for pod in agents for path in pod.folders_made}
     # With no node spared, a workload's folders go even if it has no pod now.
     movable = [pod for pod in templates if pod.movable and not snapshot.spared_nodes]
     for pod in [*snapshot.pods.tied.values(), *movable, *agents]:
-        folders = {it._replace(is_required=it.is_required and it.host_path not in made) for it in pod.folders}
+        folders = {
+            it._replace(is_required=it.is_required and not _is_made(it.host_path, pod, agents, going))
+            for it in pod.folders
+        }
         if folders := {folder for folder in folders if folder.holds_data or folder.is_required}:
             by_workload.setdefault(snapshot.workload_of(pod), set()).update(folders)
     for workload, folders in by_workload.items():
@@ -53,6 +56,16 @@ def _folders(snapshot: ClusterSnapshot) -> Findings:
             yield blocker(workload, message, _FIX)
         else:
             yield warning(workload, message, "Make sure that it can start without it.")
+
+
+def _nodes_for(pod: Pod, going: list[dict[str, str]]) -> set[str]:
+    return {labels[HOSTNAME] for labels in going if not pod.confinement or placement.admits(pod.confinement, [labels])}
+
+
+def _is_made(path: str, pod: Pod, agents: list[Pod], going: list[dict[str, str]]) -> bool:
+    """By a DaemonSet, wherever the pod may run."""
+    made_on = {node for agent in agents if path in agent.folders_made for node in _nodes_for(agent, going)}
+    return bool(made_on) and _nodes_for(pod, going) <= made_on
 
 
 def _going(snapshot: ClusterSnapshot) -> list[dict[str, str]]:

@@ -5,7 +5,7 @@ from datetime import timedelta
 from activities.kit.context import StepContext
 from activities.kit.results import Done, End, StepResult, Wait
 from activities.kit.step import Step
-from shared.models.run import Gate
+from shared.models.record import Gate
 
 APPROVAL = "approval"
 

@@ -108,7 +108,10 @@ def test_piped_lines_are_not_padded_and_the_journals_have_dates(connected):
         assert cutover(*words).out.splitlines()[1].startswith("Mon 2030-01-07 12:00:0")
 
 
-def test_a_second_try_opens_no_second_rollout_until_the_first_has_ended(connected, tmp_path):
+@pytest.mark.parametrize("app_is_older", [False, True])
+def test_a_second_try_opens_no_second_rollout_until_the_first_has_ended(connected, tmp_path, monkeypatch, app_is_older):
+    if app_is_older:
+        monkeypatch.setattr("triggers.api.intake.WHILE_OPEN", "it knows no such keys")
     app, cutover = connected(Fleet(1))
     file = tmp_path / "rollout.json"
     file.write_text(json.dumps(request()))

@@ -111,6 +111,18 @@ def test_an_update_keeps_a_comment_even_when_its_question_is_no_longer_asked(sta
     expect(page.get_by_role("dialog").get_by_label("Comment")).to_have_value("Half a thought, still")
 
 
+def test_each_dialog_keeps_a_comment_of_its_own(stage, visit):
+    stage = stage()
+    stage.open()
+    page = visit(stage.run_page)
+
+    for button, typed, held in [("primary", "Notes", ""), ("danger", "No", ""), ("primary", "", "Notes")]:
+        page.locator(f"#actions > .{button}").click()
+        expect(page.get_by_role("dialog").get_by_label("Comment")).to_have_value(held)
+        page.keyboard.type(typed)
+        page.keyboard.press("Escape")
+
+
 def test_a_page_says_when_it_is_out_of_date(stage, visit):
     stage = stage()
     stage.open()

@@ -8,6 +8,8 @@ const GIVE_UP_MS = 30000;
 let timer;
 let busy = false;
 let freshAt = new Date();
+// What was typed into a dialog that has gone, for the next one.
+let orphan = "";
 
 function patch(shown, fresh) {
   if (shown.nodeType !== Node.ELEMENT_NODE) {
@@ -73,7 +75,8 @@ function show(page) {
     open.querySelector("button:not([type])").disabled = true;
     open.ontoggle = () => {
       const typed = document.getElementById("typed");
-      typed.hidden = !(typed.lastElementChild.textContent = open.querySelector("textarea").value);
+      orphan = typed.lastElementChild.textContent = open.querySelector("textarea").value;
+      typed.hidden = !orphan;
       update();
     };
     return;
@@ -96,18 +99,21 @@ function schedule() {
 }
 
 // A comment outlasts a reload and a sign-in, until the app has taken it.
-const draft = `comment on ${new URL(source, location).pathname}`;
-document.addEventListener("input", ({ target }) => target.name === "comment" && sessionStorage.setItem(draft, target.value));
+const draftFor = (label) => `${new URL(source, location).pathname} ${label}`;
+const keep = (label, text) => sessionStorage.setItem(draftFor(label), text);
+const kept = (label) => sessionStorage.getItem(draftFor(label));
+document.addEventListener("input", ({ target }) => target.dataset.for && keep(target.dataset.for, target.value));
+document.addEventListener("submit", ({ target }) => target.comment && keep("sent", target.comment.dataset.for));
 document.addEventListener(
   "beforetoggle",
   ({ target, newState }) => {
     const field = target.querySelector("textarea");
-    if (field && newState === "open") field.value = sessionStorage.getItem(draft) ?? field.value;
+    if (field && newState === "open") field.value = kept(field.dataset.for) ?? (field.value || orphan);
   },
   true,
 );
 if (location.hash === "#sent") {
-  sessionStorage.removeItem(draft);
+  sessionStorage.removeItem(draftFor(kept("sent")));
   history.replaceState(null, "", location.pathname);
 }
 

@@ -18,7 +18,7 @@ from activities.runbooks.capsule_upgrade.hops import Hop, hop_to
 from activities.runbooks.capsule_upgrade.release import Site
 from shared.models.failure import CutoverError
 from shared.models.plan import PlannedStep
-from shared.models.run import Progress
+from shared.models.progress import Progress
 
 # An activity has ten minutes.
 _SECONDS_A_BATCH = 180

@@ -2,7 +2,7 @@
 
 from tests.activities.kit.checks.cases.case import Table
 from tests.support.edits import add, converted, pool, properties
-from tests.support.manifests import APPS, HOSTNAME, csi, nodes, requires, volume, workload
+from tests.support.manifests import APPS, HOSTNAME, SYSTEM, csi, nodes, requires, volume, workload
 
 table = Table()
 
@@ -49,6 +49,19 @@ table.passes(
 )
 table.passes(
     "an agent that fits no node", workload("shop/a", "DaemonSet", (), volumes=NEEDS, nodeSelector={"gpu": "1"})
+)
+table.blocks(
+    "an agent makes it on another pool",
+    nodes(),
+    workload("shop/a", volumes=NEEDS, nodeSelector={"agentpool": "apps"}),
+    workload("kube-system/setup", "DaemonSet", (SYSTEM,), volumes=MAKES, nodeSelector={"agentpool": "system"}),
+    says="no pod starts",
+)
+table.blocks(
+    "an agent that runs, whatever its nodes' labels say",
+    nodes(),
+    workload("shop/a", "DaemonSet", volumes=NEEDS, nodeSelector={"kubernetes.io/os": "linux"}),
+    says="no pod starts",
 )
 table.passes("a volume of the node's time zones", volume(hostPath={"path": "/usr/share/zoneinfo"}))
 table.passes("a volume of the node's certificates", volume(hostPath={"path": "/etc/ssl/certs"}))

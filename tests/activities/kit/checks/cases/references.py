@@ -5,7 +5,7 @@ from tests.activities.kit.checks.cases.case import Table
 from tests.support.edits import add, kms, may_not, network, private, properties, right, without
 from tests.support.linked_worlds import DISKS, VAULT, WORKSPACE, deny_policy, disk_key, outbound_rule, vault_key
 from tests.support.manifests import all_of
-from tests.support.worlds import GROUP, IDENTITIES, NETWORK, NETWORK_GROUP, NODE_GROUP, SUBSCRIPTION
+from tests.support.worlds import CLUSTER, GROUP, IDENTITIES, NETWORK, NETWORK_GROUP, NODE_GROUP, SUBSCRIPTION
 
 table = Table()
 CENTRAL = WORKSPACE.replace(SUBSCRIPTION, "/subscriptions/22222222-0000-4000-8000-000000000000")
@@ -176,6 +176,11 @@ table.blocks(
     "on the VNet's group",
     deny_policy({"field": "type", "like": "*/subnets"}, NETWORK_GROUP, mode="All"),
     says="apiserver",
+)
+table.blocks(
+    "on all of its group but the cluster",
+    deny_policy({"field": "type", "like": "*/userAssignedIdentities"}, GROUP, notScopes=[CLUSTER]),
+    says="cp-mi",
 )
 table.passes("a rule with no mode is indexed", deny_policy(NO_SUCH_TAG, values={"tagName": "Team"}, mode=None))
 table.passes("an indexed rule is not about subnets", deny_policy({"field": "type", "like": "*/subnets"}))
