@@ -173,4 +173,5 @@ def _way_back(run: Run) -> Iterator[str]:
     yield from (f"Stays: {step.summary}." for step in kept)
     if not (undone or kept):
         yield "It has nothing to undo."
-    yield from filter(None, (STEP_KINDS.get(step.kind, Step).abort_may_be_late for step in run.remaining()))
+    ahead = [] if run.is_final else run.remaining()
+    yield from filter(None, (STEP_KINDS.get(step.kind, Step).abort_may_be_late for step in ahead))

@@ -26,6 +26,12 @@ def going(harness, *arguments, **options):
     return app
 
 
+def planning(harness):
+    app = harness(Shop().lean())
+    app.id = app.start({"runbook": "vnet-integration", "cluster": "shop-prod"})
+    return app
+
+
 def asking_for_a_window(harness):
     return asking(harness, WINDOW)
 
@@ -195,6 +201,40 @@ def wave_asking(harness, faults=None, start=IN_THE_WINDOW, fleet=None, **rules):
 
 def wave_asking_for_a_window(harness):
     return wave_asking(harness, window="Mon 15:00-19:00 UTC")
+
+
+def queued(harness):
+    app = wave_asking(harness)
+    app.id = app.campaign.run("c0").id
+    return app
+
+
+def wave_planning(harness):
+    app = wave_asking(harness)
+    app.campaign.command("abort")
+    app.campaign.until(lambda rollout: rollout.is_final)
+    app.campaign.command("retry", states=["skipped"])
+    return app
+
+
+def wave_awaiting_its_window(harness):
+    app = wave_asking_for_a_window(harness)
+    app.campaign.decide()
+    app.campaign.until_state("awaiting_window")
+    return app
+
+
+def wave_baking(harness):
+    app = wave_asking(harness, bake_minutes=30)
+    app.campaign.decide()
+    app.campaign.until_state("baking")
+    return app
+
+
+def wave_undoing(harness):
+    app = wave_going(harness)
+    app.campaign.command("abort")
+    return app
 
 
 def wave_going(harness):

@@ -9,6 +9,8 @@ from tests.triggers.console import situations
 from tests.triggers.console.reading import buttons, dialog, form, get, post
 
 ON_A_RUN = {
+    "planning": ["Abort"],
+    "queued": ["Leave out", "Pause", "Abort"],
     "asking": ["Approve", "Reject", "Pause", "Abort"],
     "asking_for_a_window": ["Approve", "Reject", "Pause", "Abort"],
     "asking_for_a_distant_window": ["Approve", "Reject", "Pause", "Abort"],
@@ -32,6 +34,10 @@ ON_A_RUN = {
 ON_A_ROLLOUT = {
     "wave_asking": ["Approve wave", "Reject", "Pause", "Abort"],
     "wave_asking_for_a_window": ["Approve wave", "Reject", "Pause", "Abort"],
+    "wave_planning": ["Pause", "Abort"],
+    "wave_awaiting_its_window": ["Pause", "Abort"],
+    "wave_baking": ["Pause", "Abort"],
+    "wave_undoing": [],
     "wave_going": ["Pause", "Abort"],
     "wave_past_its_return": ["Pause", "Abort"],
     "wave_paused": ["Resume", "Abort"],
@@ -81,10 +87,13 @@ def test_a_run_does_what_its_dialog_says(harness, situation, label):
         return
     said = press.said
 
-    app.host.run_until(lambda: app.run.is_final or app.run.gate or app.run.attention, timedelta(hours=24))
+    app.host.run_until(
+        lambda: app.run.is_final or app.run.gate or app.run.attention, timedelta(hours=24 if press.opens else 4)
+    )
 
     run, disruptions = app.run, press.happened(*DISRUPTIONS)
     asks_again = "asks for approval" in said or "is asked for again" in said
+    assert ("is too late" in said) == (situation == "opted_in")
     if "may then be too short" in said or "is too late" in said:
         # It has named both ends.
         assert run.state in {"succeeded", "expired" if "so it expires" in said else "rolled_back"}
@@ -153,7 +162,7 @@ def test_a_rollout_does_what_its_dialog_says(harness, situation, label):
     assert ("Nothing new starts" in said) == (rollout.state == "paused")
     if "Nothing more starts" in said:
         assert rollout.is_final == ("These stay parked" not in said)
-        started = [campaign.run(name) for name in {"c0", "c1"} - past_return]
+        started = [campaign.run(name) for name in {"c0", "c1"} - past_return if campaign.member(name)["run"]]
         assert all(run.is_final and not run.undoable() for run in started)
     if "a third person has to approve" in said:
         assert [campaign.decide(user=user).status for user in ("approver", "stand-in requester", "c")] == [

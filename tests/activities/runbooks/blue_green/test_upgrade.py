@@ -183,9 +183,16 @@ def test_a_window_that_closes_between_batches_asks_a_person(real):
     harness.open(**UPGRADE, window="Mon 12:00-13:00 UTC")
     reach(harness, "soak-1")
     harness.clock.sleep(3600)
+    harness.command("pause")
 
+    def resume():
+        [offer, _] = harness.call("GET", f"runs/{harness.id}/commands").json()["value"]
+        harness.command("resume")
+        return offer["consequences"][1]
+
+    assert resume().startswith("The window is closed, so it stops again and asks before this: Batch 2")
     assert "window has closed before batch 2" in harness.until_state("paused").reason
-    harness.command("resume")
+    assert resume().startswith("It goes on at once, outside the window, to this: Batch 2")
     harness.finish()
     assert_upgraded(harness)
 
