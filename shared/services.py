@@ -1,5 +1,6 @@
 """What the app is given: settings, a clock, a credential and a store. One set serves a whole process."""
 
+import logging
 import os
 import socket
 import threading
@@ -10,14 +11,19 @@ from azure.core.credentials import AzureKeyCredential, TokenCredential
 from shared.arm.client import Arm
 from shared.clock import Clock, WallClock
 from shared.events import Outbox
+from shared.files import BadFile
 from shared.kube.access import KubeAccess
+from shared.models.site import Site, WrongSite
 from shared.settings import Settings, inside_azure
+from shared.site_file import read_site
 from shared.store.heartbeats import HostHeartbeats
 from shared.store.interface import Store, StoreUnavailable
 from shared.store.label import label
 from shared.store.rollouts import Rollouts
 from shared.store.runs import RunStore
 from shared.store.sqlite import SqliteStore
+
+log = logging.getLogger(__name__)
 
 
 class Services:
@@ -28,8 +34,14 @@ class Services:
         credential: TokenCredential,
         store: Store,
         ca_file: str | None = None,
+        *,
+        site: Site | None = None,
+        loopback_only: bool = False,
     ) -> None:
+        """With `loopback_only`, the site file's other addresses are passed over."""
         self.settings = settings
+        self.site = site or read_site(settings.site)
+        self.loopback_only = loopback_only
         self.clock = clock
         self.arm = Arm(settings.arm_endpoint, credential, clock, ca_file, settings.subscriptions)
         self.kube = KubeAccess(self.arm, settings)
@@ -63,15 +75,26 @@ def current() -> Services:
     global _current
     with _lock:
         if _current is None:
-            _current = on_azure(Settings.from_environment(os.environ))
+            settings = Settings.from_environment(os.environ)
+            _current = on_azure(settings, _site_or_its_mistake(settings))
         return _current
 
 
-def on_azure(settings: Settings) -> Services:
+def _site_or_its_mistake(settings: Settings) -> Site:
+    """An app that would not start could leave a cluster stopped. So it starts, and makes no new plan."""
+    try:
+        return read_site(settings.site, os.environ)
+    except BadFile as error:
+        log.error("The site file is refused, and no new plan is made until it is put right: %s", error)
+        return WrongSite(mistake=str(error))
+
+
+def on_azure(settings: Settings, site: Site | None = None) -> Services:
+    site = site or read_site(settings.site, os.environ)
     credential = azure_credential(os.environ)
     store = open_store(settings, os.environ, credential)
     label(store, "Azure")
-    return Services(settings, WallClock(), credential, store)
+    return Services(settings, WallClock(), credential, store, site=site)
 
 
 def azure_credential(environment: Mapping[str, str]) -> TokenCredential:

@@ -50,6 +50,7 @@ class Settings(BaseModel, frozen=True):
     arm_endpoint: HttpsUrl = "https://management.azure.com"
     event_topic: HttpsUrl | None = None
     event_topic_key: Annotated[str | None, Field(repr=False)] = None
+    site: Path | None = None
     probe_hosts: str = ""
     kubeconfig: Path | None = None
     kube_proxy: Annotated[str | None, Field(pattern=r"^https?://", repr=False)] = None

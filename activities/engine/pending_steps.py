@@ -47,6 +47,7 @@ def plan_for(services: Services, run: Run, arm_cache: ArmCache, *, recheck: bool
         approved=run.plan,
         recheck=recheck,
         window=run.window,
+        site=services.site,
     )
     parameters = run.plan.parameters if run.plan else run.parameters
     return make_plan(find_runbook(run.runbook), inputs, run.cluster, parameters, Waivers.of(run))
@@ -136,7 +137,7 @@ def context_of(services: Services, transaction: RunTransaction, progress: Progre
 
 def adopt_plan(transaction: RunTransaction, plan: Plan, *, despite_obstacles: bool = False) -> None:
     run = transaction.run
-    run.plan = plan
+    run.plan, run.cluster_tags = plan, plan.cluster_tags
     run.steps = [Progress(id=step.id) for step in plan.steps]
     transaction.note("step", f"Planned: {plan.verdict}, hash {plan.hash}", step="plan")
     if plan.verdict == "done":

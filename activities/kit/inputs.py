@@ -1,6 +1,6 @@
 """Where a plan's facts come from."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import datetime, timedelta
 
 from pydantic import BaseModel
@@ -8,6 +8,7 @@ from pydantic import BaseModel
 from shared.arm.cache import ArmCache
 from shared.kube.access import KubeAccess
 from shared.models.plan import Plan
+from shared.models.site import Site
 from shared.models.window import Span, Window
 from shared.settings import Settings
 from shared.store import records
@@ -30,6 +31,7 @@ class PlanInputs:
     recheck: bool = False
     survey: bool = False
     window: Window | None = None
+    site: Site = field(default_factory=Site)
 
     def fact[M: BaseModel](self, cluster: str, name: str, model: type[M]) -> M | None:
         return self.run_store.read(model, records.fact_key(cluster, name)) if self.run_store else None

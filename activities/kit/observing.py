@@ -42,6 +42,7 @@ def read_cluster(services: Services, transaction: RunTransaction) -> Cluster:
         message = f"{cluster.name} has been deleted and made anew. Nobody has checked or approved this one."
         raise _gone(run, Failure(code="ClusterReplaced", message=message, by_hand="Abort, and start a new run."))
     run.cluster_is_gone, run.cluster_has_failed, run.cluster_read_at = False, cluster.failed, now
+    run.cluster_tags = cluster.tags
     if cluster.healthy or run.awaits_cluster:
         run.up_since = now if run.down_since else run.up_since
         run.down_since = None

@@ -37,13 +37,13 @@ def make_plan(
     if not inputs.survey:
         given.require_parameters()
     inputs.arm_cache.limit.require_allowed([cluster, given.model_dump(mode="json")])
-    draft, cluster_uid = _Draft(), None
+    draft, cluster_uid, tags = _Draft(), None, {}
     try:
         found = inputs.arm_cache.cluster(cluster)
     except CutoverError as error:
         findings = [unreadable(cluster, error.failure)]
     else:
-        cluster, cluster_uid = found.id, found.resource_uid
+        cluster, cluster_uid, tags = found.id, found.resource_uid, found.tags
         snapshot = runbook.snapshot(inputs, found, given, lambda read: _steps(runbook, read))
         with snapshot.kubernetes:
             by_check, findings = [check.findings(snapshot) for check in runbook.checks], []
@@ -62,6 +62,7 @@ def make_plan(
         runbook_version=runbook.version,
         cluster=cluster,
         cluster_uid=cluster_uid,
+        cluster_tags=tags,
         verdict=_verdict(findings, draft),
         parameters=given.model_dump(mode="json") | dict(details.resolved),
         waivers=waivers.waived,

@@ -83,6 +83,8 @@ class Step(BaseModel, frozen=True):
     longest_poll: ClassVar[timedelta] = timedelta(seconds=30)
     # AKS is sent the cluster's whole body, by the step or by the cluster's owner.
     updates_cluster: ClassVar[bool] = False
+    # It waits for the cluster's owner to make the change, so the site's `apply` hooks come just before it.
+    asks_owner: ClassVar[bool] = False
     # AKS drains and replaces every node. The runbook then names the checks of a reimage.
     reimages: ClassVar[bool] = False
     # It compares the cluster with how it was doing before, so the plan gets a step that records that.
@@ -131,6 +133,10 @@ class Step(BaseModel, frozen=True):
 
     def made_by_others(self, context: StepContext, cluster: Cluster) -> str | None:
         """What a person has to be told, if the cluster shows this step's change before the run has come to it."""
+        return None
+
+    def before_asking(self, context: StepContext) -> StepResult | None:
+        """For a step that asks the owner: why neither a hook nor a person may be asked yet."""
         return None
 
     def while_parked(self, context: StepContext) -> Change | None:

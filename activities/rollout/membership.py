@@ -11,12 +11,13 @@ from activities.kit.waivers import Waivers
 from activities.runbooks.catalog import find_runbook
 from shared.arm.cache import ArmCache
 from shared.arm.quota import folded
-from shared.arm.selection import has_tags, interleaved, subscription_id, subscription_of
+from shared.arm.selection import interleaved, subscription_id, subscription_of
 from shared.arm.views import Resource
 from shared.models.failure import BadInput, CutoverError, NotFound
 from shared.models.resource_id import CLUSTERS, ResourceId
 from shared.models.rollout import Member, Wave
 from shared.models.rollout_request import MAX_CLUSTERS, BadField, Choices, RolloutRequest, WaveRequest
+from shared.models.tags import has_tags
 from shared.models.wave_rules import WaveRules
 
 _SIDE_BY_SIDE = 16
@@ -159,7 +160,7 @@ def _subscriptions(number: int, wave: WaveRequest, fleet: _Fleet) -> list[str]:
 
 def _meets(cluster: Resource, wave: WaveRequest, subscriptions: list[str]) -> bool:
     return (
-        has_tags(cluster, wave.tags or {})
+        has_tags(cluster.tags, wave.tags or {})
         and (not subscriptions or subscription_of(cluster.id) in subscriptions)
         and (not wave.regions or folded(cluster.location) in map(folded, wave.regions))
     )

@@ -28,7 +28,9 @@ def inputs_for(
     """`as_written` keeps to a world's own manifests, where a plan would start a control plane for its dry runs."""
     with services_for(world, dry_runs=not (survey or as_written)) as app:
         arm_cache = ArmCache(app.arm, bulk=survey or bulk)
-        yield PlanInputs(arm_cache, app.kube, app.settings, app.clock.now(), survey=survey, window=window)
+        yield PlanInputs(
+            arm_cache, app.kube, app.settings, app.clock.now(), survey=survey, window=window, site=app.site
+        )
 
 
 @contextmanager

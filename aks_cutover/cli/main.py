@@ -73,8 +73,8 @@ def main() -> None:
 
 
 def _status_for(error: Exception) -> Exit | None:
-    from aks_cutover.files import BadFile
     from aks_cutover.simulator.control_plane.programs import ControlPlaneUnavailable
+    from shared.files import BadFile
     from shared.models.failure import BadInput, CutoverError
     from shared.store.interface import StoreUnavailable
 

@@ -6,7 +6,7 @@ import re
 from dataclasses import dataclass
 from pathlib import Path
 
-from aks_cutover.files import ENCODINGS, BadFile, read_text
+from shared.files import ENCODINGS, BadFile, read_text
 from shared.models.resource_id import CLUSTERS, GUID, SEGMENT
 
 MAX_BYTES = 10_000_000

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any, Self
 
 from activities.rollout.membership import check_request
-from aks_cutover.files import BadFile, blank_fields, line_of, parse_document, read_text
+from shared.files import BadFile, blank_fields, line_of, parse_document, read_text
 from shared.models.failure import BadInput
 from shared.models.rollout_request import BadField, RolloutRequest
 

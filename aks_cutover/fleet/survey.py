@@ -15,11 +15,12 @@ from activities.kit.runbook import Runbook
 from activities.kit.waivers import Waivers
 from aks_cutover.fleet.cluster_list import Listed
 from shared.arm.cache import ArmCache
-from shared.arm.selection import has_tags, interleaved, subscription_id, subscription_of, subscriptions_called
+from shared.arm.selection import interleaved, subscription_id, subscription_of, subscriptions_called
 from shared.arm.views import Resource
 from shared.bugs import describe_bug
 from shared.models.failure import BadInput, CutoverError, Failure
 from shared.models.plan import Finding, PlanVerdict
+from shared.models.tags import has_tags
 
 WORKERS = 48
 
@@ -127,7 +128,7 @@ def _tagged(arm_cache: ArmCache, cluster_id: str, tags: Mapping[str, str | None]
         return True
     reading = attempt(lambda: arm_cache.get(Resource, cluster_id))
     # A cluster whose tags cannot be read stays in, and comes out unknown.
-    return reading.failure is not None or has_tags(reading.value, tags)
+    return reading.failure is not None or has_tags(reading.value.tags, tags)
 
 
 def _examine(

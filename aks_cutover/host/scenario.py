@@ -7,7 +7,7 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, Field, StrictBool, ValidationError, model_validator
 
-from aks_cutover.files import BadFile, line_of, parse_document, read_text
+from shared.files import BadFile, line_of, parse_document, read_text
 from shared.models.failure import first_mistake
 from shared.models.progress import StepStatus
 from shared.models.requests import NotAFlag

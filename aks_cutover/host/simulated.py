@@ -41,4 +41,5 @@ def simulated_services(
         credential or SimulatedCredential(),
         store or SqliteStore(),
         simulator.ca_file,
+        loopback_only=True,
     )

@@ -11,10 +11,10 @@ from typing import Any, Literal
 
 from pydantic import BaseModel
 
-from aks_cutover.files import BadFile, read_document
 from aks_cutover.host.clocks import FastClock
 from aks_cutover.simulator.world import Memory, World
 from aks_cutover.simulator.world_file import WorldFile, parse_world
+from shared.files import BadFile, read_document
 from shared.models.failure import BadInput
 
 HEARTBEAT_SECONDS = 0.1

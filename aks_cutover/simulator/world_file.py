@@ -9,9 +9,9 @@ from typing import Annotated, Any, Literal
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_validator
 from pydantic.alias_generators import to_camel
 
-from aks_cutover.files import BadFile, read_document
 from aks_cutover.simulator import conditions
 from aks_cutover.simulator.wire import Json, type_of
+from shared.files import BadFile, read_document
 
 CLUSTERS = "microsoft.containerservice/managedclusters"
 VNETS = "microsoft.network/virtualnetworks"

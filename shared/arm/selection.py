@@ -2,11 +2,10 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Callable, Hashable, Iterable, Mapping
+from collections.abc import Callable, Hashable, Iterable
 from itertools import chain, zip_longest
 
 from shared.arm.cache import ArmCache
-from shared.arm.views import Resource
 from shared.models.failure import BadInput
 from shared.models.resource_id import GUID, same
 
@@ -28,11 +27,6 @@ def subscription_id(arm_cache: ArmCache, given: str) -> str:
 
 def subscription_of(resource_id: str) -> str:
     return resource_id.split("/")[2].lower()
-
-
-def has_tags(resource: Resource, tags: Mapping[str, str | None]) -> bool:
-    """A value of None asks only that the tag be there."""
-    return all((found := resource.tag(name)) is not None and wanted in {None, found} for name, wanted in tags.items())
 
 
 def interleaved[T](items: Iterable[T], lane: Callable[[T], Hashable]) -> list[T]:

@@ -6,6 +6,8 @@ from typing import Any, Literal
 
 from pydantic import BaseModel
 
+from shared.models.tags import Tags
+
 Effect = Literal["none", "undoable", "permanent"]
 Severity = Literal["blocker", "warning", "unknown"]
 PlanVerdict = Literal["ready", "blocked", "unknown", "done"]
@@ -64,6 +66,8 @@ class Plan(BaseModel, frozen=True):
     cluster: str
     # Tells the cluster from another of the same name. Not in the hash: it is compared by itself.
     cluster_uid: str | None = None
+    # They choose its hooks, and the freezes that cover it. Not in the hash either.
+    cluster_tags: Tags = {}
     hash: str = ""
     verdict: PlanVerdict
     parameters: dict[str, Any]

@@ -17,6 +17,7 @@ from pydantic import (
 from shared.models.failure import BadInput, first_mistake
 from shared.models.requests import AboutATicket, Command, LeftOutIfEmpty, Remark, Ticket
 from shared.models.rollout import RETRIED_BY_DEFAULT, RetriedState
+from shared.models.tags import TagValue, as_list, as_text
 from shared.models.wave_rules import WaveRules
 
 MAX_WAVES = 50
@@ -30,26 +31,12 @@ class BadField(BadInput):
         super().__init__(f"{'.'.join(map(str, path))}: {cause}")
 
 
-def _as_text(given: Any) -> Any:
-    """YAML makes a number of `tier: 1` and of `1.31`. They mean what they would after --set."""
-    if isinstance(given, bool):
-        return str(given).lower()
-    return str(given) if isinstance(given, int | float) else given
-
-
-def _as_list(given: Any) -> Any:
-    return [given] if isinstance(given, str) else given
-
-
-Text = Annotated[
-    str, StringConstraints(strip_whitespace=True, min_length=1, max_length=1000), BeforeValidator(_as_text)
-]
+Text = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=1000), BeforeValidator(as_text)]
 Texts = Annotated[
     list[Text],
     Field(min_length=1, max_length=MAX_CLUSTERS),
-    BeforeValidator(_as_list, json_schema_input_type=list[str] | str),
+    BeforeValidator(as_list, json_schema_input_type=list[str] | str),
 ]
-TagValue = Annotated[str, BeforeValidator(_as_text, json_schema_input_type=str | float | bool)]
 
 
 class Choices(BaseModel, extra="forbid"):
@@ -64,7 +51,7 @@ class Choices(BaseModel, extra="forbid"):
     def _as_if_typed(cls, given: Any) -> Any:
         if not isinstance(given, dict):
             return {} if given is None else given
-        return {name: _as_text(value) for name, value in given.items()}
+        return {name: as_text(value) for name, value in given.items()}
 
 
 class WaveRequest(WaveRules, extra="forbid"):
@@ -91,7 +78,7 @@ class RolloutRequest(Choices, title="aks-cutover rollout"):
     runbook: Annotated[str, Field(max_length=100, description="See `aks-cutover runbooks`.")]
     ticket: Annotated[
         Ticket | None,
-        BeforeValidator(_as_text, json_schema_input_type=Ticket | float | bool | None),
+        BeforeValidator(as_text, json_schema_input_type=Ticket | float | bool | None),
         LeftOutIfEmpty,
         AboutATicket,
     ] = None

@@ -11,6 +11,7 @@ from shared.models.plan import Plan, PlannedStep
 from shared.models.progress import Progress
 from shared.models.record import Alert, Caller, Decision, Gate, OrchestratedRecord
 from shared.models.resource_id import ResourceId
+from shared.models.tags import Tags
 from shared.models.window import Window
 from shared.outage import outage_of
 
@@ -24,7 +25,7 @@ FINAL_STATES = frozenset(get_args(FinalState))
 EntryKind = Literal["state", "step", "change", "decision", "command", "alert", "progress", "engine"]
 # What the API shows, and so what its OpenAPI document lists.
 _OF_THE_ENGINE = {"epoch", "turn", "sleep", "journal_length", "host", "request_key", "holds_lock", "shared_lock"}
-_OF_THE_CLUSTER = {"cluster_read_at", "missing_since", "cluster_is_gone", "recovery", "recoveries"}
+_OF_THE_CLUSTER = {"cluster_read_at", "cluster_tags", "missing_since", "cluster_is_gone", "recovery", "recoveries"}
 _OF_ITS_ACCOUNT = {"unread_since", "cluster_has_failed", "is_listed_as_urgent", "last_form", "unanswered"}
 _OF_ITS_COURSE = {"steps", "ending", "ending_reason", "aborted", "seat", "events_heard", "stalled_since"}
 HIDDEN_OF_A_RUN = _OF_THE_ENGINE | _OF_THE_CLUSTER | _OF_ITS_ACCOUNT | _OF_ITS_COURSE
@@ -69,6 +70,7 @@ class Run(OrchestratedRecord):
     after: Portrait | None = None
     # What the latest reads of the cluster have shown.
     cluster_read_at: datetime | None = None
+    cluster_tags: Tags = {}
     down_since: datetime | None = None
     # When it was first seen up again.
     up_since: datetime | None = None

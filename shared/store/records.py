@@ -21,6 +21,7 @@ URGENT = "urgent:"
 LOCKS = "lock:"
 OUTBOX = "outbox:"
 LABEL = "label"
+FREEZES = "freezes"
 # What a rollout's id starts with.
 ROLLOUT = "rollout-"
 # The detail of an open run that has no orchestration yet.

@@ -7,6 +7,7 @@ from typing import Any
 from pydantic import BaseModel, RootModel
 
 from shared.clock import Clock
+from shared.models.freeze import Freezes
 from shared.models.run import JournalEntry, OpenState, Run
 from shared.store import records
 from shared.store.batch import Batch
@@ -145,6 +146,9 @@ class RunStore:
         told = [(run.account(), run) for run in self.urgent_runs()]
         down = [(account.actor is None, account.down_since, run) for account, run in told if account.down_since]
         return [run for *_, run in sorted(down, key=lambda found: found[:2])]
+
+    def freezes(self) -> Freezes:
+        return self.read(Freezes, records.FREEZES) or Freezes()
 
     def claims(self, pool: str) -> list[RunReference]:
         items = records.scan_all(self.store, records.claims_prefix(pool))

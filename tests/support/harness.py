@@ -33,7 +33,7 @@ class Harness(Rehearsal):
     def inputs(self, **options):
         app = self.services
         arm_cache = ArmCache(app.arm, bulk=options.get("survey", False))
-        return PlanInputs(arm_cache, app.kube, app.settings, self.clock.now(), app.run_store, **options)
+        return PlanInputs(arm_cache, app.kube, app.settings, self.clock.now(), app.run_store, site=app.site, **options)
 
     def built_in(self):
         """Keeps to the built-in Kubernetes even when pools are read, as the commands that only read do."""

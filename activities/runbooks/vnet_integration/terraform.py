@@ -15,6 +15,7 @@ from activities.runbooks.vnet_integration.cluster_patch import (
 
 class AwaitApply(OwnersConversion, frozen=True):
     kind = "await_apply"
+    asks_owner = True
     title = "Wait for your `terraform apply` to convert the cluster; reimages every node"
     by_hand = "Merge the plan's HCL and run `terraform apply` until it succeeds, then resume."
 

@@ -2,8 +2,8 @@ import json
 from pathlib import Path
 
 import aks_cutover
-from aks_cutover.files import read_document
 from aks_cutover.simulator.world_file import parse_world
+from shared.files import read_document
 from tests.support.harness import found
 from tests.support.public_ip_world import KEEP, PublicIpWorld
 from tests.support.worlds import SUBSCRIPTION, VNET

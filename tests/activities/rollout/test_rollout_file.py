@@ -7,9 +7,9 @@ import pytest
 import yaml
 
 from activities.runbooks.catalog import RUNBOOKS
-from aks_cutover.files import BadFile
 from aks_cutover.fleet.rollout_file import RolloutFile
 from aks_cutover.fleet.rollout_plan import plan_rollout
+from shared.files import BadFile
 from shared.models.rollout_request import RolloutRequest, json_schema
 from tests.support.fleets import Fleet, request, wave
 from tests.support.programs import ROOT, cutover

@@ -4,8 +4,8 @@ import json
 
 import pytest
 
-from aks_cutover.files import BadFile
 from aks_cutover.host.scenario import ScenarioFile
+from shared.files import BadFile
 from tests.support.programs import ROOT, cutover
 from tests.support.scenarios import ABORT, PARKED, PAUSE, STOP, after, answer, at, update
 from tests.support.worlds import CLUSTER, GROUP, Shop

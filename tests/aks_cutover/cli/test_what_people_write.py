@@ -3,8 +3,8 @@
 import pytest
 
 from aks_cutover.cli.run_view import show_entry, show_run
-from aks_cutover.files import BadFile, read_document
 from aks_cutover.fleet.rollout_file import RolloutFile
+from shared.files import BadFile, read_document
 from tests.support.programs import ROOT, cutover
 
 WAVE = "runbook: vnet-integration\nwaves:\n  - name: first\n    regions: westeurope\n"

@@ -2,8 +2,8 @@
 
 import pytest
 
-from aks_cutover.files import BadFile
 from aks_cutover.fleet.cluster_list import Listed, read_cluster_list
+from shared.files import BadFile
 from tests.support.worlds import CLUSTER
 
 PORTAL = (

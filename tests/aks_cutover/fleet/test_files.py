@@ -3,9 +3,9 @@ import json
 import pytest
 import yaml
 
-from aks_cutover import files
-from aks_cutover.files import BadFile, read_document, read_text
 from aks_cutover.simulator.world_file import read_world
+from shared import files
+from shared.files import BadFile, read_document, read_text
 from tests.support.worlds import CLUSTER, Shop
 
 WORLD = Shop().document

@@ -1,0 +1,35 @@
+"""Choosing clusters by their tags, in whichever file or request that is done."""
+
+from collections.abc import Mapping
+from typing import Annotated, Any
+
+from pydantic import BeforeValidator, Field
+
+
+def as_text(given: Any) -> Any:
+    """YAML makes a number of `tier: 1` and of `1.31`. They mean what they would after --set."""
+    if isinstance(given, bool):
+        return str(given).lower()
+    return str(given) if isinstance(given, int | float) else given
+
+
+def as_list(given: Any) -> Any:
+    return [given] if isinstance(given, str) else given
+
+
+TagValue = Annotated[str, BeforeValidator(as_text, json_schema_input_type=str | float | bool)]
+Tags = dict[str, str | None]
+TagSelector = Annotated[
+    dict[Annotated[str, Field(min_length=1, max_length=512)], Annotated[TagValue, Field(max_length=256)] | None],
+    Field(max_length=50, description="Tags that a cluster must have. Without a value, any will do."),
+]
+
+
+def has_tags(tags: Mapping[str, str | None], wanted: Mapping[str, str | None]) -> bool:
+    """Azure ignores the case of a tag's name. A value of None asks only that the tag be there."""
+    found = {name.lower(): value for name, value in tags.items()}
+    return all((has := found.get(name.lower())) is not None and value in {None, has} for name, value in wanted.items())
+
+
+def in_words(wanted: Mapping[str, str | None]) -> str:
+    return ", ".join(name if value is None else f"{name}={value}" for name, value in wanted.items())
