@@ -5,6 +5,7 @@ import os
 import socket
 import threading
 from collections.abc import Mapping
+from pathlib import Path
 
 from azure.core.credentials import AzureKeyCredential, TokenCredential
 
@@ -14,6 +15,7 @@ from shared.events import Outbox
 from shared.files import BadFile
 from shared.kube.access import KubeAccess
 from shared.models.site import Site, WrongSite
+from shared.notify.notifier import Notifier
 from shared.settings import Settings, inside_azure
 from shared.site_file import read_site
 from shared.store.heartbeats import HostHeartbeats
@@ -24,6 +26,9 @@ from shared.store.runs import RunStore
 from shared.store.sqlite import SqliteStore
 
 log = logging.getLogger(__name__)
+
+# The Functions host does not promise to start its worker there.
+_APP_FOLDER = Path(__file__).parent.parent
 
 
 class Services:
@@ -50,8 +55,11 @@ class Services:
             key = AzureKeyCredential(settings.event_topic_key) if settings.event_topic_key else None
             self.outbox = Outbox(store, settings.event_topic, key or credential, ca_file)
         publish = self.outbox.flush if self.outbox else None
-        self.run_store = RunStore(store, clock, publish)
-        self.rollouts = Rollouts(store, clock, publish)
+        base_url = (settings.public_url or "").rstrip("/")
+        self.notifier = Notifier(store, clock, self.site, base_url, loopback_only=loopback_only)
+        nudge = self.notifier.nudge if self.notifier.is_wanted else None
+        self.run_store = RunStore(store, clock, publish, nudge)
+        self.rollouts = Rollouts(store, clock, publish, nudge)
         self.heartbeats = HostHeartbeats(store, _host_name(settings, store), WallClock())
 
 
@@ -83,7 +91,7 @@ def current() -> Services:
 def _site_or_its_mistake(settings: Settings) -> Site:
     """An app that would not start could leave a cluster stopped. So it starts, and makes no new plan."""
     try:
-        return read_site(settings.site, os.environ)
+        return read_site(settings.site and _APP_FOLDER / settings.site, os.environ)
     except BadFile as error:
         log.error("The site file is refused, and no new plan is made until it is put right: %s", error)
         return WrongSite(mistake=str(error))

@@ -51,6 +51,8 @@ class Settings(BaseModel, frozen=True):
     event_topic: HttpsUrl | None = None
     event_topic_key: Annotated[str | None, Field(repr=False)] = None
     site: Path | None = None
+    # Where people reach the app, for the links in notifications. Unset: where the host says that it is.
+    public_url: Annotated[str | None, Field(pattern=r"^https?://[\w.:\[\]-]+(/[\w.~%/-]*)?$")] = None
     probe_hosts: str = ""
     kubeconfig: Path | None = None
     kube_proxy: Annotated[str | None, Field(pattern=r"^https?://", repr=False)] = None
@@ -82,6 +84,8 @@ class Settings(BaseModel, frozen=True):
     @classmethod
     def from_environment(cls, environment: Mapping[str, str]) -> Self:
         given = {name: environment.get(variable(name), "").strip() for name in cls.model_fields}
+        if not given["public_url"] and re.fullmatch(r"[\w.:-]+", host := environment.get("WEBSITE_HOSTNAME", "")):
+            given["public_url"] = f"{'https' if inside_azure(environment) else 'http'}://{host}"
         try:
             return cls.model_validate({name: value for name, value in given.items() if value})
         except ValidationError as error:

@@ -1,5 +1,6 @@
 """Reads the site file, and points at the line of whatever is wrong with it."""
 
+import os
 import re
 from collections.abc import Iterator, Mapping
 from pathlib import Path
@@ -7,13 +8,15 @@ from pathlib import Path
 from pydantic import BaseModel, ValidationError
 
 from shared.files import BadFile, blank_fields, line_of, parse_document, read_text
+from shared.models.destination import Destination
 from shared.models.failure import first_mistake
 from shared.models.hook import Hook
 from shared.models.site import Site
+from shared.notify.sending import is_valid
 from shared.roles import role_files
 
 MAX_BYTES = 1_000_000
-_PARTS: dict[str, type[BaseModel]] = {"hooks": Hook}
+_PARTS: dict[str, type[BaseModel]] = {"hooks": Hook, "notify": Destination}
 
 
 def read_site(path: Path | None, environment: Mapping[str, str] | None = None) -> Site:
@@ -30,7 +33,9 @@ def read_site(path: Path | None, environment: Mapping[str, str] | None = None) -
         field, cause = first_mistake(error, _fields_at)
         mistake = ".".join(field), cause
     if mistake:
-        raise BadFile(f"{path}, line {line_of(text, mistake[0]) or 1}: {mistake[0] or 'the site file'}: {mistake[1]}")
+        # A missing colon makes a field's name of a URL, which may be a secret.
+        shown = re.sub(r"\.?[^.]*://.*", "", mistake[0], flags=re.DOTALL) or "the site file"
+        raise BadFile(f"{path}, line {line_of(text, mistake[0]) or 1}: {shown}: {mistake[1]}")
     return site
 
 
@@ -44,9 +49,22 @@ def _mistakes(site: Site, text: str, environment: Mapping[str, str] | None) -> I
             yield f"hooks.{index}.name", f"there is another hook called {hook.name}."
         for name in (name for name in hook.runbooks or [] if name not in runbooks):
             yield f"hooks.{index}.runbooks", f"there is no runbook {name[:100]!r}. There are: {', '.join(runbooks)}."
-        for name in hook.settings if environment is not None else []:
-            if environment is not None and not environment.get(name, "").strip():
-                yield f"hooks.{index}", f"it refers to the setting {name}, which is not set."
+        yield from _unset(f"hooks.{index}", hook.settings, environment)
+    for index, destination in enumerate(site.notify):
+        yield from _unset(f"notify.{index}.url", destination.settings, environment)
+        url = destination.address(os.environ if environment is None else environment)
+        if url is not None and not is_valid(url):
+            given = f"with {', '.join(destination.settings)} filled in, " if destination.settings else ""
+            yield f"notify.{index}.url", f"{given}it is not a URL that Apprise takes, such as jsons://HOST/PATH."
+
+
+def _unset(field: str, settings: list[str], environment: Mapping[str, str] | None) -> Iterator[tuple[str, str]]:
+    for name in settings:
+        if environment is not None and not environment.get(name, "").strip():
+            yield field, f"it refers to the setting {name}, which is not set."
+        # Azure leaves a reference that it cannot resolve as it is.
+        elif environment is not None and environment[name].startswith("@Microsoft.KeyVault("):
+            yield field, f"it refers to the setting {name}, which Azure could not read from Key Vault."
 
 
 def _fields_at(path: list[str]) -> list[str]:

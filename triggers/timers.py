@@ -38,6 +38,7 @@ def watchdog(timer: func.TimerRequest, client: df.SyncDurableFunctionsClient) ->
     """Alarms come first, since they need only the store. If any part fails the round does, for Azure to notice."""
     app = services.current()
     app.heartbeats.announce()
+    app.notifier.nudge()
     failed: list[str] = []
     runs = _warn(app, app.run_store, app.run_store.open_run_ids(), failed)
     rollouts = _warn(app, app.rollouts, app.rollouts.open_ids(), failed)

@@ -5,6 +5,7 @@ from uuid import uuid4
 
 from activities.doctor.account import usable_subscriptions
 from activities.doctor.check import FIX_THE_STORE, DoctorCheck, Unwell, examine
+from activities.doctor.site import check_site
 from activities.runbooks.catalog import RUNBOOKS
 from shared.arm.cache import ArmCache
 from shared.arm.cluster import Cluster
@@ -31,6 +32,7 @@ def check_app(app: Services) -> list[DoctorCheck]:
     return [
         examine("store", lambda: store(app.run_store.store), FIX_THE_STORE),
         examine("watchdog", lambda: watchdog(app.heartbeats), FIX_THE_STORE),
+        *check_site(app),
         *(
             examine(f"rights:{runbook}", partial(rights_for, runbook), _ASSIGN)
             for runbook in app.settings.assigned_roles or RUNBOOKS

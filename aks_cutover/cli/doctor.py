@@ -1,5 +1,6 @@
 """`doctor`."""
 
+import os
 import time
 from collections.abc import Callable, Iterator
 from pathlib import Path
@@ -31,7 +32,7 @@ def doctor(
     timeout: Annotated[int, typer.Option(min=1, metavar="SECONDS", help="For the test orchestration.")] = 120,
     as_json: options.Json = False,
 ) -> None:
-    """Check your sign-in and the role files, and with --url that the app can do its work. Changes no cluster."""
+    """Check your sign-in, role files and site file, and with --url that the app can work. Changes no cluster."""
     from aks_cutover.cli.api import Api
 
     api = Api(url, user, on_simulated=None) if url else None
@@ -68,6 +69,7 @@ def _checks(api: "Api | None", world: Path | None, timeout: int, on_simulated: C
         yield from _asking("sign-in", lambda: api.get("/api/doctor?of=account")["checks"])
     else:
         yield from _account(world)
+    yield from _site_file()
     yield from first
     if api and first[0]["ok"]:
         yield from _asking("store", lambda: api.get("/api/doctor")["checks"])
@@ -78,8 +80,15 @@ def _account(world: Path | None) -> list[Check]:
     from activities.doctor.account import check_account
     from aks_cutover.cli.laptop import services_for
 
-    with services_for(world) as laptop:
+    with services_for(world, with_site=False) as laptop:
         return [check.model_dump() for check in check_account(laptop.arm)]
+
+
+def _site_file() -> list[Check]:
+    from activities.doctor.site import check_site_file
+    from shared.settings import Settings
+
+    return [check.model_dump() for check in check_site_file(Settings.from_environment(os.environ).site)]
 
 
 def _engine(api: "Api", probe: Any, timeout: int) -> Check:

@@ -26,7 +26,7 @@ def inputs_for(
     as_written: bool = False,
 ) -> Iterator[PlanInputs]:
     """`as_written` keeps to a world's own manifests, where a plan would start a control plane for its dry runs."""
-    with services_for(world, dry_runs=not (survey or as_written)) as app:
+    with services_for(world, dry_runs=not (survey or as_written), with_site=not as_written) as app:
         arm_cache = ArmCache(app.arm, bulk=survey or bulk)
         yield PlanInputs(
             arm_cache, app.kube, app.settings, app.clock.now(), survey=survey, window=window, site=app.site
@@ -34,8 +34,8 @@ def inputs_for(
 
 
 @contextmanager
-def services_for(world: Path | None, *, dry_runs: bool = False) -> Iterator[Services]:
-    settings = Settings.from_environment(os.environ)
+def services_for(world: Path | None, *, dry_runs: bool = False, with_site: bool = True) -> Iterator[Services]:
+    settings = Settings.from_environment(os.environ if with_site else {**os.environ, "CUTOVER_SITE": ""})
     with ExitStack() as stack:
         if world is None:
             yield Services(settings, WallClock(), azure_credential(os.environ), SqliteStore())

@@ -61,10 +61,15 @@ class Rehearsal(ExitStack):
         self.services = simulated_services(self.simulator, local, self.clock, store, credential)
         services.install(self.services)
         self.callback(services.install, None)
+        self.callback(self.services.notifier.finish)
         self.host = self.enter_context(Host(self.clock, outages=self.outages))
-        self.host.before_jump = self.real_clusters.await_quiet
+        self.host.before_jump = self._catch_up
         # Those of a scenario that have taken place.
         self.events: list[dict[str, Any]] = []
+
+    def _catch_up(self) -> None:
+        self.real_clusters.await_quiet()
+        self.services.notifier.catch_up()
 
     def call(self, method: str, path: str, body: Any = None, user: str = REQUESTER) -> Answer:
         content = b"" if body is None else json.dumps(body).encode()

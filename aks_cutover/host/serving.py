@@ -49,13 +49,16 @@ def serve(
         except OSError as error:
             raise BadInput(f"Port {port} cannot be used: {os.strerror(error.errno or 0)}. Choose another.") from None
         stack.callback(listener.close)
+        address = f"http://127.0.0.1:{listener.port}"
+        settings = settings.model_copy(update={"public_url": settings.public_url or address})
         app = _on_world(stack, folder, settings, world, faults, speed, say) if world else on_azure(settings)
         services.install(app)
+        stack.callback(app.notifier.close)
         host = stack.enter_context(Host(app.clock))
         listener.start(handler_for(host, simulated=world is not None))
         against = f"a simulated world at {speed:g} x speed" if world else "Azure, as your `az login`"
-        say(f"Serving http://127.0.0.1:{listener.port} against {against}. State: {state}")
-        say(f"Console: http://127.0.0.1:{listener.port}{CONSOLE}")
+        say(f"Serving {address} against {against}. State: {state}")
+        say(f"Console: {address}{CONSOLE}")
         host.serve(stopping, speed)
 
 

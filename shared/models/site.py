@@ -4,16 +4,19 @@ from typing import Annotated, Any
 
 from pydantic import BaseModel, Field, field_validator
 
+from shared.models.destination import Destination
 from shared.models.hook import Hook
 from shared.models.tags import Tags, has_tags
 
 MAX_HOOKS = 30
+MAX_DESTINATIONS = 20
 
 
 class Site(BaseModel, frozen=True, extra="forbid"):
     hooks: Annotated[list[Hook], Field(max_length=MAX_HOOKS)] = []
+    notify: Annotated[list[Destination], Field(max_length=MAX_DESTINATIONS)] = []
 
-    @field_validator("hooks", mode="before")
+    @field_validator("hooks", "notify", mode="before")
     @classmethod
     def _null_is_empty(cls, given: Any) -> Any:
         return [] if given is None else given

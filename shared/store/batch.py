@@ -2,17 +2,20 @@
 
 from collections.abc import Callable, Mapping
 from datetime import datetime
-from typing import Any
+from typing import Any, Self
 
 from pydantic import BaseModel
 
 from shared import logs
+from shared.bugs import describe_bug
 from shared.clock import Clock
 from shared.models.record import OrchestratedRecord
+from shared.notify.causes import Before, notices_of
 from shared.store import records
 from shared.store.interface import Store, Write
 
 Publish = Callable[[str], None]
+Nudge = Callable[[], None]
 
 
 class Batch[R: OrchestratedRecord = Any]:
@@ -24,6 +27,13 @@ class Batch[R: OrchestratedRecord = Any]:
         self._version = version
         self._publish = publish
         self._writes: dict[str, Write] = {}
+        self._nudge: Nudge | None = None
+        self._before: Before | None = None
+
+    def notifying(self, nudge: Nudge | None) -> Self:
+        """With a `nudge`, each commit also stores what people are to be told of it, and then calls that."""
+        self._nudge, self._before = nudge, Before.of(self.record) if nudge else None
+        return self
 
     @property
     def now(self) -> datetime:
@@ -52,11 +62,24 @@ class Batch[R: OrchestratedRecord = Any]:
 
     def _sealed(self) -> list[Write]:
         self.record.updated_at = self._clock.now()
-        return [Write(self._key, records.encode(self.record), self._version), *self._writes.values()]
+        return [Write(self._key, records.encode(self.record), self._version), *self._writes.values(), *self._notices()]
+
+    def _notices(self) -> list[Write]:
+        record, now = self.record, self.now
+        try:
+            notices = notices_of(record, self._before, now) if self._before else []
+        except Exception as error:
+            # The commit may be the one that starts a cluster.
+            describe_bug(error, f"the notices of {record.id}")
+            return []
+        return [Write(records.notice_key(now, record.id, record.journal_length), records.encode(it)) for it in notices]
 
     def _committed(self, versions: Mapping[str, str]) -> None:
         self._version = versions[self._key]
         written, self._writes = self._writes, {}
         logs.journal(self.record, written.values())
+        if self._nudge and any(key.startswith(records.NOTICES) for key in versions):
+            self._nudge()
+        self.notifying(self._nudge)
         if self._publish and any(key.startswith(records.OUTBOX) for key in written):
             self._publish(self.record.id)

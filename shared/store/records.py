@@ -2,7 +2,9 @@
 
 import hashlib
 import json
+import secrets
 from collections.abc import Iterator
+from datetime import datetime
 
 from pydantic import BaseModel
 
@@ -20,6 +22,9 @@ OPEN_ROLLOUTS = "open-rollout:"
 URGENT = "urgent:"
 LOCKS = "lock:"
 OUTBOX = "outbox:"
+# What people are to be told, before and after it is routed to each destination.
+NOTICES = "notice:"
+MESSAGES = "message:"
 LABEL = "label"
 FREEZES = "freezes"
 # What a rollout's id starts with.
@@ -102,6 +107,14 @@ def journal_key(run_id: str, sequence: int) -> str:
 
 def outbox_key(run_id: str, sequence: int) -> str:
     return f"{OUTBOX}{run_id}:{sequence:08}"
+
+
+def notice_key(at: datetime, record_id: str, sequence: int) -> str:
+    return f"{NOTICES}{at:%Y%m%d-%H%M%S}:{record_id}:{sequence:08}:{secrets.token_hex(4)}"
+
+
+def messages_prefix(outbox: str) -> str:
+    return f"{MESSAGES}{outbox}:"
 
 
 def open_key(cluster: str, runbook: str) -> str:

@@ -6,7 +6,7 @@ from itertools import batched
 from shared.clock import Clock
 from shared.models.rollout import Member, Rollout, RolloutEntry, RunUpdate
 from shared.store import records
-from shared.store.batch import Publish
+from shared.store.batch import Nudge, Publish
 from shared.store.interface import MAX_WRITES, Item, Store, Write
 from shared.store.records import RunReference
 from shared.store.rollout_transaction import RolloutTransaction
@@ -18,17 +18,18 @@ class NoSuchRollout(NoSuchRun):
 
 
 class Rollouts:
-    def __init__(self, store: Store, clock: Clock, publish: Publish | None = None) -> None:
+    def __init__(self, store: Store, clock: Clock, publish: Publish | None = None, nudge: Nudge | None = None) -> None:
         self._store = store
         self._clock = clock
         self._publish = publish
+        self._nudge = nudge
 
     def begin(self, rollout: Rollout, members: Sequence[Member]) -> RolloutTransaction:
         """The members are too many for one commit. They mean nothing until the transaction commits."""
         writes = [Write(records.member_key(rollout.id, member.seat), records.encode(member)) for member in members]
         for batch in batched(writes, MAX_WRITES, strict=False):
             self._store.commit(batch)
-        transaction = RolloutTransaction(self._store, self._clock, rollout, None, self._publish)
+        transaction = RolloutTransaction(self._store, self._clock, rollout, None, self._publish).notifying(self._nudge)
         transaction.create(records.open_rollout_key(rollout.id), RunReference(run=rollout.id))
         return transaction
 
@@ -39,7 +40,8 @@ class Rollouts:
         item = self._store.get(records.rollout_key(rollout_id))
         if item is None:
             raise NoSuchRollout(f"There is no rollout {rollout_id}.")
-        return RolloutTransaction(self._store, self._clock, records.decode(Rollout, item), item.version, self._publish)
+        rollout = records.decode(Rollout, item)
+        return RolloutTransaction(self._store, self._clock, rollout, item.version, self._publish).notifying(self._nudge)
 
     def draft(self, rollout: Rollout) -> RolloutTransaction:
         """On a copy, to see what a change would come to. It cannot be committed, since the rollout exists."""

@@ -10,7 +10,7 @@ from shared.clock import Clock
 from shared.models.freeze import Freezes
 from shared.models.run import JournalEntry, OpenState, Run
 from shared.store import records
-from shared.store.batch import Batch
+from shared.store.batch import Batch, Nudge, Publish
 from shared.store.interface import Conflict, Store, StoreUnavailable
 from shared.store.records import RunReference
 from shared.store.run_transaction import RunTransaction
@@ -53,14 +53,15 @@ def retry_on_conflict[B: Batch](read: Callable[[], B], apply: Callable[[B], None
 
 
 class RunStore:
-    def __init__(self, store: Store, clock: Clock, publish: Callable[[str], None] | None = None) -> None:
+    def __init__(self, store: Store, clock: Clock, publish: Publish | None = None, nudge: Nudge | None = None) -> None:
         self.store = store
         self._clock = clock
         self._publish = publish
+        self._nudge = nudge
 
     def begin(self, run: Run) -> RunTransaction:
         """The transaction that stores a new run. It conflicts if the cluster has this runbook open."""
-        transaction = RunTransaction(self.store, self._clock, run, None, self._publish)
+        transaction = RunTransaction(self.store, self._clock, run, None, self._publish).notifying(self._nudge)
         reference = RunReference(run=run.id, detail=records.QUEUED if run.queued else "")
         transaction.create(records.open_key(run.cluster, run.runbook), reference)
         return transaction
@@ -69,7 +70,8 @@ class RunStore:
         item = self.store.get(records.run_key(run_id))
         if item is None:
             raise NoSuchRun(f"There is no run {run_id}.")
-        return RunTransaction(self.store, self._clock, records.decode(Run, item), item.version, self._publish)
+        run = records.decode(Run, item)
+        return RunTransaction(self.store, self._clock, run, item.version, self._publish).notifying(self._nudge)
 
     def draft(self, run: Run) -> RunTransaction:
         """On a copy, to see what a change would come to. It cannot be committed, since the run exists."""

@@ -28,7 +28,7 @@ class DoctorChecks(BaseModel):
 
 @route(blueprint, "GET", "doctor", "Operator", answers=DoctorChecks, query=[_OF])
 def check_the_app(call: Call) -> func.HttpResponse:
-    """Check the store, the watchdog and the rights. With of=account: the sign-in, subscriptions and role files."""
+    """Check the store, watchdog, site file and rights. With of=account: the sign-in, subscriptions and roles."""
     checks = check_account(call.app.arm) if call.query(*_OF) == "account" else check_app(call.app)
     return answer(DoctorChecks(checks=checks).model_dump())
 

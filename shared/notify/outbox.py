@@ -1,0 +1,77 @@
+"""One destination's messages. Each is deleted once the destination has it, so delivery is at least once."""
+
+import logging
+import os
+from datetime import datetime, timedelta
+
+from shared.clock import Clock
+from shared.models.destination import Destination
+from shared.models.notice import Message
+from shared.notify import sending
+from shared.store import records
+from shared.store.interface import Item, Store, Write
+
+log = logging.getLogger(__name__)
+
+# While one instance sends a message, the others leave it alone.
+_HELD_FOR = timedelta(seconds=2 * sending.LONGEST_SECONDS)
+_BACKOFF_SECONDS = (5, 15, 30, 60, 120)
+# From then on it may be the message that is refused, and one that is behind it gets a try too.
+_TRIES_IN_ORDER = 3
+
+
+class DestinationOutbox:
+    def __init__(
+        self, store: Store, clock: Clock, destination: Destination, label: str, base_url: str, *, loopback_only: bool
+    ) -> None:
+        self.label = label
+        self._store = store
+        self._clock = clock
+        self._destination = destination
+        self._base_url = base_url
+        self._loopback_only = loopback_only
+        self._has_noted = False
+
+    def waiting(self) -> list[tuple[Item, Message]]:
+        items = records.scan_all(self._store, records.messages_prefix(self._destination.outbox))
+        return [(item, records.decode(Message, item)) for item in items]
+
+    def deliver(self, *, at_once: bool) -> datetime | None:
+        """Oldest first. Returns when to try again."""
+        queue, retry_at = self.waiting(), None
+        while queue:
+            item, message = queue.pop(0)
+            if message.not_before and message.not_before > self._clock.now() and not at_once:
+                return retry_at or message.not_before
+            if self._try(item, message):
+                continue
+            if retry_at or message.tries < _TRIES_IN_ORDER:
+                return retry_at or message.not_before
+            retry_at = message.not_before
+            queue.sort(key=lambda waiting: waiting[1].tries)
+        return retry_at
+
+    def _try(self, item: Item, message: Message) -> bool:
+        def put(version: str, wait: timedelta) -> str:
+            message.not_before = self._clock.now() + wait
+            return self._store.commit([Write(item.key, records.encode(message), version)])[item.key]
+
+        version = put(item.version, _HELD_FOR)
+        message.trouble = self._send(message)
+        if message.trouble is None:
+            self._store.commit([Write(item.key, None, version)])
+            return True
+        if not message.tries:
+            log.warning("%s has not taken %r, which is kept. %s", self.label, message.title, message.trouble)
+        message.tries += 1
+        put(version, timedelta(seconds=_BACKOFF_SECONDS[: message.tries][-1]))
+        return False
+
+    def _send(self, message: Message) -> str | None:
+        url = self._destination.address(os.environ)
+        if self._loopback_only and not (url and sending.stays_on_loopback(url)):
+            why = "a simulated world calls only loopback addresses" if url else "a setting that it needs is not set"
+            log.log(logging.INFO if self._has_noted else logging.WARNING, "%s is passed over: %s.", self.label, why)
+            self._has_noted = True
+            return None
+        return sending.send(url, message, self._base_url) if url else "A setting that it needs is not set."

@@ -1,0 +1,118 @@
+"""The one place that uses Apprise. An Apprise URL is a secret, so nothing that is said of one gets out of here."""
+
+import ipaddress
+import logging
+import re
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from contextvars import ContextVar
+from typing import Any
+
+from shared.importing import IMPORTING
+from shared.models.notice import Message
+
+LONGEST_SECONDS = 60
+# Most of Apprise's services dial hosts that their URL does not name. These dial the one in this attribute alone.
+_HOST_OF = dict.fromkeys(["NotifyJSON", "NotifyForm", "NotifyXML", "NotifyWorkflows"], "host") | {
+    "NotifyEmail": "smtp_host"
+}
+_TALKATIVE = ("apprise", "urllib3", "requests", "oauthlib")
+_TYPES = {"approval": "info", "action": "warning", "ended": "info"}
+
+_withheld: ContextVar[list[logging.LogRecord] | None] = ContextVar("withheld", default=None)
+
+
+def is_valid(url: str) -> bool:
+    with _quietly():
+        return _service(url) is not None
+
+
+def stays_on_loopback(url: str) -> bool:
+    with _quietly():
+        service = _service(url)
+    attribute = _HOST_OF.get(type(service).__name__)
+    # A template or a PGP key can be fetched from anywhere.
+    if attribute is None or getattr(service, "template", None) or getattr(service, "pgp_mode", "no") != "no":
+        return False
+    host = str(getattr(service, attribute)).strip("[]").lower()
+    with suppress(ValueError):
+        return ipaddress.ip_address(host).is_loopback
+    return host == "localhost"
+
+
+def send(url: str, message: Message, base_url: str) -> str | None:
+    """Returns what went wrong. Apprise's own time limit uses one pool, which a few that hang would fill for all."""
+    trouble: list[str | None] = [f"It did not finish answering in {LONGEST_SECONDS} seconds."]
+    thread = threading.Thread(target=lambda: trouble.append(_send(url, message, base_url)), daemon=True)
+    thread.start()
+    thread.join(LONGEST_SECONDS)
+    return trouble[-1]
+
+
+def _send(url: str, message: Message, base_url: str) -> str | None:
+    with _quietly() as said, suppress(Exception):
+        from apprise import Apprise, NotifyFormat
+        from apprise.conversion import convert_between
+
+        service, link, form = _service(url), base_url + message.page, NotifyFormat.TEXT
+        lines = [*message.lead, link, *message.details]
+        if service.resolve_format(form) == NotifyFormat.MARKDOWN:
+            # Left to Apprise, the link would be escaped along with the rest.
+            form = NotifyFormat.MARKDOWN
+            lines = [convert_between(NotifyFormat.TEXT, form, line) for line in lines]
+            lines[len(message.lead)] = f"[Open the page]({link})"
+        kind = _TYPES.get(message.kind, "failure")
+        if Apprise(service).notify("\n\n".join(lines), message.title, kind, form):
+            return None
+    status = re.search(r"error=(\d{3})\.", " ".join(_text_of(record) for record in said))
+    return f"It answered {status[1]}." if status else "It could not be reached, or did not take the message."
+
+
+def _service(url: str) -> Any:
+    from apprise import Apprise, AppriseAsset
+
+    asset = AppriseAsset(
+        app_id="aks-cutover",
+        app_desc="aks-cutover",
+        image_url_mask="",
+        async_mode=False,
+        service_timeout=0,
+        interpret_emojis=False,
+    )
+    # Apprise loads its services on first use. Some of their parsers raise, and quote the URL.
+    with IMPORTING, suppress(Exception):
+        if (service := Apprise.instantiate(url, asset)) is not None:
+            # A redirect turns a POST into a GET, whose 200 would pass for a delivery.
+            service.redirects = False
+        return service
+    return None
+
+
+@contextmanager
+def _quietly() -> Iterator[list[logging.LogRecord]]:
+    """Keeps what the libraries log on this thread from every handler."""
+    with IMPORTING:
+        import apprise  # noqa: F401
+        import requests_oauthlib  # noqa: F401
+    for name in list(logging.root.manager.loggerDict):
+        if name.startswith(_TALKATIVE):
+            logging.getLogger(name).addFilter(_withhold)
+    said: list[logging.LogRecord] = []
+    token = _withheld.set(said)
+    try:
+        yield said
+    finally:
+        _withheld.reset(token)
+
+
+def _withhold(record: logging.LogRecord) -> bool:
+    if (said := _withheld.get()) is not None:
+        said.append(record)
+    return said is None
+
+
+def _text_of(record: logging.LogRecord) -> str:
+    with suppress(TypeError, ValueError):
+        return record.getMessage() if record.levelno >= logging.WARNING else ""
+    return ""

@@ -1,0 +1,95 @@
+"""Whole runs and rollouts, with the real Apprise and a webhook on loopback."""
+
+import pytest
+
+from tests.support.fleets import Fleet, RolloutHarness, refuse, wave
+
+APPROVAL, DOWN, PARKED, ACTION = "Approval wanted", "Cluster down", "Run parked", "Action needed"
+STOPPED = {"when": {"state": "awaiting_window"}, "request": {"method": "POST", "path": "CLUSTER_ID/stop"}}
+NO_START = {"answer": {"method": "POST", "path": "/start$", "status": 409, "minutes": 100}}
+NO_UPDATE = {"answer": {"method": "PUT", "path": "/subnets/", "status": 400}}
+TONIGHT = {"days": ["mon"], "start": "14:00", "end": "20:00", "zone": "UTC"}
+
+
+@pytest.mark.parametrize(
+    ("events", "request_", "kinds", "words"),
+    [
+        ([], {}, [], ["Somebody other than stand-in requester has to approve"]),
+        ([], {"managed_by": "terraform"}, [ACTION], ["The cluster is up.", "To do: The checks have passed."]),
+        ([NO_UPDATE], {}, [PARKED], ["The cluster is up.", "has failed: ", "resume"]),
+        ([STOPPED], {"window": TONIGHT}, [DOWN], ["has been down since", "not by this run's doing"]),
+        ([NO_START], {}, [DOWN, DOWN], ["has been down since", "longer than planned"]),
+    ],
+    ids=["approval", "apply", "parked", "stopped", "no start"],
+)
+def test_a_run_says_each_thing_once(harness, shop, site, webhooks, events, request_, kinds, words):
+    shop.cluster["tags"] = {"cutover-managed-by": request_.get("managed_by", "none")}
+    app = harness(shop.lean(), site=site(webhooks.to("all")), public_url="https://cutover.example/")
+
+    run = app.through(*events, linger=20, **request_)
+    app.services.notifier.finish()
+
+    assert webhooks.titles("all") == [f"{kind}: shop/shop-prod" for kind in (APPROVAL, *kinds)]
+    text = webhooks.taken["all"][-1]["message"]
+    assert [word for word in words if word not in text] == [], text
+    assert f"\nhttps://cutover.example/api/console/runs/{run.id}\n" in text
+    assert app.call("GET", f"console/runs/{run.id}").status == 200
+
+
+def test_an_alert_of_a_run_that_has_ended_is_what_there_is_to_do(harness, shop, site, webhooks):
+    app = harness(shop.lean(), site=site(webhooks.to("pager", kinds="action")))
+    app.open()
+    app.decide("reject")
+    app.until_state("rejected")
+
+    app.services.run_store.change(app.id, lambda it: it.alert("hook-end", "End the silence by hand.", "HookFailed"))
+    app.services.notifier.finish()
+
+    [message] = webhooks.taken["pager"]
+    assert "whether the cluster is up.\n\nTo do: End the silence by hand." in message["message"]
+
+
+def test_a_wave_sends_one_message_of_a_kind_to_those_whose_clusters_it_is_about(harness, site, webhooks):
+    fleet = Fleet(3, env="prod")
+    fleet.add("lab", env="dev")
+    destinations = [
+        webhooks.to("all"),
+        webhooks.to("dev", tags={"Env": "dev"}),
+        webhooks.to("nobody", tags={"env": "test"}),
+        webhooks.to("pager", kinds=["halted"]),
+        # The same URL twice is one destination, with either choice.
+        webhooks.to("pager", kinds=["halted", "parked"], tags={"env": "prod"}),
+    ]
+    app = harness(fleet, site=site(*destinations), grant_settle_minutes=1)
+    refuse(app, "apiserver")
+    rollout = RolloutHarness(app, wave(concurrency=4))
+    rollout.decide()
+    rollout.until_state("needs_attention")
+    app.wait(minutes=10)
+    before_the_end = len(webhooks.taken["all"])
+    rollout.command("abort")
+    rollout.until_state("aborted")
+    app.services.notifier.finish()
+
+    asked, halted, ended = (f"{kind}: {rollout.id}" for kind in (APPROVAL, "Rollout halted", "Rollout ended"))
+    assert webhooks.titles("all") == [asked, halted, f"{PARKED}: 4 clusters of {rollout.id}", ended]
+    assert webhooks.titles("dev") == [asked, halted, f"{PARKED}: fleet/lab", ended]
+    assert webhooks.titles("pager") == [halted, f"{PARKED}: 3 clusters of {rollout.id}"]
+    assert (webhooks.titles("nobody"), before_the_end) == ([], 3)
+    texts = [message["message"] for message in webhooks.taken["all"]]
+    assert all(f"/api/console/rollouts/{rollout.id}\n" in text for text in texts)
+    assert ("approve or reject wave all" in texts[0], "resume the rollout" in texts[1]) == (True, True)
+    assert "fleet/c0, fleet/c1, fleet/c2 and 1 more: The cluster is up." in texts[2]
+
+
+def test_a_halted_rollout_says_which_cluster_is_down(harness, site, webhooks):
+    app = harness(
+        Fleet(1), site=site(webhooks.to("all", kinds="halted")), grant_settle_minutes=1, start_retry_hours=0.1
+    )
+    refuse(app, "/start")
+
+    RolloutHarness(app).play()
+    app.services.notifier.finish()
+
+    [message] = webhooks.taken["all"]
+    assert message["message"].startswith("fleet/c0: The cluster has been down since")
