@@ -55,6 +55,15 @@ param allowAppApproval bool = false
 param chartSources string = ''
 param retentionDays string = ''
 
+@description('The site file that `make package` takes. Only whether there is one matters here.')
+param site string = ''
+
+@description('The name of the key vault that has the settings which the site file refers to.')
+param siteVault string = ''
+
+@description('Comma-separated names of those settings. The secret of TEAMS_URL is called TEAMS-URL.')
+param siteSecrets string = ''
+
 @description('Further CUTOVER_ settings, by name.')
 param settings object = {}
 
@@ -142,6 +151,9 @@ module app 'modules/app.bicep' = {
       allowAppApproval: allowAppApproval
       chartSources: chartSources
       retentionDays: retentionDays
+      site: site
+      siteVault: siteVault
+      siteSecrets: commaSeparated(siteSecrets)
       further: settings
     })
   }

@@ -1,6 +1,6 @@
 """Builds .venv, and with --tests the programs that the tests drive, under .tools.
 
-With --package it gets only the helm that the deployment package carries.
+With --package it gets only the helm that the deployment package carries, and .venv if there is a site file to check.
 
 Runs on any Python 3.9 or later that has pip or venv. Each part is skipped while its inputs are unchanged.
 """
@@ -157,7 +157,7 @@ def main() -> None:
     once(INSTALLERS, "installers", INSTALLER_PACKAGES, get_installers)
     if {"--package", "--tests"} & set(sys.argv):
         once(HELM_PREFIX, "Helm for the package", (HELM, HELM_BUILD), get_helm)
-    if "--package" in sys.argv:
+    if "--package" in sys.argv and not os.environ.get("CUTOVER_SITE", "").strip():
         return
     once(VENV, "aks-cutover", project, lambda: get_project("."))
     if "--tests" in sys.argv:

@@ -1,6 +1,6 @@
 """package.py [FOLDER]: builds FOLDER/app, which azd deploys, and FOLDER/aks-cutover.zip of the same files.
 
-ENGINE is azd's option of that name. The same sources give the same zip, byte for byte.
+ENGINE and CUTOVER_SITE are azd's options of those names. The same sources give the same zip, byte for byte.
 Azure installs requirements.txt when it is deployed.
 """
 
@@ -11,20 +11,31 @@ import json
 import os
 import shutil
 import struct
+import subprocess
 import sys
 import zipfile
 from collections.abc import Iterator
 from pathlib import Path
 
-from bootstrap import HELM_PREFIX, HELM_SHA256, ROOT
+from bootstrap import HELM_PREFIX, HELM_SHA256, ROOT, VENV
 
 FILES = ["LICENSE", "function_app.py", "host.json", "requirements.txt"]
 FOLDERS = ["activities", "orchestrators", "shared", "triggers", "infra/roles"]
 HELM = "bin/helm"
+# Whatever its name was, and JSON too. infra/modules/settings.bicep has the same.
+SITE = "site.yaml"
 
 _ELF_64_LITTLE_ENDIAN = b"\x7fELF\x02\x01"
 _X86_64 = 62
 _DYNAMIC_SEGMENTS = {2, 3}
+_READ_SITE = """
+import pathlib, sys
+from shared.site_file import BadFile, read_site
+try:
+    read_site(pathlib.Path(sys.argv[1]))
+except BadFile as error:
+    sys.exit(str(error))
+"""
 
 
 class Unfit(Exception):
@@ -67,6 +78,19 @@ def host_json(engine: str) -> bytes:
     return json.dumps(host, indent=2).encode()
 
 
+def site_file(given: str) -> dict[str, bytes]:
+    """Read as the app will read it, which takes the app's Python and not this one."""
+    if not given:
+        return {}
+    path, python = ROOT / given, VENV / "bin/python"
+    if not python.exists():
+        raise Unfit(f"{python} is missing, and is needed to check the site file. `make package` installs it.")
+    read = subprocess.run([str(python), "-c", _READ_SITE, str(path)], cwd=ROOT, capture_output=True, text=True)
+    if read.returncode:
+        raise Unfit(read.stderr.strip())
+    return {SITE: path.read_bytes()}
+
+
 def contents() -> dict[str, Path]:
     """By name in the package."""
     check_helm(HELM_PREFIX / HELM, HELM_SHA256)
@@ -79,12 +103,13 @@ def contents() -> dict[str, Path]:
     }
 
 
-def build(destination: Path, engine: str) -> Path:
+def build(destination: Path, engine: str, site: str) -> Path:
     folder, archive = destination / "app", destination / "aks-cutover.zip"
     # First, so that a build that fails leaves no earlier package to be deployed by mistake.
     shutil.rmtree(folder, ignore_errors=True)
     archive.unlink(missing_ok=True)
     files = {name: source.read_bytes() for name, source in contents().items()} | {"host.json": host_json(engine)}
+    files |= site_file(site)
     folder.mkdir(parents=True)
     unfinished = archive.with_suffix(".part")
     with zipfile.ZipFile(unfinished, "w") as package:
@@ -101,7 +126,8 @@ def build(destination: Path, engine: str) -> Path:
 
 if __name__ == "__main__":
     try:
-        built = build(Path(sys.argv[1]) if len(sys.argv) > 1 else ROOT / "dist", os.environ.get("ENGINE") or "storage")
+        options = os.environ.get("ENGINE") or "storage", os.environ.get("CUTOVER_SITE", "").strip()
+        built = build(Path(sys.argv[1]) if len(sys.argv) > 1 else ROOT / "dist", *options)
     except Unfit as error:
         sys.exit(f"No package: {error}")
     print(f"{built}: {built.stat().st_size / 1e6:.1f} MB, SHA-256 {hashlib.sha256(built.read_bytes()).hexdigest()}")

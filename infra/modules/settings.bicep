@@ -14,6 +14,9 @@ type Given = {
   allowAppApproval: bool
   chartSources: string
   retentionDays: string
+  site: string
+  siteVault: string
+  siteSecrets: string[]
   further: object
 }
 
@@ -31,6 +34,20 @@ func own(further object) object =>
     filter(items(further), item => startsWith(item.key, 'CUTOVER_')),
     item => toUpper(item.key),
     item => string(item.value)
+  )
+
+// For the same reason, none that the platform or the app would act on.
+func isReserved(name string) bool =>
+  !empty(filter(
+    ['WEBSITE', 'FUNCTIONS_', 'AZUREWEBJOBS', 'AZUREFUNCTIONS', 'IDENTITY_', 'MSI_', 'CUTOVER_'],
+    start => startsWith(toUpper(name), start)
+  ))
+
+func fromVault(vault string, names string[]) object =>
+  toObject(
+    filter(names, name => !empty(vault) && !isReserved(name)),
+    name => name,
+    name => '@Microsoft.KeyVault(VaultName=${vault};SecretName=${replace(name, '_', '-')})'
   )
 
 func withoutBlanks(settings object) object =>
@@ -51,6 +68,7 @@ func scheduler(endpoint string, identityClientId string) object =>
 @export()
 func appSettings(given Given) object =>
   union(
+    fromVault(given.siteVault, given.siteSecrets),
     own(given.further),
     scheduler(given.schedulerEndpoint, given.appIdentityClientId),
     withoutBlanks({
@@ -76,5 +94,7 @@ func appSettings(given Given) object =>
       CUTOVER_ALLOW_APP_APPROVAL: given.allowAppApproval ? 'true' : ''
       CUTOVER_CHART_SOURCES: given.chartSources
       CUTOVER_RETENTION_DAYS: given.retentionDays
+      // Where tools/package.py puts it.
+      CUTOVER_SITE: empty(trim(given.site)) ? '' : 'site.yaml'
     })
   )

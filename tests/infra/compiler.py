@@ -28,6 +28,9 @@ GIVEN = {
     "allowAppApproval": False,
     "chartSources": "",
     "retentionDays": "",
+    "site": "",
+    "siteVault": "",
+    "siteSecrets": [],
     "further": {},
 }
 EVERY_OPTION = GIVEN | {
@@ -35,6 +38,9 @@ EVERY_OPTION = GIVEN | {
     "allowAppApproval": True,
     "chartSources": "oci://charts.example/,https://charts.example/",
     "retentionDays": "400",
+    "site": "../ops/cutover.json",
+    "siteVault": "ops",
+    "siteSecrets": ["TEAMS_URL", "website_auth_enabled", "CUTOVER_ALLOW_SELF_APPROVAL"],
     "further": {"CUTOVER_START_RETRY_HOURS": 2, "CUTOVER_AUTH": "local", "WEBSITE_AUTH_ENABLED": "True"},
 }
 

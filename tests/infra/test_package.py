@@ -33,8 +33,8 @@ def checkout_with_helm(folder):
     return checkout
 
 
-def build(checkout, engine=""):
-    run(sys.executable, "tools/package.py", cwd=checkout, ENGINE=engine)
+def build(checkout, engine="", site=""):
+    run(sys.executable, "tools/package.py", cwd=checkout, ENGINE=engine, CUTOVER_SITE=site)
     return checkout / "dist/aks-cutover.zip"
 
 
@@ -105,6 +105,22 @@ def test_the_packaged_host_json_names_the_engine_that_azd_was_given(tmp_path):
     assert json.loads((checkout / "dist/app/host.json").read_text()) == expected
     with pytest.raises(AssertionError, match="No package: ENGINE is 'schedular'"):
         build(checkout, "schedular")
+
+
+def test_the_site_file_is_packaged_where_the_settings_say_unless_it_is_wrong(tmp_path):
+    checkout, site = checkout_with_helm(tmp_path), tmp_path / "cutover.json"
+    (checkout / ".venv").symlink_to(sys.prefix)
+    site.write_text('{"notify": [{"url": "${setting:TEAMS_URL}"}]}')
+    settings = evaluated()["fullSettings"]
+
+    with zipfile.ZipFile(build(checkout, site="../cutover.json")) as package:
+        assert package.read(settings["CUTOVER_SITE"]) == site.read_bytes()
+    assert settings["TEAMS_URL"] == "@Microsoft.KeyVault(VaultName=ops;SecretName=TEAMS-URL)"
+    assert ("CUTOVER_ALLOW_SELF_APPROVAL" in settings, "CUTOVER_SITE" in evaluated()["plainSettings"]) == (False, False)
+    site.write_text('{"notify": [{"uri": ""}]}')
+    with pytest.raises(AssertionError, match=r"No package: .*line 1: notify\.0\.uri"):
+        build(checkout, site="../cutover.json")
+    assert list((checkout / "dist").iterdir()) == []
 
 
 def test_a_link_stops_the_build(tmp_path):
