@@ -62,7 +62,7 @@ param site string = ''
 param siteVault string = ''
 
 @description('Comma-separated names of those settings. The secret of TEAMS_URL is called TEAMS-URL.')
-param siteSecrets string = ''
+param siteSettings string = ''
 
 @description('Further CUTOVER_ settings, by name.')
 param settings object = {}
@@ -153,7 +153,7 @@ module app 'modules/app.bicep' = {
       retentionDays: retentionDays
       site: site
       siteVault: siteVault
-      siteSecrets: commaSeparated(siteSecrets)
+      siteSettings: commaSeparated(siteSettings)
       further: settings
     })
   }

@@ -16,7 +16,7 @@ type Given = {
   retentionDays: string
   site: string
   siteVault: string
-  siteSecrets: string[]
+  siteSettings: string[]
   further: object
 }
 
@@ -68,7 +68,7 @@ func scheduler(endpoint string, identityClientId string) object =>
 @export()
 func appSettings(given Given) object =>
   union(
-    fromVault(given.siteVault, given.siteSecrets),
+    fromVault(given.siteVault, given.siteSettings),
     own(given.further),
     scheduler(given.schedulerEndpoint, given.appIdentityClientId),
     withoutBlanks({

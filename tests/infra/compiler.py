@@ -30,7 +30,7 @@ GIVEN = {
     "retentionDays": "",
     "site": "",
     "siteVault": "",
-    "siteSecrets": [],
+    "siteSettings": [],
     "further": {},
 }
 EVERY_OPTION = GIVEN | {
@@ -40,7 +40,7 @@ EVERY_OPTION = GIVEN | {
     "retentionDays": "400",
     "site": "../ops/cutover.json",
     "siteVault": "ops",
-    "siteSecrets": ["TEAMS_URL", "website_auth_enabled", "CUTOVER_ALLOW_SELF_APPROVAL"],
+    "siteSettings": ["TEAMS_URL", "website_auth_enabled", "CUTOVER_ALLOW_SELF_APPROVAL"],
     "further": {"CUTOVER_START_RETRY_HOURS": 2, "CUTOVER_AUTH": "local", "WEBSITE_AUTH_ENABLED": "True"},
 }
 
