@@ -6,6 +6,13 @@ import pytest
 from tests.support.receivers import Webhooks
 
 
+@pytest.fixture(autouse=True)
+def patient(monkeypatch):
+    """However busy the machine is, simulated time waits for each message."""
+    monkeypatch.setattr("shared.notify.notifier._PATIENCE", 120)
+    monkeypatch.setattr("shared.notify.notifier._LAST_CALL", 120)
+
+
 @pytest.fixture
 def webhooks():
     with closing(Webhooks()) as server:

@@ -49,7 +49,7 @@ def test_one_that_hangs_or_fails_holds_up_nobody_and_gets_everything_later(
     app = harness(site=site(*map(webhooks.to, names)))
 
     assert app.migrate().state == "succeeded"
-    eventually(lambda: len(webhooks.taken["well"]) == 2, "the one that is well")
+    eventually(lambda: len(webhooks.taken["well"]) == 2 and doctor(app)["notify:3"]["ok"], "the one that is well")
     eventually(lambda: "302" in doctor(app)["notify:2"]["message"] and "503" in caplog.text, "the failures")
     checks, stored = doctor(app), str(app.services.run_store.store.scan("", limit=10_000))
     webhooks.answers.clear()
