@@ -10,7 +10,7 @@ from functools import cached_property
 from aks_cutover.simulator import direct_path, node_labels, webhooks, workloads
 from aks_cutover.simulator.label_selectors import Labels, labels_of, meets, node_terms, selects, terms_of
 from aks_cutover.simulator.node_labels import HOSTNAME
-from aks_cutover.simulator.pool_bodies import outside_pools, pool_of_node, pools
+from aks_cutover.simulator.pool_bodies import outside_pools, pool_of_node, pools, taints_of
 from aks_cutover.simulator.wire import Json, at, merged
 from aks_cutover.simulator.workloads import READY_COUNTS, key_of, template_of
 from aks_cutover.simulator.world import World
@@ -113,8 +113,14 @@ class Aftermath:
         """By a DaemonSet, on every kind of node that the pod may run on."""
         agents = map(template_of, self._objects.all("apps", "daemonsets"))
         makers = [agent for agent in agents if folder in _host_paths(agent, "DirectoryOrCreate")]
-        nodes = (labels for labels in self._new_nodes if _fits(pod, labels))
-        return bool(makers) and all(any(_fits(maker, labels) for maker in makers) for labels in nodes)
+        nodes = (labels for labels in self._new_nodes if self._fits(pod, labels))
+        return bool(makers) and all(any(self._fits(maker, labels) for maker in makers) for labels in nodes)
+
+    def _fits(self, pod: Json, labels: Labels) -> bool:
+        spec, pool = pod.get("spec") or {}, pool_of_node(self._cluster, {"metadata": {"name": "", "labels": labels}})
+        barring = (taint for taint in taints_of(pool or {}) if taint["effect"] != "PreferNoSchedule")
+        is_let_in = all(any(_tolerates(it, taint) for it in spec.get("tolerations") or []) for taint in barring)
+        return is_let_in and any(meets(term, labels) for term in node_terms(spec))
 
     def _has_no_node(self, spec: Json) -> bool:
         """Only for what was lost. A terse world's workload may select a label that none of its nodes shows."""
@@ -196,8 +202,10 @@ class Aftermath:
         }
 
 
-def _fits(pod: Json, labels: Labels) -> bool:
-    return any(meets(term, labels) for term in node_terms(pod.get("spec") or {}))
+def _tolerates(toleration: Json, taint: Json) -> bool:
+    if any(toleration.get(field) not in {None, "", taint[field]} for field in ("key", "effect")):
+        return False
+    return bool(toleration.get("operator") == "Exists" or toleration.get("value", "") == taint["value"])
 
 
 def _host_paths(pod: Json, kind: str) -> list[str]:

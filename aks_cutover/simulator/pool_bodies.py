@@ -101,11 +101,15 @@ def has_vnet_pods(cluster: Json) -> bool:
     return plugin == "azure" and mode != "overlay"
 
 
+def taints_of(pool: Json) -> list[Json]:
+    parsed = [re.fullmatch(r"([^=:]+)=?([^:]*):(\w+)", taint) for taint in pool.get("nodeTaints") or []]
+    return [dict(zip(("key", "value", "effect"), taint.groups(), strict=True)) for taint in parsed if taint]
+
+
 def nodes_of(cluster: Json, pool: Json, ready_since: datetime) -> Iterator[Json]:
     """As many as are asked for."""
     zones = node_labels.of_zones(cluster, pool)
-    parsed = [re.fullmatch(r"([^=:]+)=?([^:]*):(\w+)", taint) for taint in pool.get("nodeTaints") or []]
-    taints = [dict(zip(("key", "value", "effect"), taint.groups(), strict=True)) for taint in parsed if taint]
+    taints = taints_of(pool)
     status = {"conditions": [{"type": "Ready", "status": "True", "lastTransitionTime": f"{ready_since:%FT%TZ}"}]}
     for index in count():
         name = f"aks-{pool['name']}-vmss{index:06}"

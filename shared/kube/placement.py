@@ -1,6 +1,6 @@
 """Which nodes a workload or a volume is confined to."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
 from shared.kube.client import Json
 from shared.kube.selectors import selects
@@ -39,6 +39,17 @@ def of_storage_class(storage_class: Json) -> Confinement:
 
 def admits(confinement: Confinement, nodes: list[Labels]) -> bool:
     return any(selects(selector, labels) for selector in confinement for labels in nodes)
+
+
+def tolerates(tolerations: Sequence[Json], taint: str) -> bool:
+    """Of a pool's taint, which reads key=value:effect."""
+    pair, _, effect = taint.rpartition(":")
+    key, _, value = pair.partition("=")
+    return effect == "PreferNoSchedule" or any(
+        (given.get("key") or key, given.get("effect") or effect) == (key, effect)
+        and (given.get("operator") == "Exists" or (given.get("value") or "") == value)
+        for given in tolerations
+    )
 
 
 def keys(confinement: Confinement) -> list[str]:

@@ -36,6 +36,8 @@ class Pod:
     host_network: bool
     # None unless it selects nodes.
     confinement: placement.Confinement | None
+    # Kept only with a host path, where it matters which nodes it can have.
+    tolerations: tuple[Json, ...] = ()
 
     @property
     def namespace(self) -> str:
@@ -75,6 +77,7 @@ def live_pod(manifest: Json) -> Pod | None:
         named_ports=tuple((port["name"], port["containerPort"]) for port in ports if port.get("name")),
         host_network=bool(spec.get("hostNetwork")),
         confinement=placement.of_pod(spec) if spec.get("nodeSelector") or spec.get("affinity") else None,
+        tolerations=tuple(spec.get("tolerations") or []) if any("hostPath" in volume for volume in volumes) else (),
     )
 
 

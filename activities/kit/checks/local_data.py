@@ -1,6 +1,7 @@
 """Data that is lost with a node."""
 
 import re
+from functools import partial
 
 from activities.kit.check import Findings, blocker, can_be_asked, check, unknown, warning
 from activities.kit.snapshot import ClusterSnapshot
@@ -8,7 +9,7 @@ from shared.kube import kinds, placement
 from shared.kube.client import Json
 from shared.kube.health import qualified_name
 from shared.kube.node_folders import Folder, is_system_path
-from shared.kube.nodes import labels_of, name_of
+from shared.kube.nodes import labels_of, name_of, nodes_of
 from shared.kube.placement import HOSTNAME
 from shared.kube.pods import Pod
 from shared.text import some_of
@@ -33,6 +34,11 @@ def local_data(snapshot: ClusterSnapshot) -> Findings:
 def _folders(snapshot: ClusterSnapshot) -> Findings:
     by_workload: dict[str, set[Folder]] = {}
     going, templates = _going(snapshot), snapshot.templates.values()
+    taints = {
+        name_of(node): pool.node_taints
+        for pool in snapshot.renewed_pools
+        for node in nodes_of(snapshot.nodes, pool.name)
+    }
     agents = [
         pod
         for pod in templates
@@ -42,7 +48,7 @@ def _folders(snapshot: ClusterSnapshot) -> Findings:
     movable = [pod for pod in templates if pod.movable and not snapshot.spared_nodes]
     for pod in [*snapshot.pods.tied.values(), *movable, *agents]:
         folders = {
-            it._replace(is_required=it.is_required and not _is_made(it.host_path, pod, agents, going))
+            it._replace(is_required=it.is_required and not _is_made(it.host_path, pod, agents, going, taints))
             for it in pod.folders
         }
         if folders := {folder for folder in folders if folder.holds_data or folder.is_required}:
@@ -62,10 +68,15 @@ def _nodes_for(pod: Pod, going: list[dict[str, str]]) -> set[str]:
     return {labels[HOSTNAME] for labels in going if not pod.confinement or placement.admits(pod.confinement, [labels])}
 
 
-def _is_made(path: str, pod: Pod, agents: list[Pod], going: list[dict[str, str]]) -> bool:
+def _is_made(path: str, pod: Pod, agents: list[Pod], going: list[dict[str, str]], taints: dict[str, list[str]]) -> bool:
     """By a DaemonSet, wherever the pod may run."""
-    made_on = {node for agent in agents if path in agent.folders_made for node in _nodes_for(agent, going)}
-    return bool(made_on) and _nodes_for(pod, going) <= made_on
+
+    def open_to(it: Pod) -> set[str]:
+        tolerated = partial(placement.tolerates, it.tolerations)
+        return {node for node in _nodes_for(it, going) if all(map(tolerated, taints.get(node, [])))}
+
+    made_on = {node for agent in agents if path in agent.folders_made for node in open_to(agent)}
+    return bool(made_on) and open_to(pod) <= made_on
 
 
 def _going(snapshot: ClusterSnapshot) -> list[dict[str, str]]:

@@ -42,6 +42,7 @@ table.blocks("one that is only read", folder("m", "/mnt/m", mount=READ_ONLY, typ
 table.blocks("an agent's", folder("scratch", "/mnt/scratch", "DaemonSet", type="Directory"), says="no pod starts")
 MAKES = [{"name": "m", "hostPath": {"path": "/mnt/m", "type": "DirectoryOrCreate"}}]
 NEEDS = [{"name": "m", "hostPath": {"path": "/mnt/m", "type": "Directory"}}]
+READS = [{"name": "main", "volumeMounts": [{"name": "m", **READ_ONLY}]}]
 table.passes(
     "an agent makes it",
     folder("m", "/mnt/m", mount=READ_ONLY, type="Directory"),
@@ -54,8 +55,28 @@ table.blocks(
     "an agent makes it on another pool",
     nodes(),
     workload("shop/a", volumes=NEEDS, nodeSelector={"agentpool": "apps"}),
-    workload("kube-system/setup", "DaemonSet", (SYSTEM,), volumes=MAKES, nodeSelector={"agentpool": "system"}),
+    workload(
+        "kube-system/setup",
+        "DaemonSet",
+        (SYSTEM,),
+        volumes=MAKES,
+        nodeSelector={"agentpool": "system"},
+        tolerations=[{"operator": "Exists"}],
+    ),
     says="no pod starts",
+)
+table.blocks(
+    "a taint keeps the agent that makes it away",
+    nodes(),
+    workload("shop/a", volumes=NEEDS, tolerations=[{"key": "CriticalAddonsOnly", "value": "true"}], containers=READS),
+    workload("kube-system/setup", "DaemonSet", volumes=MAKES, tolerations=[{"key": "spot", "operator": "Exists"}]),
+    says="no pod starts",
+)
+table.passes(
+    "a taint keeps the pod where it is made",
+    nodes(),
+    workload("shop/a", volumes=NEEDS, containers=READS),
+    workload("kube-system/setup", "DaemonSet", volumes=MAKES, nodeSelector={"agentpool": "apps"}),
 )
 table.blocks(
     "an agent that runs, whatever its nodes' labels say",
