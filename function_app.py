@@ -8,9 +8,11 @@ from orchestrators.rollout import blueprint as rollout
 from orchestrators.run import blueprint as run
 from orchestrators.step import blueprint_for
 from triggers.api.doctor import blueprint as doctor_api
+from triggers.api.freezes import blueprint as freezes_api
 from triggers.api.openapi import blueprint as openapi
 from triggers.api.rollouts import blueprint as rollouts_api
 from triggers.api.runs import blueprint as runs_api
+from triggers.console.freezes import blueprint as console_freezes
 from triggers.console.home import blueprint as console_home
 from triggers.console.rollouts import blueprint as console_rollouts
 from triggers.console.runs import blueprint as console_runs
@@ -24,5 +26,5 @@ for blueprint in (runs_api, rollouts_api, cluster_events, watchdog, rollout, run
     app.register_functions(blueprint)
 for blueprint in (openapi, console_home, console_runs, console_rollouts, console_sign_in):
     app.register_functions(blueprint)
-for blueprint in (doctor_api, probe, probe_activity):
+for blueprint in (doctor_api, probe, probe_activity, freezes_api, console_freezes):
     app.register_functions(blueprint)

@@ -16,6 +16,7 @@ from shared.kube.access import KubeAccess
 from shared.models.site import Site, WrongSite
 from shared.settings import Settings, inside_azure
 from shared.site_file import read_site
+from shared.store.freezes import FreezeStore
 from shared.store.heartbeats import HostHeartbeats
 from shared.store.interface import Store, StoreUnavailable
 from shared.store.label import label
@@ -52,6 +53,7 @@ class Services:
         publish = self.outbox.flush if self.outbox else None
         self.run_store = RunStore(store, clock, publish)
         self.rollouts = Rollouts(store, clock, publish)
+        self.freezes = FreezeStore(store, clock)
         self.heartbeats = HostHeartbeats(store, _host_name(settings, store), WallClock())
 
 

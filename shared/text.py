@@ -115,6 +115,11 @@ def wave_rules(wave: Document) -> str:
     return ", ".join(filter(None, parts))
 
 
+def frozen_clusters(tags: Mapping[str, str | None]) -> str:
+    pairs = (name if value is None else f"{name}={value}" for name, value in tags.items())
+    return f"the clusters tagged {' and '.join(pairs)}" if tags else "every cluster"
+
+
 def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
 

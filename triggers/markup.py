@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 
 _FILTERS = (
     *("counted", "counts_of", "duration", "figures_of", "moment", "rollout_title", "roughly", "short_name"),
-    *("wave_rules", "window_text"),
+    *("frozen_clusters", "wave_rules", "window_text"),
 )
 
 

@@ -41,6 +41,9 @@ class Api:
         headers = {"Idempotency-Key": quote(idempotency_key)} if idempotency_key else {}
         return self._call("POST", path, json=body, headers=headers)
 
+    def delete(self, path: str, body: Any) -> Any:
+        return self._call("DELETE", path, json=body)
+
     def pages(self, path: str | None) -> Iterator[Any]:
         while path:
             page = self._call("GET", path)

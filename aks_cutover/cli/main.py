@@ -9,7 +9,7 @@ from typing import Annotated
 
 import typer
 
-from aks_cutover.cli import doctor, inspecting, rehearsing, rollouts, runs, serving
+from aks_cutover.cli import doctor, freezes, inspecting, rehearsing, rollouts, runs, serving
 from aks_cutover.cli.exits import Exit
 from aks_cutover.cli.terminal import complain
 
@@ -50,6 +50,7 @@ _panel("Look, without changing anything", inspecting.runbooks, inspecting.plan, 
 _panel("Run the app", serving.serve, doctor.doctor)
 _panel("Drive runs through the app", *runs.COMMANDS)
 app.add_typer(rollouts.app, name="rollout", rich_help_panel="Many clusters")
+app.add_typer(freezes.app, name="freeze", rich_help_panel="Many clusters")
 
 
 def main() -> None:

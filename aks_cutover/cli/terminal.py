@@ -18,7 +18,7 @@ from shared.text import short_name as short_name
 COLOURS = {
     **dict.fromkeys(["ready", "done", "succeeded", "undone"], "green"),
     **dict.fromkeys(["down", "blocked", "blocker", "needs_attention", "failed", "permanent", "alert"], "red"),
-    **dict.fromkeys(["warning", "rejected", "expired", "rolled_back", "rolling_back", "paused"], "yellow"),
+    **dict.fromkeys(["warning", "rejected", "expired", "rolled_back", "rolling_back", "paused", "active"], "yellow"),
     **dict.fromkeys(["incomplete", "aborted", "postponed", "held", "skipped", "kept back", "waiting"], "yellow"),
     **dict.fromkeys(["unknown"], "magenta"),
     **dict.fromkeys(["undoable", "running", "undoing"], "cyan"),

@@ -39,9 +39,11 @@ class Freezes(BaseModel):
     current: list[Freeze] = []
     journal_length: int = 0
 
+    def ahead(self, now: datetime) -> list[Freeze]:
+        return [freeze for freeze in self.current if freeze.until is None or now < freeze.until]
+
     def covering(self, tags: Tags, now: datetime) -> list[Freeze]:
-        ahead = (freeze for freeze in self.current if freeze.until is None or now < freeze.until)
-        return [freeze for freeze in ahead if has_tags(tags, freeze.tags)]
+        return [freeze for freeze in self.ahead(now) if has_tags(tags, freeze.tags)]
 
 
 class Frozen(NamedTuple):

@@ -1,9 +1,11 @@
 """Choosing clusters by their tags, in whichever file or request that is done."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Annotated, Any
 
 from pydantic import BeforeValidator, Field
+
+from shared.models.failure import BadInput
 
 
 def as_text(given: Any) -> Any:
@@ -29,6 +31,16 @@ def has_tags(tags: Mapping[str, str | None], wanted: Mapping[str, str | None]) -
     """Azure ignores the case of a tag's name. A value of None asks only that the tag be there."""
     found = {name.lower(): value for name, value in tags.items()}
     return all((has := found.get(name.lower())) is not None and value in {None, has} for name, value in wanted.items())
+
+
+def read_tags(given: Iterable[str]) -> Tags:
+    """Each is NAME or NAME=VALUE."""
+    found: Tags = {}
+    for name, equals, value in (map(str.strip, tag.partition("=")) for tag in given):
+        if name in found:
+            raise BadInput(f"The tag {name[:100]} is given twice, and a cluster has one value for it.")
+        found[name] = value if equals else None
+    return found
 
 
 def in_words(wanted: Mapping[str, str | None]) -> str:

@@ -88,6 +88,10 @@ def news_prefix(rollout_id: str) -> str:
     return f"news:{rollout_id}:"
 
 
+def freeze_key(freeze_id: str) -> str:
+    return f"freeze:{freeze_id}"
+
+
 def host_key(host: str) -> str:
     return f"host:{_digest(host)}"
 

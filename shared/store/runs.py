@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Protocol
 
 from pydantic import BaseModel, RootModel
 
@@ -10,7 +10,6 @@ from shared.clock import Clock
 from shared.models.freeze import Freezes
 from shared.models.run import JournalEntry, OpenState, Run
 from shared.store import records
-from shared.store.batch import Batch
 from shared.store.interface import Conflict, Store, StoreUnavailable
 from shared.store.records import RunReference
 from shared.store.run_transaction import RunTransaction
@@ -40,7 +39,11 @@ def read_page[M: BaseModel](
     return Page(found, cursor(found[-1]) if len(items) > limit else None)
 
 
-def retry_on_conflict[B: Batch](read: Callable[[], B], apply: Callable[[B], None], what: str) -> B:
+class _Transaction(Protocol):
+    def commit(self) -> None: ...
+
+
+def retry_on_conflict[B: _Transaction](read: Callable[[], B], apply: Callable[[B], None], what: str) -> B:
     for _ in range(_ATTEMPTS):
         transaction = read()
         apply(transaction)

@@ -19,6 +19,8 @@ def guarded(harness, shop, issuer):
         started.open()
         if with_rollout:
             open_rollout(started, {"name": "canary", "clusters": ["shop-dev"]})
+            elsewhere = {"reason": "Stocktaking", "tags": {"site": "warehouse"}}
+            started.freeze_id = started.call("POST", "freezes", elsewhere).json()["id"]
         started.services.settings = started.services.settings.model_copy(update=issuer.settings | settings)
         return started
 

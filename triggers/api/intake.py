@@ -36,7 +36,7 @@ def open_run(
 ) -> tuple[Run, bool]:
     """Returns the run, and whether this call made it. `also` adds to the commit that stores it."""
     find_runbook(request.runbook).parse(request.parameters, Waivers.of(request)).require_parameters()
-    repeat = _Repeat(services, caller, idempotency_key, request, services.run_store.run)
+    repeat = Repeat(services, caller, idempotency_key, request, services.run_store.run, lambda run: run.is_final)
     if earlier := repeat.earlier():
         return earlier, False
     transaction = services.run_store.begin(_new_run(services, caller, request))
@@ -81,7 +81,7 @@ def open_rollout(
     services: Services, caller: Caller, request: RolloutRequest, idempotency_key: str | None
 ) -> tuple[Rollout, bool]:
     """Returns the rollout, and whether this call made it."""
-    repeat = _Repeat(services, caller, idempotency_key, request, services.rollouts.rollout)
+    repeat = Repeat(services, caller, idempotency_key, request, services.rollouts.rollout, lambda it: it.is_final)
     if earlier := repeat.earlier():
         return earlier, False
     now = services.clock.now()
@@ -109,16 +109,23 @@ def open_rollout(
     return rollout, True
 
 
-class _Repeat[D: OrchestratedRecord]:
+class Repeat[D]:
     """An Idempotency-Key: the same caller with the same key gets the same record, or by WHILE_OPEN until that ends."""
 
     def __init__(
-        self, services: Services, caller: Caller, key: str | None, request: BaseModel, read: Callable[[str], D]
+        self,
+        services: Services,
+        caller: Caller,
+        key: str | None,
+        request: BaseModel,
+        read: Callable[[str], D],
+        has_ended: Callable[[D], bool],
     ) -> None:
         self._run_store = services.run_store
         self._key = records.request_key(caller.id, key) if key else None
         self._fingerprint = hashlib.sha256(canonical(request.model_dump(mode="json")).encode()).hexdigest()
         self._read = read
+        self._has_ended = has_ended
         self._lapses = bool(key and key.startswith(WHILE_OPEN))
         self._version: str | None = None
 
@@ -133,9 +140,12 @@ class _Repeat[D: OrchestratedRecord]:
             found = self._read(earlier.run)
         except NoSuchRun:
             raise Problem(422, f"This Idempotency-Key opened {earlier.run}, which is no longer kept.") from None
-        return None if self._lapses and found.is_final else found
+        return None if self._lapses and self._has_ended(found) else found
 
-    def remember(self, transaction: Batch, record: D) -> None:
+    def remember(self, transaction: Batch, record: OrchestratedRecord) -> None:
         record.request_key = self._key
+        self.note(transaction.create, record.id)
+
+    def note(self, create: Callable[[str, BaseModel, str | None], None], record_id: str) -> None:
         if self._key:
-            transaction.create(self._key, RunReference(run=record.id, detail=self._fingerprint), self._version)
+            create(self._key, RunReference(run=record_id, detail=self._fingerprint), self._version)

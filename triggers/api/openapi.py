@@ -96,10 +96,11 @@ def _success(endpoint: Endpoint, references: References) -> Json:
     schema = references[endpoint.answers, "serialization"] if endpoint.answers else {"type": "object"}
     content = {"application/json": {"schema": schema}}
     content |= {media.partition(";")[0]: {"schema": {"type": "string"}} for media in endpoint.media}
-    if endpoint.method == "GET":
+    if endpoint.method == "GET" or endpoint.status == 200:
         return {"200": {"description": "OK", "content": content}}
     location = {"Location": {"required": True, "description": "Where to follow it.", "schema": {"type": "string"}}}
-    return {"202": {"description": "Stored. The engine does the rest.", "headers": location, "content": content}}
+    meaning = "Stored. The engine does the rest." if endpoint.status == 202 else "Stored."
+    return {str(endpoint.status): {"description": meaning, "headers": location, "content": content}}
 
 
 def _failures(endpoint: Endpoint, references: References) -> Json:

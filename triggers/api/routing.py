@@ -21,8 +21,8 @@ from shared.text import TIME_HEADER
 from triggers.api.problems import Problem, answer_error, answer_text
 from triggers.auth.callers import identify
 from triggers.auth.cross_site import require_same_origin
+from triggers.auth.principal import Need as Need
 from triggers.auth.principal import Principal
-from triggers.auth.principal import Role as Role
 
 log = logging.getLogger(__name__)
 
@@ -78,7 +78,7 @@ class Call:
     def following(self, path: str, after: str | None) -> str | None:
         return f"{path}?{urlencode({**self.request.params, 'after': after})}" if after else None
 
-    def why_forbidden(self, needs: Role) -> str | None:
+    def why_forbidden(self, needs: Need) -> str | None:
         """Why the caller may not do what needs this role."""
         return self.principal.why_forbidden(needs, self.app.settings) if self.principal else "The caller has no roles."
 
@@ -90,13 +90,15 @@ class Endpoint:
     method: str
     path: str
     # None for a route that is open to all.
-    needs: Role | None
+    needs: Need | None
     body: type[BaseModel] | None = None
     answers: type[BaseModel] | None = None
     query: Sequence[Query] = ()
     # Besides JSON.
     media: Sequence[str] = ()
     idempotent: bool = False
+    # Of a write. The usual one leaves the rest to the engine.
+    status: int = 202
 
 
 # The API's routes, in the order in which they were registered. The console's pages are not among them.
@@ -105,7 +107,7 @@ ENDPOINTS: list[Endpoint] = []
 Handler = Callable[[Call], func.HttpResponse]
 
 
-def route(blueprint: df.Blueprint, method: str, path: str, needs: Role, **described: Any) -> Callable[[Handler], None]:
+def route(blueprint: df.Blueprint, method: str, path: str, needs: Need, **described: Any) -> Callable[[Handler], None]:
     """The keywords are an Endpoint's. They, and the first line of the handler's docstring, only describe the route."""
 
     def register(handler: Handler) -> None:
@@ -122,7 +124,7 @@ def route(blueprint: df.Blueprint, method: str, path: str, needs: Role, **descri
     return register
 
 
-def admit(request: func.HttpRequest, client: df.SyncDurableFunctionsClient, needs: Role) -> Call:
+def admit(request: func.HttpRequest, client: df.SyncDurableFunctionsClient, needs: Need) -> Call:
     app = services.current()
     principal = identify(request, app.settings)
     # A link from a ticket or a chat may lead to anything that only reads.

@@ -8,6 +8,7 @@ from shared.settings import Settings
 
 Role = Literal["Reader", "Operator", "Approver"]
 ROLES: tuple[Role, ...] = get_args(Role)
+Need = Role | Literal["Operator or Approver"]
 MAX_NAME = 200
 
 
@@ -22,11 +23,11 @@ class Principal(Caller, frozen=True):
         """As records keep them. Roles change, and are not stored."""
         return Caller(id=self.id, name=self.name)
 
-    def why_forbidden(self, needs: Role, settings: Settings) -> str | None:
+    def why_forbidden(self, needs: Need, settings: Settings) -> str | None:
         """Every role may read. Operator and Approver do not include each other."""
         if not self.roles:
             return f"{self.name} has none of this app's roles. Ask to be assigned {' or '.join(ROLES)} in Entra."
-        if needs != "Reader" and needs not in self.roles:
+        if needs != "Reader" and self.roles.isdisjoint(needs.split(" or ")):
             return f"This needs the role {needs}. {self.name} has: {', '.join(sorted(self.roles))}."
         if needs == "Approver" and self.is_application and not settings.allow_app_approval:
             return f"{self.name} is an application, and only a person may decide. See CUTOVER_ALLOW_APP_APPROVAL."

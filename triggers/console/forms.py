@@ -15,7 +15,7 @@ from shared.models.failure import BadInput, explain
 from shared.store.batch import Batch
 from triggers.api.commands import Verb
 from triggers.api.problems import Problem, as_problem, bounded_body
-from triggers.api.routing import Call, Role
+from triggers.api.routing import Call, Need
 from triggers.console.actions import actions_for
 from triggers.console.pages import page, redirect
 
@@ -48,7 +48,7 @@ class Form:
 
 
 def add_form(
-    blueprint: df.Blueprint, path: str, name: str, needs: Role, take: Callable[[Call, Form], str], show_again: ShowAgain
+    blueprint: df.Blueprint, path: str, name: str, needs: Need, take: Callable[[Call, Form], str], show_again: ShowAgain
 ) -> None:
     """`take` acts on the form, and returns the path of the page to go to."""
 

@@ -13,7 +13,7 @@ import azure.functions as func
 
 from shared import services
 from triggers.api.problems import Problem, answer_text, as_problem
-from triggers.api.routing import Call, Handler, Role, admit, expose
+from triggers.api.routing import Call, Handler, Need, admit, expose
 from triggers.auth.app_service import signs_callers_in
 from triggers.markup import Templates
 
@@ -24,7 +24,7 @@ _HTML = "text/html; charset=utf-8"
 _TEMPLATES = Templates(Path(__file__).parent / "templates", style="console.css", script="console.js")
 
 
-def page(blueprint: df.Blueprint, method: str, path: str, needs: Role) -> Callable[[Handler], None]:
+def page(blueprint: df.Blueprint, method: str, path: str, needs: Need) -> Callable[[Handler], None]:
     def register(handler: Handler) -> None:
         def respond(request: func.HttpRequest, client: df.SyncDurableFunctionsClient) -> func.HttpResponse:
             call = None
@@ -75,9 +75,13 @@ def within_console(path: str) -> str:
     return path if is_own and "/sign-in" not in path else CONSOLE
 
 
-def _comment_in(request: func.HttpRequest) -> str:
+def typed_in(request: func.HttpRequest) -> dict[str, str]:
     """To hand back, whatever else is wrong with the form."""
-    return dict(parse_qsl(request.get_body()[:_MOST_HANDED_BACK].decode(errors="replace"))).get("comment", "")
+    return dict(parse_qsl(request.get_body()[:_MOST_HANDED_BACK].decode(errors="replace")))
+
+
+def _comment_in(request: func.HttpRequest) -> str:
+    return typed_in(request).get("comment", "")
 
 
 def _frame(call: Call | None) -> dict[str, Any]:

@@ -17,6 +17,7 @@ from shared.store.run_transaction import RunTransaction
 from shared.text import distinct_names
 from triggers import orchestrations
 from triggers.api.commands import ON_A_ROLLOUT, ON_A_RUN
+from triggers.api.freezes import freezes_ahead
 from triggers.api.problems import Problem
 from triggers.api.rollouts import AFTER_ROLLOUT, AFTER_SEAT, rollout_id_of
 from triggers.api.routing import MAX_PAGE_SIZE, Call
@@ -102,6 +103,7 @@ def _show_rollout(call: Call, refusal: Problem | None = None) -> func.HttpRespon
         refusal,
         here=f"{CONSOLE}/rollouts/{rollout.id}",
         actions=actions_for(call, rollout),
+        freezes=[] if rollout.is_final else freezes_ahead(call),
         grid=grid,
         stakes=stakes_of(rollout, grid),
         journal=journal.items[::-1],

@@ -9,6 +9,7 @@ from activities.rollout.standings import hold_on
 from shared.outage import is_unmeasured, outage_of
 from triggers import orchestrations
 from triggers.api.commands import ON_A_RUN
+from triggers.api.freezes import freezes_ahead
 from triggers.api.problems import Problem
 from triggers.api.routing import Call
 from triggers.api.runs import STATE, STATES, is_asked_for, runs_asked_for
@@ -56,6 +57,7 @@ def _show_run(call: Call, refusal: Problem | None = None) -> func.HttpResponse:
         run=document,
         is_final=run.is_final,
         actions=actions_for(call, run),
+        freezes=[] if run.is_final else freezes_ahead(call, [run.cluster_tags]),
         timeline=list(timeline_of(run, now)),
         outage=outage,
         is_unmeasured=is_unmeasured(document),

@@ -27,7 +27,7 @@ def test_the_document_has_every_route_of_the_api_with_its_role(harness):
     assert sorted(described) == [found for found in registered_routes() if not found[1].startswith("console")]
     assert described.pop(("GET", "health"))["security"] == []
     for found, operation in described.items():
-        role = "Reader" if "Reader" in WHO_MAY[found] else min(WHO_MAY[found])
+        role = "Reader" if "Reader" in WHO_MAY[found] else " or ".join(sorted(WHO_MAY[found], reverse=True))
         assert (bool(operation["summary"]), operation["description"]) == (True, f"Needs the role {role}."), found
 
 
@@ -110,6 +110,10 @@ parameters = {{ "path.id" = "{run}" }}
 include-path-regex = "^/api/rollouts/"
 parameters = {{ "path.id" = "{rollout}" }}
 
+[[operations]]
+include-path-regex = "^/api/freezes/"
+parameters = {{ "path.id" = "{freeze}" }}
+
 # No schema can say which clusters exist, or that a comment has to be printable.
 [checks.positive_data_acceptance]
 expected-statuses = ["2xx", "400", "404", "409", "422"]
@@ -119,7 +123,9 @@ expected-statuses = ["2xx", "400", "404", "409", "422"]
 def test_schemathesis_finds_nothing(guarded, issuer, url, tmp_path, monkeypatch):
     monkeypatch.setattr("triggers.auth.rate_limiter.REQUESTS_A_MINUTE", 10**6)
     harness = guarded(with_rollout=True)
-    (tmp_path / "schemathesis.toml").write_text(CONFIGURATION.format(run=harness.id, rollout=harness.rollout_id))
+    (tmp_path / "schemathesis.toml").write_text(
+        CONFIGURATION.format(run=harness.id, rollout=harness.rollout_id, freeze=harness.freeze_id)
+    )
     flags = ["--seed", "1", "--max-examples", "12", "--checks", "all", "--phases", "examples,coverage,fuzzing"]
     flags += ["--generation-database", "none", "--suppress-health-check", "all", "--no-color"]
     header = f"Authorization: Bearer {issuer.token('fuzzer')}"

@@ -35,6 +35,7 @@ def until_rollout(harness, reached):
 def path_to(harness, template):
     """Of the night's run or rollout, where it has one."""
     record_id = getattr(harness, "rollout_id", "none") if "rollouts" in template else harness.id
+    record_id = getattr(harness, "freeze_id", "none") if "freezes" in template else record_id
     return re.sub(r"\{\w+\}", "1", template.replace("{id}", record_id))
 
 

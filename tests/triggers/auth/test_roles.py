@@ -34,6 +34,14 @@ WHO_MAY = {
     ("POST", "rollouts/{id}/abort"): OPERATORS,
     ("POST", "rollouts/{id}/retry"): OPERATORS,
     ("POST", "rollouts/{id}/approval"): APPROVERS,
+    ("GET", "freezes"): READERS,
+    ("GET", "freezes/{id}"): READERS,
+    ("GET", "freeze-journal"): READERS,
+    ("POST", "freezes"): OPERATORS | APPROVERS,
+    ("DELETE", "freezes/{id}"): APPROVERS,
+    ("GET", "console/freezes"): READERS,
+    ("POST", "console/freezes"): OPERATORS | APPROVERS,
+    ("POST", "console/freezes/{id}"): APPROVERS,
     ("GET", "doctor"): OPERATORS,
     ("GET", "doctor/clusters"): OPERATORS,
     ("POST", "doctor/probes"): OPERATORS,
@@ -169,6 +177,9 @@ def test_an_application_opens_runs_and_decides_only_if_a_setting_allows_it(guard
     answer = approve(harness, issuer.bearer("another pipeline", application=True))
     assert (answer.status, len(harness.run.decisions)) == ((202, 1) if allowed else (403, 0))
     assert allowed or "CUTOVER_ALLOW_APP_APPROVAL" in answer.json()["detail"]
+    pipeline = issuer.bearer("pipeline", ["Approver"], application=True)
+    freeze = send(harness, "POST", "freezes", pipeline, {"reason": "An incident"}).json()["id"]
+    assert send(harness, "DELETE", f"freezes/{freeze}", pipeline).status == (200 if allowed else 403)
 
 
 @pytest.mark.parametrize("sign", [{"scp": None}, {"idtyp": "app"}, {"sub": object_id("someone")}], ids=str)

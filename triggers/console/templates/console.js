@@ -102,18 +102,21 @@ function schedule() {
 const draftFor = (label) => `${new URL(source, location).pathname} ${label}`;
 const keep = (label, text) => sessionStorage.setItem(draftFor(label), text);
 const kept = (label) => sessionStorage.getItem(draftFor(label));
-document.addEventListener("input", ({ target }) => target.dataset.for && keep(target.dataset.for, target.value));
+const labelOf = (field) => `${field.dataset.for}/${field.name}`;
+document.addEventListener("input", ({ target }) => target.dataset.for && keep(labelOf(target), target.value));
 document.addEventListener("submit", ({ target }) => target.comment && keep("sent", target.comment.dataset.for));
 document.addEventListener(
   "beforetoggle",
   ({ target, newState }) => {
-    const field = target.querySelector("textarea");
-    if (field && newState === "open") field.value = kept(field.dataset.for) ?? (field.value || orphan);
+    for (const field of newState === "open" ? target.querySelectorAll("[data-for]") : []) {
+      field.value = kept(labelOf(field)) ?? (field.value || (field.name === "comment" ? orphan : ""));
+    }
   },
   true,
 );
 if (location.hash === "#sent") {
-  sessionStorage.removeItem(draftFor(kept("sent")));
+  const sent = draftFor(`${kept("sent")}/`);
+  for (const key of Object.keys(sessionStorage)) if (key.startsWith(sent)) sessionStorage.removeItem(key);
   history.replaceState(null, "", location.pathname);
 }
 
