@@ -3,6 +3,12 @@ runbook: vnet-integration
 parameters:
   managed_by: none
 
+# What differs by tag. This outranks a wave's parameters, and an override outranks both.
+by_tag:
+  - tags: {env: prod}
+    parameters:
+      settle_minutes: 20
+
 # What differs for single clusters.
 overrides:
   payments/pay-prod:
@@ -16,6 +22,8 @@ overrides:
 waves:
   - name: canary
     clusters: [shop-dev]
+    parameters:
+      settle_minutes: 5
     bake_minutes: 1440
 
   - name: staging

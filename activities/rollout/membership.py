@@ -16,8 +16,8 @@ from shared.arm.views import Resource
 from shared.models.failure import BadInput, CutoverError, NotFound
 from shared.models.resource_id import CLUSTERS, ResourceId
 from shared.models.rollout import Member, Wave
-from shared.models.rollout_request import MAX_CLUSTERS, BadField, Choices, RolloutRequest, WaveRequest
-from shared.models.tags import has_tags
+from shared.models.rollout_request import MAX_CLUSTERS, BadField, Choices, ParameterSets, RolloutRequest, WaveRequest
+from shared.models.tags import has_tags, in_words
 from shared.models.wave_rules import WaveRules
 
 _SIDE_BY_SIDE = 16
@@ -32,9 +32,10 @@ def check_request(request: RolloutRequest) -> None:
         if wave.name.casefold() in names:
             raise BadField("waves", number, "name", cause=f"an earlier wave is called {wave.name!r} too.")
         names.add(wave.name.casefold())
-    _check_choices(request, Choices())
+    _check_waivers(request, request)
     for reference, override in request.overrides.items():
-        _check_choices(request, override, "overrides", reference)
+        _check_waivers(request, override, "overrides", reference)
+    _check_parameters(request)
 
 
 def assign_members(request: RolloutRequest, arm_cache: ArmCache, now: datetime) -> tuple[list[Wave], list[Member]]:
@@ -53,8 +54,11 @@ def assign_members(request: RolloutRequest, arm_cache: ArmCache, now: datetime) 
     if len(taken) > MAX_CLUSTERS:
         raise BadField("waves", cause=f"they hold {len(taken):,} clusters, and a rollout takes {MAX_CLUSTERS:,}.")
     overrides = _overrides(request, fleet, taken)
+    for number, entry in enumerate(request.by_tag):
+        if not any(has_tags(cluster.tags, entry.tags) for clusters in chosen for cluster in clusters):
+            raise BadField("by_tag", number, "tags", cause=f"no cluster of this rollout has {in_words(entry.tags)}.")
     members = [
-        _member(request, overrides.get(cluster.id.lower(), Choices()), cluster, number, index)
+        _member(request, overrides.get(cluster.id.lower()), cluster, number, index)
         for number, clusters in enumerate(chosen)
         for index, cluster in enumerate(clusters)
     ]
@@ -166,25 +170,32 @@ def _meets(cluster: Resource, wave: WaveRequest, subscriptions: list[str]) -> bo
     )
 
 
-def _overrides(request: RolloutRequest, fleet: _Fleet, members: set[str]) -> dict[str, Choices]:
-    found: dict[str, Choices] = {}
-    for reference, override in request.overrides.items():
+def _overrides(request: RolloutRequest, fleet: _Fleet, members: set[str]) -> dict[str, str]:
+    """By a cluster's id, the name that its override is under."""
+    found: dict[str, str] = {}
+    for reference in request.overrides:
         with _field("overrides", reference):
             cluster = fleet.named(reference.strip())
             if cluster.id.lower() not in members:
                 raise BadInput(f"{cluster.name} is in no wave.")
-            if found.setdefault(cluster.id.lower(), override) is not override:
+            if found.setdefault(cluster.id.lower(), reference) != reference:
                 raise BadInput(f"{cluster.name} already has an override, under another name.")
     return found
 
 
-def _member(request: RolloutRequest, override: Choices, cluster: Resource, wave: int, index: int) -> Member:
-    parameters, waivers = (
-        request.parameters | override.parameters,
-        Waivers.of(request).overridden_by(Waivers.of(override)),
-    )
+def _member(request: RolloutRequest, reference: str | None, cluster: Resource, wave: int, index: int) -> Member:
+    override = request.overrides[reference] if reference else Choices()
+    sets: ParameterSets = {(): request.parameters, ("waves", wave): request.waves[wave].parameters}
+    sets |= {("by_tag", at): it.parameters for at, it in enumerate(request.by_tag) if has_tags(cluster.tags, it.tags)}
+    sets["overrides", reference or ""] = override.parameters
+    parameters = {name: value for given in sets.values() for name, value in given.items()}
+    waivers = Waivers.of(request).overridden_by(Waivers.of(override))
     try:
         find_runbook(request.runbook).parse(parameters, waivers).require_parameters()
+    except BadParameter as error:
+        # Each value is sound by itself, so this is a clash between several, and the last set has the last word.
+        last = [path for path, given in sets.items() if given][-1]
+        raise BadField(*last, "parameters", cause=f"for {cluster.name}: {error}") from None
     except BadInput as error:
         raise BadField("parameters", cause=f"for {cluster.name}: {error}") from None
     region = folded(cluster.location)
@@ -199,19 +210,25 @@ def _member(request: RolloutRequest, override: Choices, cluster: Resource, wave:
     )
 
 
-def _check_choices(request: RolloutRequest, override: Choices, *path: str) -> None:
+def _check_waivers(request: RolloutRequest, own: Choices, *path: str) -> None:
     runbook = find_runbook(request.runbook)
-    own = override if path else request
     for name, reason in own.waivers.items():
         with _field(*path, "waivers", name):
             runbook.check_waivers(Waivers({name: reason}))
     for name, reason in own.deferrals.items():
         with _field(*path, "deferrals", name):
             runbook.check_waivers(Waivers(own.waivers, {name: reason}))
-    try:
-        runbook.parse(request.parameters | override.parameters, Waivers())
-    except BadParameter as error:
-        raise BadField(*path, "parameters", *error.names, cause=str(error)) from None
+
+
+def _check_parameters(request: RolloutRequest) -> None:
+    # Which of these sets meet depends on the cluster, so a fault between parameters is then left to `_member`.
+    is_layered = bool(request.by_tag) or any(wave.parameters for wave in request.waves)
+    for path, parameters in request.parameter_sets().items():
+        try:
+            find_runbook(request.runbook).parse(request.parameters | parameters, Waivers())
+        except BadParameter as error:
+            if error.names or not is_layered:
+                raise BadField(*path, "parameters", *error.names, cause=str(error)) from None
 
 
 @contextmanager

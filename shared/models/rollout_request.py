@@ -1,7 +1,5 @@
 """The rollout file, which is also the body of POST /api/rollouts."""
 
-# These are pydantic models, which copy their defaults.
-
 from typing import Annotated, Any, Self
 
 from pydantic import (
@@ -17,11 +15,12 @@ from pydantic import (
 from shared.models.failure import BadInput, first_mistake
 from shared.models.requests import AboutATicket, Command, LeftOutIfEmpty, Remark, Ticket
 from shared.models.rollout import RETRIED_BY_DEFAULT, RetriedState
-from shared.models.tags import TagValue, as_list, as_text
+from shared.models.tags import TagSelector, TagValue, as_list, as_text
 from shared.models.wave_rules import WaveRules
 
 MAX_WAVES = 50
 MAX_CLUSTERS = 5000
+MAX_BY_TAG = 100
 
 
 class BadField(BadInput):
@@ -39,19 +38,31 @@ Texts = Annotated[
 ]
 
 
+def _as_if_typed(given: Any) -> Any:
+    if not isinstance(given, dict):
+        return {} if given is None else given
+    return {name: as_text(value) for name, value in given.items()}
+
+
+AsIfTyped = BeforeValidator(_as_if_typed)
+# By the path of the field that has them.
+ParameterSets = dict[tuple[str | int, ...], dict[str, Any]]
+
+
 class Choices(BaseModel, extra="forbid"):
-    parameters: Annotated[dict[str, Any], Field(description="The runbook's parameters, by name.")] = {}
-    waivers: Annotated[dict[str, Remark], Field(description="A reason for each CHECK or CHECK@OBJECT.")] = {}
+    parameters: Annotated[dict[str, Any], AsIfTyped, Field(description="The runbook's parameters, by name.")] = {}
+    waivers: Annotated[dict[str, Remark], AsIfTyped, Field(description="A reason for each CHECK or CHECK@OBJECT.")] = {}
     deferrals: Annotated[
-        dict[str, Remark], LeftOutIfEmpty, Field(description="The same, for what has to pass only in the window.")
+        dict[str, Remark],
+        AsIfTyped,
+        LeftOutIfEmpty,
+        Field(description="The same, for what has to pass only in the window."),
     ] = {}
 
-    @field_validator("parameters", "waivers", "deferrals", mode="before")
-    @classmethod
-    def _as_if_typed(cls, given: Any) -> Any:
-        if not isinstance(given, dict):
-            return {} if given is None else given
-        return {name: as_text(value) for name, value in given.items()}
+
+class ByTag(BaseModel, extra="forbid"):
+    tags: Annotated[TagSelector, Field(min_length=1)]
+    parameters: Annotated[dict[str, Any], AsIfTyped, Field(description="What differs for the clusters with them.")]
 
 
 class WaveRequest(WaveRules, extra="forbid"):
@@ -64,6 +75,9 @@ class WaveRequest(WaveRules, extra="forbid"):
     ] = None
     subscriptions: Annotated[Texts | None, Field(description="Ids or names.")] = None
     regions: Annotated[Texts | None, Field(description="Such as westeurope.")] = None
+    parameters: Annotated[
+        dict[str, Any], AsIfTyped, LeftOutIfEmpty, Field(description="What differs for this wave's clusters.")
+    ] = {}
 
     @model_validator(mode="after")
     def _selects(self) -> Self:
@@ -82,6 +96,11 @@ class RolloutRequest(Choices, title="aks-cutover rollout"):
         LeftOutIfEmpty,
         AboutATicket,
     ] = None
+    by_tag: Annotated[
+        list[ByTag],
+        LeftOutIfEmpty,
+        Field(max_length=MAX_BY_TAG, description="Parameters by tag. They outrank a wave's, and a later entry wins."),
+    ] = []
     overrides: Annotated[
         dict[str, Choices], Field(max_length=MAX_CLUSTERS, description="By cluster: what differs for it.")
     ] = {}
@@ -92,6 +111,18 @@ class RolloutRequest(Choices, title="aks-cutover rollout"):
     @classmethod
     def _null_is_empty(cls, given: Any) -> Any:
         return {} if given is None else given
+
+    @field_validator("by_tag", mode="before")
+    @classmethod
+    def _null_is_none(cls, given: Any) -> Any:
+        return [] if given is None else given
+
+    def parameter_sets(self) -> ParameterSets:
+        """All that the request gives, the lowest in rank first."""
+        sets: ParameterSets = {(): self.parameters}
+        sets |= {("waves", number): wave.parameters for number, wave in enumerate(self.waves)}
+        sets |= {("by_tag", number): entry.parameters for number, entry in enumerate(self.by_tag)}
+        return sets | {("overrides", cluster): choices.parameters for cluster, choices in self.overrides.items()}
 
     @classmethod
     def checked(cls, given: Any) -> Self:
@@ -109,7 +140,8 @@ class RetryRequest(Command):
 
 
 def _fields_at(path: list[str]) -> list[str]:
-    owner = {1: RolloutRequest, 3: WaveRequest if path[0] == "waves" else Choices}.get(len(path))
+    inner: dict[str, type[BaseModel]] = {"waves": WaveRequest, "by_tag": ByTag}
+    owner = inner.get(path[0], Choices) if len(path) == 3 else RolloutRequest if len(path) == 1 else None
     return [name for name in owner.model_fields if name != "schema_url"] if owner else []
 
 

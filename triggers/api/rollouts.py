@@ -44,9 +44,8 @@ def rollout_id_of(call: Call) -> str:
 
 def _keep_within_limit(call: Call, request: RolloutRequest) -> None:
     """Clusters and subscriptions are refused as they are read. Parameters would be only when their wave is planned."""
-    overrides = {("overrides", cluster): choices for cluster, choices in request.overrides.items()}
-    for path, choices in [((), request), *overrides.items()]:
-        for name, value in choices.parameters.items():
+    for path, parameters in request.parameter_sets().items():
+        for name, value in parameters.items():
             try:
                 call.app.arm.limit.require_allowed(value)
             except OutOfBounds as error:

@@ -32,6 +32,12 @@ waves:
   - name: second
     tags: {ring: "2"}
     window: Sat 01:00-05:00 UTC
+    parameters:
+      {settle_minutes: 7}
+by_tag:
+  - tags: {ring: 2}
+    parameters:
+      {settle_minutes: 9}
 """
 
 
@@ -53,6 +59,10 @@ def saved(tmp_path, text, name="rollout.yaml"):
             "    waivers:\n      settle",
             "line 7: overrides.c1.waivers.settle_minutes: ",
         ),
+        ("settle_minutes: 7", "settle_minutes: soon", "line 18: waves.1.parameters.settle_minutes: "),
+        ("settle_minutes: 9", "setle_minutes: 9", "line 22: by_tag.0.parameters.setle_minutes: unknown parameter"),
+        ("tags: {ring: 2}", "tag: {ring: 2}", "line 20: by_tag.0.tag: there is no such field. There are: tags, param"),
+        ("{ring: 2}", "{}", "line 20: by_tag.0.tags: "),
         ("concurrency: 2", "concurency: 2", "line 13: waves.0.concurency: there is no such field. There are: name, "),
         (
             "concurrency: 2",
@@ -92,6 +102,7 @@ def test_a_mistake_names_its_line_and_field(tmp_path, old, new, message):
         ('ring: "2"', 'ring: "3"', "line 14: waves.1: no cluster that can be read matches wave second"),
         ('tags: {ring: "2"}', "subscriptions: [Shop]", "line 15: waves.1.subscriptions.0: No subscriptions"),
         ("      - c1", "      - c1\n      - c2", "line 15: waves.1: every cluster that matches wave second is already"),
+        ("{ring: 2}", "{rung: 2}", "line 20: by_tag.0.tags: no cluster of this rollout has rung=2"),
         ("  c1:", "  c3:", "line 5: overrides.c3: c3 is in no wave"),
         ("Sat 01:00-05:00", "2020-01-01T01:00/2020-01-01T05:00", "line 16: waves.1.window: it is over"),
     ],

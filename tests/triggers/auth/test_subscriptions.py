@@ -68,6 +68,7 @@ def test_a_name_is_looked_for_only_within_the_limit_and_the_run_succeeds(harness
         ({"clusters": [CLUSTER, THEIR_CLUSTER]}, {}, "waves.0.clusters.1: "),
         ({"subscriptions": [THEIRS]}, {}, ""),
         ({"clusters": [CLUSTER]}, {"parameters": {"identity_id": THEIR_IDENTITY}}, "parameters.identity_id: "),
+        ({"clusters": [CLUSTER], "parameters": {"identity_id": THEIR_IDENTITY}}, {}, "waves.0.parameters.identity_id"),
         (
             {"clusters": [CLUSTER]},
             {"overrides": {"shop-prod": {"parameters": {"identity_id": THEIR_IDENTITY}}}},
