@@ -1,14 +1,13 @@
-"""One GET of an address that is not Azure's, bounded in size and in time. It follows no redirect."""
+"""One request to an address that is not Azure's, bounded in size and in time. It follows no redirect."""
 
 import ssl
 import time
 from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import partial
 
 import requests
 import urllib3
-
-_SECONDS_A_READ = 10
 
 
 class NoAnswer(OSError):
@@ -43,24 +42,35 @@ class _SystemRoots(requests.adapters.HTTPAdapter):
         """The context verifies. This would only add requests' own roots to it."""
 
 
-def get(
-    url: str, max_bytes: int, headers: Mapping[str, str] | None = None, *, seconds: float = 30, proxied: bool = False
+def request(
+    method: str,
+    url: str,
+    max_bytes: int,
+    headers: Mapping[str, str] | None = None,
+    *,
+    body: bytes | None = None,
+    seconds: float = 30,
+    seconds_a_read: float = 10,
+    proxied: bool = False,
 ) -> Answer:
     """With `max_bytes` 0 no body is read. With `proxied`, the environment's proxy and requests' own roots apply."""
-    give_up, body = time.monotonic() + seconds, bytearray()
+    give_up, read = time.monotonic() + seconds, bytearray()
     sent = {"User-Agent": "aks-cutover", "Accept-Encoding": "identity", **(headers or {})}
     try:
         with _Session() as session:
             session.trust_env = proxied
             if url.lower().startswith("https:") and not proxied:
                 session.mount("https://", _SystemRoots())
-            with session.get(url, headers=sent, timeout=_SECONDS_A_READ, stream=True) as answer:
+            with session.request(method, url, data=body, headers=sent, timeout=seconds_a_read, stream=True) as answer:
                 while max_bytes and (chunk := answer.raw.read1(65_536)):
-                    body += chunk
-                    if len(body) > max_bytes:
+                    read += chunk
+                    if len(read) > max_bytes:
                         raise TooLarge(f"has over {max_bytes:,} bytes")
                     if time.monotonic() > give_up:
                         raise TimeoutError
-                return Answer(url, answer.status_code, answer.headers, bytes(body))
+                return Answer(url, answer.status_code, answer.headers, bytes(read))
     except (OSError, urllib3.exceptions.HTTPError) as error:
         raise NoAnswer(type(error).__name__) from None
+
+
+get = partial(request, "GET")

@@ -22,6 +22,8 @@ _run: ContextVar[str | None] = ContextVar("run", default=None)
 # The SDKs log the headers of every request and each call of the engine, which would be most of the bill for logs.
 _sdks = logging.getLogger("azure")
 _sdks.setLevel(max(_sdks.level, logging.WARNING))
+# It quotes whole addresses, and a hook's may be a secret.
+logging.getLogger("urllib3").setLevel(logging.ERROR)
 
 
 def journal(record: OrchestratedRecord, committed: Iterable[Write]) -> None:

@@ -10,6 +10,7 @@ from hypothesis import settings
 from tests.support.guard import sitecustomize
 from tests.support.harness import Harness
 from tests.support.programs import azurite as start_azurite
+from tests.support.team import Team
 from tests.support.worlds import Shop
 
 pytest_plugins = ["tests.support.real_fixtures"]
@@ -64,6 +65,12 @@ def harness(shop):
             return stack.enter_context(Harness(world or shop, **options))
 
         yield begin
+
+
+@pytest.fixture
+def team(tmp_path):
+    with Team(tmp_path) as team:
+        yield team
 
 
 @pytest.fixture(scope="session")

@@ -117,6 +117,8 @@ def abort(transaction: RunTransaction, caller: Caller, request: Command) -> None
         raise Refused("The run is already on its way back.")
     if debt := run.debt() or _permanent_write_in_flight(run):
         raise Refused(f"The run cannot be aborted now. {debt}")
+    if run.attention is None and run.remaining() and run.remaining() == run.last_hooks():
+        raise Refused("The run is ending, and only its last hooks are left.")
     only_looking = all(step.effect == "none" for step in run.remaining())
     if run.permanent_changes() and only_looking and not run.undoable() and run.attention is None:
         raise Refused("Every change is made and none can be undone. Only the verification is left.")

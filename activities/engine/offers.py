@@ -11,7 +11,7 @@ from pydantic import ValidationError
 from activities.engine import commands
 from activities.engine.commands import Forbidden, Refused
 from activities.engine.pending_steps import context_of
-from activities.engine.permission import Timing, timing
+from activities.engine.permission import Timing, frozen_out, timing
 from activities.kit.step import Step
 from activities.kit.steps.approval import APPROVAL, Approval
 from activities.kit.steps.grants import preparation
@@ -20,7 +20,7 @@ from shared.models.offer import Offer
 from shared.models.plan import Plan, PlannedStep
 from shared.models.record import Caller, Decision
 from shared.models.requests import Command, DecisionRequest, ResumeRequest
-from shared.models.run import START, Run
+from shared.models.run import FINALLY_HOOK, HOOKS, START, Run
 from shared.outage import what_goes_down
 from shared.services import Services
 from shared.store.run_transaction import RunTransaction
@@ -101,6 +101,8 @@ def way_forward(services: Services, draft: RunTransaction) -> Iterator[str]:
         yield _when(services, draft, step, prepares=step is not writes[0])
     elif len(ahead) == len(remaining):
         yield "It goes on at once, and disturbs nothing."
+    if hooks := [step.change["name"] for step in ahead if step.kind in HOOKS]:
+        yield f"On the way it calls these hooks: {', '.join(hooks)}."
     if len(ahead) < len(remaining):
         yield f"{'Later it' if writes else 'It'} asks for approval, and changes nothing more until it has that."
     stops = [step for step in remaining if step.downtime and step.owes]
@@ -126,6 +128,11 @@ def _when(services: Services, draft: RunTransaction, planned: PlannedStep, *, pr
     span = run.window.next_span(now, run.window_needed()) if run.window else None
     if answer is Timing.APPROVAL:
         return "Its approval has lapsed. It asks for approval, and changes nothing more until it has that."
+    prepared_in = preparation(run.remaining(), services.settings) if prepares else timedelta(0)
+    is_delayed = prepares or answer is Timing.WINDOW
+    if held := context.frozen(after=prepared_in) if is_delayed else frozen_out(context, step):
+        waits = f"{first}A freeze keeps it from this: {what}. {held}"
+        return " ".join([waits, *lapses_first(services, None if run.owing() else run.approval, held.opens or now)])
     if answer is Timing.ASKS:
         return f"The window is closed, so it stops again and asks before this: {what}."
     if answer is Timing.WINDOW:
@@ -135,7 +142,7 @@ def _when(services: Services, draft: RunTransaction, planned: PlannedStep, *, pr
         return " ".join([waits, *lapses_first(services, None if run.owing() else run.approval, span.opens)])
     if run.can_be_kept_back and run.rollout and services.rollouts.rollout(run.rollout).hold():
         return f"{first}Its rollout keeps it back, and it waits with this: {what}."
-    ready = now + preparation(run.remaining(), services.settings)
+    ready = now + prepared_in
     if prepares and run.window and not run.fits_window(ready):
         later = run.window.next_span(ready, run.window_needed())
         otherwise = f"waits until {later.opens:%Y-%m-%d %H:%M} UTC" if later else "expires and undoes its preparation"
@@ -174,4 +181,6 @@ def _way_back(run: Run) -> Iterator[str]:
     if not (undone or kept):
         yield "It has nothing to undo."
     ahead = [] if run.is_final else run.remaining()
+    if last := [step.change["name"] for step in ahead if step.kind == FINALLY_HOOK]:
+        yield f"At its end it calls these hooks: {', '.join(last)}."
     yield from filter(None, (STEP_KINDS.get(step.kind, Step).abort_may_be_late for step in ahead))

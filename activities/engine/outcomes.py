@@ -8,13 +8,29 @@ from activities.kit.context import StepContext
 from activities.kit.results import Back, Change, Done, TooLate
 from activities.kit.step import Step
 from shared.models.failure import Failure
-from shared.models.run import START
+from shared.models.run import BEFORE_HOOK, START
 from shared.models.turns import Outcome, Turn
+
+_LEFT_IN_FORCE = "HooksLeftInForce"
 
 
 def sleep(context: StepContext, turn: Turn, until: datetime) -> Outcome:
     context.progress.due_at = until
     return sleep_until(context.transaction, turn, context.now, until)
+
+
+def say_why_it_waits(context: StepContext, why: str) -> None:
+    """The reason can change while the state does not, as when a freeze comes."""
+    run = context.run
+    if why != run.reason:
+        run.reason = why
+        context.transaction.note("step", why, step=context.progress.id)
+    if called := run.called_hooks(BEFORE_HOOK):
+        last = max(run.progress(step.id).changed_at or context.now for step in called)
+        if not any(alert.code == _LEFT_IN_FORCE and alert.at >= last for alert in run.alerts):
+            names = ", ".join(step.change["name"] for step in called)
+            told = f"The run waits, and what these hooks have done stays in force until it ends: {names}. {why}"
+            context.transaction.alert(context.progress.id, told, _LEFT_IN_FORCE)
 
 
 def send(context: StepContext, turn: Turn, step: Step, change: Change) -> Outcome:
@@ -32,7 +48,7 @@ def reroute(context: StepContext) -> Outcome:
 
 def finish(context: StepContext, step: Step, done: Done) -> Outcome:
     run, progress = context.run, context.progress
-    if run.ending is None:
+    if run.ending is None or step.effect == "none":
         progress.status = "done"
     elif step.effect == "permanent":
         progress.status = "failed" if any(operation.failure for operation in progress.operations[-1:]) else "skipped"

@@ -18,7 +18,8 @@ from shared.bugs import describe_bug
 from shared.models.failure import BadInput, CutoverError
 from shared.models.plan import Plan
 from shared.models.progress import Progress
-from shared.models.run import Run
+from shared.models.run import HOOKS, Run
+from shared.models.site import Site
 from shared.models.turns import Lease, Outcome, PendingSteps, StepRef, Turn
 from shared.services import Services
 from shared.store import records
@@ -79,7 +80,7 @@ def plan_run(services: Services, turn: Turn) -> Outcome:
     now = services.clock.now()
     if plan.verdict == "unknown" and now < run.created_at + _PLANNING_TIMEOUT:
         return sleep_until(transaction, turn, now, now + _PLANNING_PAUSE)
-    adopt_plan(transaction, plan)
+    adopt_plan(transaction, plan, services.site)
     # Conflicts if another run has just claimed the same range. The next attempt then plans around it.
     transaction.commit()
     return {"next": "done"}
@@ -135,10 +136,12 @@ def context_of(services: Services, transaction: RunTransaction, progress: Progre
     return StepContext(services, transaction, progress, plan_again)
 
 
-def adopt_plan(transaction: RunTransaction, plan: Plan, *, despite_obstacles: bool = False) -> None:
+def adopt_plan(transaction: RunTransaction, plan: Plan, site: Site, *, despite_obstacles: bool = False) -> None:
     run = transaction.run
     run.plan, run.cluster_tags = plan, plan.cluster_tags
     run.steps = [Progress(id=step.id) for step in plan.steps]
+    planned = {step.change["name"] for step in plan.steps if step.kind in HOOKS}
+    run.hooks = [hook for hook in site.hooks if hook.name in planned]
     transaction.note("step", f"Planned: {plan.verdict}, hash {plan.hash}", step="plan")
     if plan.verdict == "done":
         transaction.enter("succeeded", "Nothing to do: the cluster is already as this runbook would leave it.")

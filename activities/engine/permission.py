@@ -3,17 +3,18 @@
 from datetime import datetime, timedelta
 from enum import Enum, auto
 
-from activities.kit.context import StepContext
+from activities.kit.context import CHECKS_HOLD_FOR, StepContext
 from activities.kit.results import Back, Change, Failed, StepResult, Wait, needs_person
 from activities.kit.step import Step
 from activities.kit.steps.approval import APPROVAL
+from activities.kit.steps.freezes import wait_out
 from activities.kit.steps.window import WINDOW, wait_for_lock
 from shared.models.failure import CutoverError, Failure
+from shared.models.freeze import Frozen
 from shared.models.resource_id import last_segment
 from shared.models.run import START
 from shared.store.run_transaction import RunTransaction
 
-_CHECKS_HOLD_FOR = timedelta(minutes=30)
 _WINDOW_CLOSED = "WindowClosed"
 _CONSENT_HOLDS_FOR = timedelta(minutes=30)
 _SHARED_LOCK_POLL = timedelta(seconds=10)
@@ -42,12 +43,20 @@ def timing(context: StepContext, step: Step) -> Timing:
     return Timing.WINDOW if _next_opening(context) and not step.downtime else Timing.ASKS
 
 
+def frozen_out(context: StepContext, step: Step) -> Frozen | None:
+    """A freeze holds what would begin a disruption, whoever says "now". It holds no repayment, and no outage."""
+    run = context.run
+    begins = step.needs_fresh_checks(context) or not context.progress.touched
+    disrupts = (step.in_window or step.effect == "permanent") and (step.owes or not run.owing())
+    return context.frozen(at_once=True) if begins and disrupts and not run.is_in_its_outage else None
+
+
 def why_not_write(context: StepContext, step: Step, change: Change) -> StepResult | None:
     """Why the write may not be made now. With no such reason, the transaction holds the cluster's lock.
 
-    Only bringing a cluster back waits for nothing.
+    Only bringing a cluster back, and the hooks at a run's end, wait for nothing.
     """
-    if step.kind == START and context.run.may_start_cluster:
+    if (step.kind == START and context.run.may_start_cluster) or (step.waits_for_nothing and context.run.was_approved):
         return None
     if context.run.ending is None and (reason := _why_not_go_on(context, step, change)):
         return reason
@@ -61,6 +70,9 @@ def _why_not_go_on(context: StepContext, step: Step, change: Change) -> StepResu
     if run.approval is None:
         message = f"Step {step.id} would write, but no stored decision approves this exact plan."
         return Failed(Failure(kind="bug", code="NotApproved", message=message, by_hand="Abort the run."))
+    if held := frozen_out(context, step):
+        can_go_back = _is_guarded(context, step) and not run.owing()
+        return Back(WINDOW, str(held), check_again=not change.is_repair) if can_go_back else wait_out(context, held)
     match timing(context, step):
         case Timing.APPROVAL:
             return Back(APPROVAL, "The approval has lapsed.", check_again=not change.is_repair)
@@ -75,7 +87,7 @@ def _why_not_go_on(context: StepContext, step: Step, change: Change) -> StepResu
                 f"Step {step.id} no longer fits in the window, and waits. {run.debt()}",
                 f"Decide whether it may happen now. Resuming does this at once, window or not: {step.summary()}.",
             )
-    is_stale = run.checked_at is None or now - run.checked_at > _CHECKS_HOLD_FOR
+    is_stale = run.checked_at is None or now - run.checked_at > CHECKS_HOLD_FOR
     if is_stale and _is_guarded(context, step) and not (run.owing() or change.is_repair):
         return Back(WINDOW, "The checks are no longer fresh.")
     try:

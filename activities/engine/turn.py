@@ -61,7 +61,7 @@ def _take(context: StepContext, turn: Turn) -> Outcome:
         return recovery.bring_back(context, turn, step)
     if run.is_resting:
         return recovery.rest(context, turn, step)
-    progress.status = "undoing" if run.ending else "running"
+    progress.status, run.is_frozen = "undoing" if run.ending else "running", False
     progress.started_at = progress.started_at or context.now
     retries.discount_absence(progress, context.now)
     progress.waiting_since = progress.waiting_since or context.now
@@ -82,6 +82,8 @@ def _take(context: StepContext, turn: Turn) -> Outcome:
             return outcomes.send(context, turn, step, result)
         case Wait(note, until, state):
             context.transaction.enter(state or run.going, note if state else "")
+            if state == "awaiting_window":
+                outcomes.say_why_it_waits(context, note)
             progress.note = note
             return outcomes.sleep(
                 context, turn, until or context.now + retries.poll_interval(context, step, planned.expected_seconds)

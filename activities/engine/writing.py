@@ -6,7 +6,7 @@ from datetime import datetime, timedelta
 
 from activities.engine.retries import backoff_after
 from activities.kit.context import SHOWS_WITHIN, StepContext
-from activities.kit.results import Change
+from activities.kit.results import Change, Remembered
 from activities.kit.step import Step
 from shared.arm.client import Accepted, NotSent
 from shared.bugs import describe_bug
@@ -62,7 +62,7 @@ def _record(context: StepContext, note: Callable[[RunTransaction], None]) -> Non
     context.services.run_store.change(context.run.id, if_still_there)
 
 
-def _apply(change: Change, run_id: str) -> Accepted | Failure | None:
+def _apply(change: Change, run_id: str) -> Accepted | Remembered | Failure | None:
     try:
         return change.apply()
     except CutoverError as error:
@@ -76,9 +76,12 @@ def _apply(change: Change, run_id: str) -> Accepted | Failure | None:
 
 
 def _record_success(
-    progress: Progress, before: Progress, at: datetime, change: Change, answer: Accepted | None
+    progress: Progress, before: Progress, at: datetime, change: Change, answer: Accepted | Remembered | None
 ) -> None:
-    if answer:
+    if isinstance(answer, Remembered):
+        # A second delivery may have got further meanwhile.
+        progress.memo |= answer.memo if progress.changed_at == at else {}
+    elif answer:
         progress.forget_urls()
         said = {"id": answer.operation_id, "correlation_id": answer.correlation_id, "url": answer.operation_url}
         progress.operations = [*progress.operations, Operation(change=change.summary, at=at, **said)][-_MAX_OPERATIONS:]

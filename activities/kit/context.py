@@ -14,6 +14,7 @@ from shared.arm.cluster import Cluster
 from shared.arm.views import View
 from shared.kube.client import Kube
 from shared.models.failure import CutoverError, Failure
+from shared.models.freeze import Frozen, frozen
 from shared.models.plan import Plan
 from shared.models.progress import Operation, Progress
 from shared.models.resource_id import ResourceId
@@ -24,6 +25,7 @@ from shared.store.run_transaction import RunTransaction
 
 # By when a read shows a write that has arrived.
 SHOWS_WITHIN = timedelta(minutes=2)
+CHECKS_HOLD_FOR = timedelta(minutes=30)
 _READ_HOLDS_FOR = timedelta(seconds=30)
 _ASK_AGAIN_AFTER = timedelta(minutes=1)
 _REPORT_EVERY = timedelta(minutes=5)
@@ -97,6 +99,12 @@ class StepContext:
         run = self.run
         if run.cluster_is_gone or run.cluster_read_at is None or abs(self.now - run.cluster_read_at) > _READ_HOLDS_FOR:
             self.cluster()
+
+    def frozen(self, *, at_once: bool = False, after: timedelta = timedelta(0)) -> Frozen | None:
+        """The freeze that the steps left for the window would begin in, or run into."""
+        run, now = self.run, self.now
+        freezes = self.services.run_store.freezes().covering(run.cluster_tags, now)
+        return frozen(freezes, run.window, now + after, run.window_needed(), at_once=at_once)
 
     def nothing_was_written(self) -> None:
         """The step sees no trace of its writes, so nothing is owed for them, unless one may still be on its way."""

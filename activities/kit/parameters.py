@@ -1,10 +1,12 @@
 """What every runbook's parameters have in common."""
 
-from typing import ClassVar, Literal
+from typing import Annotated, ClassVar, Literal
 
 from pydantic import AfterValidator, BaseModel
 
+from activities.kit.gate_definitions import Gates
 from shared.models.failure import BadInput
+from shared.models.requests import LeftOutIfEmpty
 from shared.models.resource_id import ResourceId
 
 Owner = Literal["none", "terraform", "appbox"]
@@ -25,9 +27,12 @@ class Parameters(BaseModel, frozen=True, extra="forbid", use_attribute_docstring
     managed_by: Owner | None = None
     """The cluster's owner: none, terraform or appbox. Either this or the cluster's tag cutover-managed-by has to be
     set."""
+    gates: Annotated[Gates, LeftOutIfEmpty] = ()
 
     # What a plan or a run cannot do without. A survey can, since it covers many clusters.
     required: ClassVar[tuple[str, ...]] = ()
+    # Otherwise the kit reads the gates after the verification.
+    reads_its_own_gates: ClassVar[bool] = False
 
     @classmethod
     def describe(cls, name: str) -> str:

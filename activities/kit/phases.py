@@ -8,6 +8,7 @@ from activities.kit.step import Step
 from activities.kit.steps.approval import Approval
 from activities.kit.steps.baseline import TakeBaseline
 from activities.kit.steps.window import AwaitWindow, Recheck
+from shared.models.run import AFTER_HOOK, APPLY_HOOK, BEFORE_HOOK, FINALLY_HOOK, GATES
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -41,9 +42,18 @@ class Phases:
             if owing.owes and owing.owes not in ids[position:]:
                 raise ValueError(f"step {owing.id} owes {owing.owes}, which does not follow it")
 
-    def steps(self) -> list[Step]:
+    def steps(self, added: Sequence[Step] = ()) -> list[Step]:
+        """`added` are the team's own gates and hooks."""
+
+        def of(*kinds: str) -> list[Step]:
+            return [step for kind in kinds for step in added if step.kind == kind]
+
         in_window = [*self.change, *self.verify]
         if not (self.prepare or in_window):
             return []
         baseline = [TakeBaseline()] if any(step.needs_baseline for step in in_window) else []
-        return [Approval(), *self.prepare, AwaitWindow(), Recheck(), *baseline, *in_window]
+        for position in [position for position, step in enumerate(in_window) if step.asks_owner][:1]:
+            in_window[position:position] = of(APPLY_HOOK)
+        # The baseline follows the hooks, since they may take workloads away.
+        first = [Approval(), *self.prepare, AwaitWindow(), Recheck(), *of(BEFORE_HOOK), *baseline]
+        return [*first, *in_window, *of(GATES, AFTER_HOOK, FINALLY_HOOK)]

@@ -10,6 +10,8 @@ from activities.kit.inputs import PlanInputs
 from activities.kit.runbook import PlanDetails, Runbook
 from activities.kit.snapshot import ClusterSnapshot
 from activities.kit.step import Step
+from activities.kit.steps.health_gates import PassGates
+from activities.kit.steps.hooks import STEP_FOR
 from activities.kit.waivers import Waivers
 from shared.models.failure import CutoverError, Failure
 from shared.models.plan import Finding, Plan, PlanVerdict
@@ -81,7 +83,17 @@ def make_plan(
 
 def _steps(runbook: Runbook[Any, Any], snapshot: ClusterSnapshot) -> list[Step] | None:
     phases = runbook.phases(snapshot)
-    return [step.sized_for(snapshot.cluster) for step in phases.steps()] if phases else None
+    return [step.sized_for(snapshot.cluster) for step in phases.steps(_added(runbook, snapshot))] if phases else None
+
+
+def _added(runbook: Runbook[Any, Any], snapshot: ClusterSnapshot) -> list[Step]:
+    """A second plan keeps the approved hooks, whatever has become of the site file or the cluster's tags."""
+    given = snapshot.parameters
+    gates = [PassGates(gates=given.gates)] if given.gates and not given.reads_its_own_gates else []
+    if snapshot.inputs.approved:
+        return [*gates, *(step for kind in STEP_FOR.values() for step in snapshot.approved(kind))]
+    hooks = snapshot.inputs.site.hooks_for(runbook.name, snapshot.cluster.tags)
+    return [*gates, *(STEP_FOR[hook.when].of(hook) for hook in hooks)]
 
 
 def _draft(runbook: Runbook[Any, Any], snapshot: ClusterSnapshot) -> _Draft:

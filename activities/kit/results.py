@@ -18,11 +18,18 @@ class Done:
 
 
 @dataclass(frozen=True)
+class Remembered:
+    """From a write whose answer no later look could find out. It is added to the step's memo."""
+
+    memo: Mapping[str, Any]
+
+
+@dataclass(frozen=True)
 class Change:
     """One write. The engine stores the intent, with `remember` added to the step's memo, and then applies it."""
 
     summary: str
-    apply: Callable[[], Accepted | None]
+    apply: Callable[[], Accepted | Remembered | None]
     remember: Mapping[str, Any] = field(default_factory=dict)
     look_again_after: timedelta = timedelta(seconds=5)
     # It repeats this step's own write, whose failure the checks would now take for a blocker.

@@ -77,6 +77,8 @@ class Step(BaseModel, frozen=True):
     abort_may_be_late: ClassVar[str | None] = None
     # Why the run must not pause here, for a step during which something else changes the cluster.
     cannot_pause: ClassVar[str | None] = None
+    # It only tells others how the run has gone, so its write needs no window, lock or fresh approval.
+    waits_for_nothing: ClassVar[bool] = False
     # Something is down until the step is done. Its tries follow each other quickly, and its timeout covers them all.
     ends_an_outage: ClassVar[bool] = False
     # How far apart the looks at its own operation may be, while the end of that is not expected soon.
@@ -138,6 +140,10 @@ class Step(BaseModel, frozen=True):
     def before_asking(self, context: StepContext) -> StepResult | None:
         """For a step that asks the owner: why neither a hook nor a person may be asked yet."""
         return None
+
+    def watch_owner(self, context: StepContext) -> bool:
+        """For the same step, while a hook does the asking: notes what the owner does. True once the change shows."""
+        raise NotImplementedError
 
     def while_parked(self, context: StepContext) -> Change | None:
         """For a step that owes, or ends an outage: a look every five minutes, and a write that waits for nobody."""

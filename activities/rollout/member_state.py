@@ -89,6 +89,8 @@ def _weigh_failure(transaction: RolloutTransaction, member: Member, run: Run, *,
     wave.failures += counts
     if run.permanent_changes():
         key, why = member.seat, f"{short_name(run.cluster)} failed past its point of no return."
+    elif run.is_at_its_proof:
+        key, why = member.seat, f"{short_name(run.cluster)} has failed a gate or a hook after its change."
     elif wave.failures > wave.failures_allowed:
         failures = counted(wave.failures, "failure")
         key, why = (

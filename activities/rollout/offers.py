@@ -69,6 +69,11 @@ def _approved(services: Services, draft: RolloutTransaction) -> Iterator[str]:
         if span.opens > draft.now:
             yield f"Nothing is disturbed before the window opens at {span.opens:%Y-%m-%d %H:%M} UTC."
         yield from lapses_first(services, wave.approval, span.opens)
+    freezes = services.run_store.freezes()
+    covering = [(member, freezes.covering(member.tags, draft.now)) for member in covered]
+    for freeze in freezes.current:
+        if names := [short_name(member.cluster) for member, found in covering if freeze in found]:
+            yield f"{freeze} No disruption begins that would run into it, on {some_of(names)}."
     steps = draft.run(covered[0].run).remaining() if covered and covered[0].run else []
     for step in [step for step in steps if step.downtime][:1]:
         seconds = max(member.downtime_seconds for member in covered)

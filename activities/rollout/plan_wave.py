@@ -78,8 +78,9 @@ def _enrol(context: RolloutContext, wave: Wave, member: Member, arm_cache: ArmCa
     else:
         waits = bool(plan.steps) and {item.check for item in plan.obstacles()} <= _WHILE_BUSY
         # A busy cluster's plan can be approved now. It starts only once every check passes.
-        adopt_plan(transaction, plan, despite_obstacles=waits and is_busy(arm_cache, member.cluster))
+        adopt_plan(transaction, plan, services.site, despite_obstacles=waits and is_busy(arm_cache, member.cluster))
         _describe(member, plan, services.settings)
+        wave.has_gates |= bool(plan.parameters.get("gates"))
         if run.state == "blocked" and (why := _why_postponed(wave, plan)):
             member.setback, run.reason = "postponed", why
     if not run.is_final:
@@ -100,7 +101,7 @@ def _why_postponed(wave: Wave, plan: Plan) -> str | None:
 
 
 def _describe(member: Member, plan: Plan, settings: Settings) -> None:
-    member.plan_hash = plan.hash
+    member.plan_hash, member.tags = plan.hash, plan.cluster_tags
     member.warnings = sorted({finding.check for finding in plan.findings})
     # An approver has to weigh what is waived or deferred before any plain warning.
     findings = sorted(plan.findings, key=lambda found: (found.gravity()[0], not (found.waived or found.deferred)))

@@ -6,9 +6,11 @@ from activities.engine import commands
 from activities.engine.pending_steps import try_to_plan
 from activities.kit.replanning import drift
 from activities.kit.steps.approval import APPROVAL
+from activities.kit.steps.freezes import FREEZE_POLL
 from activities.rollout.context import Move, RolloutContext
 from activities.rollout.plan_wave import NO_WINDOW_LEFT, is_busy
 from shared.arm.cache import ArmCache
+from shared.models.freeze import frozen
 from shared.models.plan import Plan
 from shared.models.record import Decision
 from shared.models.requests import ResumeRequest
@@ -24,7 +26,7 @@ def start_next(context: RolloutContext, wave: Wave, approval: Decision) -> Move 
     rollout, now = context.rollout, context.now
     if wave.look_at and now < wave.look_at:
         return Move.NO_ROOM if wave.look_at == _NEVER else wave.look_at
-    later = [_NEVER]
+    later, freezes, wave.frozen = [_NEVER], context.services.run_store.freezes(), None
     if any(rollout.has_room(wave, region) for region in wave.queued_by_region):
         for member in context.transaction.waiting(wave, "queued"):
             if not rollout.has_room(wave, member.region, member.subscription):
@@ -33,6 +35,12 @@ def start_next(context: RolloutContext, wave: Wave, approval: Decision) -> Move 
             if due is None:
                 context.set_aside(member, "postponed", NO_WINDOW_LEFT, "expired")
                 return Move.MADE
+            lead = timedelta(seconds=member.preparation_seconds)
+            needed = timedelta(seconds=member.window_seconds)
+            if held := frozen(freezes.covering(member.tags, now), wave.window, due + lead, needed):
+                # It takes no place from a cluster that the freeze does not cover.
+                due = min(held.opens - lead if held.opens else _NEVER, now + FREEZE_POLL)
+                wave.frozen = wave.frozen or str(held)
             if due <= now:
                 _start(context, wave, member, approval)
                 return Move.MADE

@@ -5,6 +5,7 @@ from datetime import datetime, timedelta
 
 from activities.engine.sleeping import is_stale, record_sleep
 from activities.rollout.abort_and_retry import apply_to_next, withdraw_stragglers
+from activities.rollout.bake import awaits_gates, watch_gates
 from activities.rollout.context import Move, RolloutContext
 from activities.rollout.member_state import follow
 from activities.rollout.plan_wave import plan_next
@@ -81,21 +82,29 @@ def _move(context: RolloutContext, arm_cache: ArmCache) -> Move | datetime:
         return Move.MADE
     guards_another = any(later.count("pending", "queued") for later in rollout.waves[number + 1 :])
     baking_until = wave.bake_until if guards_another and wave.bake_until and wave.bake_until > context.now else None
-    if wave.state == "baking" and baking_until is None:
+    if wave.state == "baking" and baking_until is None and not (guards_another and awaits_gates(wave)):
         wave.state = "done"
         return Move.MADE
     if rollout.halted or rollout.paused:
         return _stand_still(context)
-    if wave.state == "baking" and baking_until:
-        return _rest(
-            context, "baking", f"Wave {wave.name} bakes until {baking_until:%Y-%m-%d %H:%M} UTC.", baking_until
-        )
+    if wave.state == "baking":
+        return _bake(context, wave, baking_until)
     if wave.state == "pending":
         _begin_wave(context, wave)
         return Move.MADE
     if wave.state == "planning":
         return plan_next(context, wave, arm_cache)
     return _carry_out(context, wave)
+
+
+def _bake(context: RolloutContext, wave: Wave, until: datetime | None) -> Move | datetime:
+    next_look = watch_gates(context, wave) if wave.has_gates else until
+    if context.rollout.halted:
+        return _stand_still(context)
+    if until is None:
+        return _rest(context, "baking", f"Wave {wave.name} bakes until its gates pass.", next_look)
+    reason = f"Wave {wave.name} bakes until {until:%Y-%m-%d %H:%M} UTC."
+    return _rest(context, "baking", reason, min(until, next_look or until))
 
 
 def _begin_wave(context: RolloutContext, wave: Wave) -> None:
@@ -117,11 +126,11 @@ def _carry_out(context: RolloutContext, wave: Wave) -> Move | datetime:
     until = start_next(context, wave, wave.approval)
     if until is Move.NO_ROOM:
         return _rest(context, "running", running) if rollout.is_moving else _wait_for_people(context)
-    if until is Move.MADE or rollout.is_moving or wave.window is None or until <= context.now + BUSY_POLL:
+    waits = f"waits. {wave.frozen}" if wave.frozen else wave.window and f"waits for its window, {wave.window}."
+    if until is Move.MADE or rollout.is_moving or not waits or until <= context.now + BUSY_POLL:
         context.transaction.enter("running", running)
         return until
-    reason = f"Wave {wave.name} waits for its window, {wave.window}."
-    return _rest(context, "awaiting_window", reason, min(until, wave.approval.valid_until))
+    return _rest(context, "awaiting_window", f"Wave {wave.name} {waits}", min(until, wave.approval.valid_until))
 
 
 def _ask(context: RolloutContext, wave: Wave) -> Move | datetime:

@@ -110,6 +110,8 @@ def _who_acts(run: "Run", *, is_overdue: bool) -> tuple[Actor | None, str | None
     if run.gate:
         until = moment(run.gate.expires_at, _MINUTE)
         return "Approver", f"Somebody other than {run.requested_by.name} has to approve or reject it by {until}."
+    if run.is_frozen and run.state == "awaiting_window" and run.has_begun_disrupting():
+        return "Approver", "The run stands half-way. Lift the freeze if it should not wait for that to end."
     if asked and not run.ending:
         return "Operator", asked
     if is_overdue:

@@ -56,17 +56,19 @@ class Frozen(NamedTuple):
         return f"{self.freeze} {then}"
 
 
-def frozen(freezes: Sequence[Freeze], window: Window | None, now: datetime, needed: timedelta) -> Frozen | None:
-    """For something that takes `needed`, and would begin as soon as its window has room."""
-    first, at = None, now
-    while (begins := _opening(window, at, needed)) is not None:
+def frozen(
+    freezes: Sequence[Freeze], window: Window | None, now: datetime, needed: timedelta, *, at_once: bool = False
+) -> Frozen | None:
+    """For something that takes `needed`, and would begin as soon as its window has room, or else `at_once`."""
+    first, begins = None, now if at_once else _opening(window, now, needed)
+    while begins is not None:
         hit = [freeze for freeze in freezes if freeze.overlaps(begins, needed)]
         if not hit:
             return Frozen(first, begins) if first else None
         first, ends = first or hit[0], [freeze.until for freeze in hit if freeze.until]
         if len(ends) < len(hit):
             break
-        at = max(ends)
+        begins = _opening(window, max(ends), needed)
     return Frozen(first, None) if first else None
 
 

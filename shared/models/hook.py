@@ -3,6 +3,7 @@
 import hashlib
 import re
 from collections.abc import Callable, Iterator
+from ipaddress import ip_address
 from typing import Annotated, Literal, Self
 from urllib.parse import urlsplit
 
@@ -51,9 +52,17 @@ def require_url(url: str) -> str:
         is_url = parts.scheme in {"http", "https"} and parts.hostname and parts.port != 0
     except ValueError:
         is_url = False
-    if not (is_url and url.isascii() and url.isprintable() and " " not in url):
+    if not (is_url and url.isascii() and url.isprintable() and not set(url) & set(" \\")):
         raise ValueError("must be an http or https URL in ASCII, without spaces")
     return url
+
+
+def is_loopback(url: str) -> bool:
+    host = urlsplit(url).hostname or ""
+    try:
+        return ip_address(host).is_loopback
+    except ValueError:
+        return host == "localhost"
 
 
 def _address(url: str) -> str:
@@ -101,6 +110,8 @@ class Hook(BaseModel, frozen=True, extra="forbid"):
     def _fits_together(self) -> Self:
         if self.audience and any(name.lower() == "authorization" for name in self.headers):
             raise ValueError("it has both an audience and an Authorization header")
+        if self.audience and self.url.lower().startswith("http:") and not is_loopback(filled(self.url, lambda _: "1")):
+            raise ValueError("a token is sent over https only")
         if len(self.model_dump_json()) > 8000:
             raise ValueError("a hook may have at most 8,000 characters")
         return self

@@ -79,4 +79,5 @@ class Progress(BaseModel):
         """They are signed, so they are kept no longer than they are polled."""
         for operation in self.operations:
             operation.url = None
+        self.memo.pop("location", None)
         self.memo = {key: item for key, item in self.memo.items() if not isinstance(item, str) or redact(item) == item}

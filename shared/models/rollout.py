@@ -11,6 +11,7 @@ from shared.models.plan import Finding, canonical
 from shared.models.record import Alert, Caller, Decision, OrchestratedRecord
 from shared.models.rollout_account import Standing, account_of, label_of
 from shared.models.run import State
+from shared.models.tags import Tags
 from shared.models.wave_rules import WaveRules
 
 RolloutEnding = Literal["rejected", "expired", "aborted"]
@@ -32,6 +33,17 @@ AT_REST = frozenset({"paused", "needs_attention"})
 _CAUSES_SHOWN = 3
 
 
+class GateWatch(BaseModel):
+    """How the reading of a wave's gates stands, while it bakes."""
+
+    due_at: datetime | None = None
+    cursor: int = 0
+    strikes: int = 0
+    # When the last of them was read, of a round in which all passed.
+    passed_at: datetime | None = None
+    have_halted: bool = False
+
+
 class Wave(WaveRules):
     state: Literal["pending", "planning", "open", "baking", "done"] = "pending"
     counts: dict[MemberState, int]
@@ -44,6 +56,10 @@ class Wave(WaveRules):
     has_started_any: bool = False
     # Counted from the end of its latest run.
     bake_until: datetime | None = None
+    has_gates: bool = False
+    gates: GateWatch = GateWatch()
+    # What keeps back the first of its clusters that a freeze keeps back.
+    frozen: str | None = None
     # These spare a turn from reading the whole wave. No member before `cursor` is waiting, and none is due
     # before `look_at`.
     cursor: int = 0
@@ -64,6 +80,7 @@ class Wave(WaveRules):
 
     def public(self) -> dict[str, Any]:
         hidden = {"approval", "has_started_any", "bake_until", "cursor", "look_at", "queued_by_region"}
+        hidden |= {"has_gates", "gates", "frozen"}
         counts = {state: self.count(state) for state in MEMBER_STATES}
         return self.model_dump(mode="json", exclude=hidden) | {"size": self.size, "counts": counts}
 
@@ -75,6 +92,8 @@ class Member(BaseModel):
     index: int
     cluster: str
     region: str
+    # As its plan found them.
+    tags: Tags = {}
     parameters: dict[str, Any]
     waivers: dict[str, str]
     deferrals: dict[str, str] = {}
@@ -113,7 +132,7 @@ class Member(BaseModel):
         return self.cluster.split("/")[2].lower()
 
     def public(self, waves: list[Wave]) -> dict[str, Any]:
-        hidden = {"index", "setback", "resuming", "waiting_since", "look_at", "preparation_seconds"}
+        hidden = {"index", "tags", "setback", "resuming", "waiting_since", "look_at", "preparation_seconds"}
         return self.model_dump(mode="json", exclude=hidden) | {"wave": waves[self.wave].name}
 
 

@@ -1,5 +1,6 @@
 """The record of a run. It is the truth: any orchestration can be rebuilt from it."""
 
+from collections.abc import Iterator
 from datetime import datetime, timedelta
 from typing import Any, Literal, get_args
 
@@ -7,6 +8,7 @@ from pydantic import BaseModel
 
 from shared.models.account import Account, account_of
 from shared.models.failure import Failure
+from shared.models.hook import Hook
 from shared.models.plan import Plan, PlannedStep
 from shared.models.progress import Progress
 from shared.models.record import Alert, Caller, Decision, Gate, OrchestratedRecord
@@ -26,14 +28,17 @@ EntryKind = Literal["state", "step", "change", "decision", "command", "alert", "
 # What the API shows, and so what its OpenAPI document lists.
 _OF_THE_ENGINE = {"epoch", "turn", "sleep", "journal_length", "host", "request_key", "holds_lock", "shared_lock"}
 _OF_THE_CLUSTER = {"cluster_read_at", "cluster_tags", "missing_since", "cluster_is_gone", "recovery", "recoveries"}
-_OF_ITS_ACCOUNT = {"unread_since", "cluster_has_failed", "is_listed_as_urgent", "last_form", "unanswered"}
-_OF_ITS_COURSE = {"steps", "ending", "ending_reason", "aborted", "seat", "events_heard", "stalled_since"}
+_OF_ITS_ACCOUNT = {"unread_since", "cluster_has_failed", "is_listed_as_urgent", "last_form", "unanswered", "is_frozen"}
+_OF_ITS_COURSE = {"steps", "ending", "ending_reason", "aborted", "seat", "events_heard", "stalled_since", "hooks"}
 HIDDEN_OF_A_RUN = _OF_THE_ENGINE | _OF_THE_CLUSTER | _OF_ITS_ACCOUNT | _OF_ITS_COURSE
 HIDDEN_OF_AN_OPERATION = {"url", "poll_after"}
 SHOWN_OF_A_STEP = {"id", "status", "note", "started_at", "ended_at", "operations"}
 # The kind of step that starts a stopped cluster, and its id when it is taken out of turn.
 START, RECOVERY = "start", "bring-back"
 WINDOW, RECHECK = "window", "recheck"
+BEFORE_HOOK, APPLY_HOOK, AFTER_HOOK, FINALLY_HOOK = "before_hook", "apply_hook", "after_hook", "finally_hook"
+HOOKS = frozenset({BEFORE_HOOK, APPLY_HOOK, AFTER_HOOK, FINALLY_HOOK})
+GATES = "gates"
 # The check that a stopped cluster fails.
 CLUSTER_NOT_READY = "cluster-not-ready"
 
@@ -58,6 +63,10 @@ class Run(OrchestratedRecord):
     ticket: str | None = None
     plan: Plan | None = None
     steps: list[Progress] = []
+    # Those of its plan, as the site file had them, until it ends. No later site file can harm the run.
+    hooks: list[Hook] = []
+    # A freeze is what it waits for.
+    is_frozen: bool = False
     gate: Gate | None = None
     decisions: list[Decision] = []
     attention: Failure | None = None
@@ -109,11 +118,15 @@ class Run(OrchestratedRecord):
         return None
 
     @property
+    def was_approved(self) -> bool:
+        """Even if that approval has lapsed since."""
+        return any(decision.decision == "approve" for decision in self.decisions)
+
+    @property
     def may_start_cluster(self) -> bool:
-        """Only a start that somebody has approved, even if that approval has lapsed since."""
-        approved = any(decision.decision == "approve" for decision in self.decisions)
+        """Only a start that somebody has approved."""
         starts = any(step.kind == START for step, _ in self.steps_with_progress())
-        return approved and starts and not self.awaits_cluster
+        return self.was_approved and starts and not self.awaits_cluster
 
     @property
     def awaits_cluster(self) -> bool:
@@ -174,13 +187,41 @@ class Run(OrchestratedRecord):
         return list(zip(self.plan.steps if self.plan else [], self.steps, strict=True))
 
     def remaining(self) -> list[PlannedStep]:
-        """What is left to do. On the way back: a permanent step to see to its end, and then what is to be undone."""
+        """What is left to do. On the way back: a step to see to its end, what is to be undone, and the last hooks."""
         if self.ending is None:
             return [step for step, progress in self.steps_with_progress() if progress.status != "done"]
         begun = [
-            step for step, done in self.steps_with_progress() if step.effect == "permanent" and done.status == "undoing"
+            step
+            for step, done in self.steps_with_progress()
+            if (step.effect == "permanent" or step.kind == BEFORE_HOOK) and done.status == "undoing"
         ]
-        return begun + self.undoable()
+        return begun + self.undoable() + self.last_hooks()
+
+    def unfinished(self) -> Iterator[Progress]:
+        """What a run that turns back has to see to its end first."""
+        is_asked = False
+        for step, progress in self.steps_with_progress():
+            # An owner may be making a change that the step has not seen yet.
+            is_begun = progress.status in {"running", "failed"} and (progress.touched or step.owes)
+            is_writing = step.effect == "permanent" and (is_begun or (is_asked and progress.status == "pending"))
+            if is_writing or (step.kind == BEFORE_HOOK and is_begun and progress.status == "running"):
+                yield progress
+            is_asked = step.kind == APPLY_HOOK and (is_asked or progress.changed_at is not None)
+
+    def called_hooks(self, *kinds: str) -> list[PlannedStep]:
+        return [step for step, progress in self.steps_with_progress() if step.kind in kinds and progress.changed_at]
+
+    def last_hooks(self) -> list[PlannedStep]:
+        """The `finally` hooks that are due: once a `before` hook is called or, where there is none, would have been."""
+        first = [progress for step, progress in self.steps_with_progress() if step.kind == BEFORE_HOOK]
+        is_due = any(progress.changed_at or progress.ended_at for progress in first) if first else self.before
+        pending = [step for step, progress in self.steps_with_progress() if progress.status != "done"]
+        return [step for step in pending if step.kind == FINALLY_HOOK and is_due]
+
+    @property
+    def is_at_its_proof(self) -> bool:
+        """Its change is made, and the team's own gates or `after` hooks are judging it."""
+        return any(step.kind in {GATES, AFTER_HOOK} for step in self.remaining()[:1])
 
     @property
     def is_recovering(self) -> bool:
@@ -230,7 +271,9 @@ class Run(OrchestratedRecord):
         return "The cluster is down, and has to be started first." if self.recovery else None
 
     def has_begun_disrupting(self) -> bool:
-        return any(progress.touched and step.in_window for step, progress in self.steps_with_progress())
+        return any(
+            done.touched and step.in_window and step.kind not in HOOKS for step, done in self.steps_with_progress()
+        )
 
     def window_needed(self) -> timedelta:
         return timedelta(seconds=sum(step.expected_seconds for step in self.remaining() if step.in_window))

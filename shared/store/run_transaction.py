@@ -3,7 +3,7 @@
 from shared.clock import Clock
 from shared.models.record import Alert, Caller
 from shared.models.rollout import RunUpdate
-from shared.models.run import EntryKind, FinalState, JournalEntry, Run, State
+from shared.models.run import FINALLY_HOOK, EntryKind, FinalState, JournalEntry, Run, State
 from shared.store import records
 from shared.store.batch import Batch, Publish
 from shared.store.interface import Store, Write
@@ -68,14 +68,8 @@ class RunTransaction(Batch[Run]):
         run.gate = run.attention = None
         for progress in run.steps:
             progress.start_afresh()
-        for step, progress in run.steps_with_progress():
-            # An owner may be making a change that the step has not seen yet.
-            if (
-                step.effect == "permanent"
-                and progress.status in {"running", "failed"}
-                and (progress.touched or step.owes)
-            ):
-                progress.status = "undoing"
+        for progress in run.unfinished():
+            progress.status = "undoing"
         self.enter("rolling_back", reason)
 
     def alert(self, step: str, message: str, code: str | None = None, *, again: bool = False) -> None:
@@ -132,7 +126,7 @@ class RunTransaction(Batch[Run]):
             self._remove(records.urgent_key(run.id))
         run.is_listed_as_urgent = is_urgent
         if run.rollout and self.is_news:
-            alarming = bool(run.permanent_changes()) and run.state != "succeeded"
+            alarming = bool(run.permanent_changes() or run.is_at_its_proof) and run.state != "succeeded"
             news = RunUpdate(run=run.id, seat=run.seat, alarming=alarming)
             self.create(f"{records.news_prefix(run.rollout)}{run.id}:{run.journal_length:08}", news)
         self.is_news = False
@@ -141,8 +135,10 @@ class RunTransaction(Batch[Run]):
     def _close(self) -> None:
         run = self.run
         run.gate = run.sleep = run.attention = run.recovery = run.down_since = None
-        run.queued = False
-        for progress in run.steps:
+        run.queued, run.hooks = False, []
+        for step, progress in run.steps_with_progress():
+            if step.kind == FINALLY_HOOK and progress.leftover:
+                progress.status = "failed"
             if progress.status not in {"done", "undone", "failed"}:
                 progress.status = "skipped"
             progress.forget_urls()

@@ -1,4 +1,4 @@
-"""Strikes once, at the nth write that the simulator sees."""
+"""Strikes once, at the nth write that the simulator, or another server, sees."""
 
 import re
 
@@ -10,12 +10,12 @@ ABORTS = ["abort", "lose-answer-and-abort"]
 
 
 class Saboteur:
-    def __init__(self, harness, fault, at_write):
+    def __init__(self, harness, fault, at_write, server=None):
+        server = server or harness.cloud
         self.harness, self.fault, self.left, self.struck = harness, fault, at_write, False
         self.abort = None
         self._pending = False
-        harness.cloud.before = self._before
-        harness.cloud.after = self._after
+        server.before, server.after = self._before, self._after
         harness.host.deliver = self._deliver
 
     def _before(self, request):

@@ -2,6 +2,7 @@
 
 from activities.kit.check import checks_in
 from activities.kit.checks import (
+    additions,
     admission,
     admission_drain,
     cluster_ready,
@@ -19,7 +20,7 @@ from activities.kit.checks import (
     rights,
 )
 
-ALWAYS = checks_in(owner, cluster_ready, locks, rights)
+ALWAYS = checks_in(owner, cluster_ready, locks, rights, additions)
 # AKS is sent the cluster's body.
 UPDATE = [*checks_in(references, policy), hand_edits.outbound_rule_edited]
 # Pods are evicted from the snapshot's `drained_pools`, and new nodes take them.

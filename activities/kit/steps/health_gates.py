@@ -3,6 +3,7 @@
 import json
 import math
 from dataclasses import dataclass
+from datetime import timedelta
 from typing import Any, Literal
 from urllib.parse import urlsplit
 
@@ -10,7 +11,9 @@ from pydantic import BaseModel
 
 from activities.kit.context import StepContext
 from activities.kit.gate_definitions import Gate, HttpGate, PromqlGate
+from activities.kit.results import Done, StepResult, Wait
 from activities.kit.steps.baseline import BASELINE, served_before, workload_shortfalls
+from activities.kit.steps.verify import Verification
 from shared import probing
 from shared.kube.client import Kube
 from shared.kube.health import Health, read_health
@@ -18,9 +21,13 @@ from shared.kube.nodes import name_of, read_pool_nodes
 from shared.kube.pods import Pod, read_pods
 from shared.kube.serving import read_serving
 from shared.models.failure import CutoverError
+from shared.models.run import GATES
+from shared.services import Services
 from shared.text import some_of
 
 RESTARTS = "restarts"
+# A dropped request, or somebody's rolling update, is no failure. This many readings in a row are.
+GATE_STRIKES = 5
 _MANAGED_PROMETHEUS = "prometheus.monitor.azure.com"
 
 
@@ -39,6 +46,27 @@ class Restarts(BaseModel):
     def of(cls, pods: list[Pod]) -> "Restarts":
         ordered = sorted((pod for pod in pods if pod.restarts), key=lambda pod: pod.restarts)
         return cls(by_owner={pod.owner: pod.restarts for pod in ordered})
+
+
+class PassGates(Verification, frozen=True):
+    kind = GATES
+    time_limit = timedelta(minutes=10)
+
+    gates: tuple[Gate, ...]
+
+    def summary(self) -> str:
+        return f"Make sure that these gates pass: {', '.join(gate.name for gate in self.gates)}"
+
+    def look(self, context: StepContext) -> StepResult:
+        readings = read_own_gates(context, self.gates)
+        context.report(self.summary(), gates={name: reading.value for name, reading in readings.items()})
+        if bad := described(readings, "fail", "no data"):
+            return Wait(f"Reading again, since {bad}", context.now + timedelta(seconds=30))
+        return Done("The gates pass")
+
+
+def described(readings: dict[str, GateReading], *results: str) -> str:
+    return "; ".join(f"{name} reads {found.value}" for name, found in readings.items() if found.result in results)
 
 
 def read_workload_gates(context: StepContext, kube: Kube, green: str, max_restarts: int) -> dict[str, GateReading]:
@@ -63,25 +91,29 @@ def read_serving_gate(context: StepContext, kube: Kube) -> dict[str, GateReading
 
 
 def read_own_gates(context: StepContext, gates: tuple[Gate, ...]) -> dict[str, GateReading]:
-    return {gate.name: _probe(context, gate) if isinstance(gate, HttpGate) else _query(context, gate) for gate in gates}
+    return {gate.name: read_gate(context.services, gate) for gate in gates}
 
 
-def _probe(context: StepContext, gate: HttpGate) -> GateReading:
+def read_gate(services: Services, gate: Gate) -> GateReading:
+    return _probe(services, gate) if isinstance(gate, HttpGate) else _query(services, gate)
+
+
+def _probe(services: Services, gate: HttpGate) -> GateReading:
     try:
-        status = probing.probe(gate.url, context.services.settings.probe_hosts).status
+        status = probing.probe(gate.url, services.settings.probe_hosts).status
     except CutoverError as error:
         # For a probe, silence is the very failure that it is there to catch.
         return GateReading("fail" if error.failure.kind == "retry" else "no data", error.failure.message)
     return GateReading("pass" if status == gate.status else "fail", str(status))
 
 
-def _query(context: StepContext, gate: PromqlGate) -> GateReading:
+def _query(services: Services, gate: PromqlGate) -> GateReading:
     try:
         probed = probing.probe(
             f"{gate.url.rstrip('/')}/api/v1/query",
-            context.services.settings.probe_hosts,
+            services.settings.probe_hosts,
             query={"query": gate.query},
-            token=context.arm.token(f"https://{_MANAGED_PROMETHEUS}/.default") if is_managed(gate.url) else None,
+            token=services.arm.token(f"https://{_MANAGED_PROMETHEUS}/.default") if is_managed(gate.url) else None,
         )
         answer = json.loads(probed.body)
         if probed.status != 200:

@@ -9,6 +9,7 @@ from activities.kit.replanning import drift
 from activities.kit.results import Back, Done, End, Failed, StepResult, Wait, needs_person
 from activities.kit.step import Step, notices
 from activities.kit.steps.approval import APPROVAL
+from activities.kit.steps.freezes import wait_out
 from activities.kit.steps.update_cluster import while_busy
 from shared.models.failure import Failure
 from shared.models.run import RECHECK
@@ -34,11 +35,15 @@ class AwaitWindow(Step, frozen=True):
             return Back(APPROVAL, "The approval has lapsed.")
         if hold := _rollout_hold(context):
             return Wait(hold, context.now + _HOLD_POLL, "awaiting_window")
+        if held := context.frozen():
+            context.progress.memo["freeze"] = str(held.freeze)
+            return wait_out(context, held)
+        freeze = context.progress.memo.pop("freeze", "")
         if run.window is None:
             return Done("No window was set")
         span = run.window.next_span(context.now, run.window_needed())
         if span is None:
-            return End("expired", "Too little of the window is left, and there is no other.")
+            return End("expired", f"Too little of the window is left, and there is no other. {freeze}".strip())
         if span.opens <= context.now:
             return Done(f"The window was open, until {span.closes:%Y-%m-%d %H:%M} UTC")
         note = f"The window opens at {span.opens:%Y-%m-%d %H:%M} UTC"
@@ -61,8 +66,8 @@ class Recheck(Step, frozen=True):
             return Back(WINDOW, "Too little of the window is left.")
         if waiting := while_busy(cluster := context.cluster()):
             return waiting
-        if hold := _rollout_hold(context):
-            return Back(WINDOW, hold)
+        if hold := _rollout_hold(context) or context.frozen():
+            return Back(WINDOW, str(hold))
         # With the lock first, no other run can spoil what the checks have seen.
         if locked := wait_for_lock(context.transaction, context.now):
             return locked

@@ -28,6 +28,7 @@ PoolName = Annotated[str, Field(pattern=r"^[a-z][a-z0-9]{0,11}$")]
 
 class BlueGreenParameters(Parameters, frozen=True):
     required = ("pool",)
+    reads_its_own_gates = True
 
     pool: PoolName | None = None
     """The node pool to replace, which is blue. A survey without it takes each cluster's largest."""
@@ -50,6 +51,7 @@ class BlueGreenParameters(Parameters, frozen=True):
     """How long a batch may take before it counts as stuck."""
     max_restarts: Annotated[int, Field(ge=0, le=1000)] = 2
     """How many more restarts a pod on green may have than its owner's pods had before."""
+    # Its hash has always covered them, even where there are none.
     gates: Gates = ()
     second_approval: bool = True
     """Whether to ask again, with the same hash, before blue is deleted."""

@@ -39,12 +39,24 @@ class AwaitApply(OwnersConversion, frozen=True):
             return Failed(failure_of(context, cluster, "The apply"))
         if cluster.access.enable_vnet_integration:
             return converted_by(context, cluster, "Terraform has converted the cluster")
+        if not cluster.busy and (held := context.frozen(at_once=True)):
+            context.transaction.alert(self.id, f"Do not apply now. {held.freeze}")
+            return Back(WINDOW, str(held.freeze))
         if not cluster.busy and not context.run.fits_window(context.now):
             context.transaction.alert(self.id, "Do not apply now: too little of the window is left for the restart.")
             return Back(WINDOW, "No apply came in time.")
         context.transaction.alert(self.id, "The checks have passed. Apply the plan's HCL now.")
         context.progress.advice = "The checks have passed. Merge the plan's HCL, and run `terraform apply` now."
         return Wait("Waiting for your `terraform apply`")
+
+    def watch_owner(self, context: StepContext) -> bool:
+        cluster = self.sighted(context)
+        note_identity_change(context, cluster)
+        if cluster.access.enable_vnet_integration:
+            context.progress.count_as_written()
+        elif not cluster.busy:
+            context.nothing_was_written()
+        return context.progress.touched
 
     def undo(self, context: StepContext) -> StepResult:
         result, cluster = super().undo(context), context.cluster()

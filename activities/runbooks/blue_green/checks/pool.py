@@ -5,7 +5,6 @@ from activities.kit.checks.capacity import lacking_addresses, lacking_pod_ranges
 from activities.kit.checks.owner import owner_would_revert
 from activities.kit.steps.pools import longest_name
 from activities.runbooks.blue_green.snapshot import BlueGreenSnapshot
-from shared import probing
 from shared.arm.versions import is_at, is_behind, minors_between
 from shared.models.resource_id import same
 
@@ -106,11 +105,3 @@ def subnet_addresses(snapshot: BlueGreenSnapshot) -> Findings:
 def snat_ports(snapshot: BlueGreenSnapshot) -> Findings:
     """The outbound addresses have too few ports for green beside the other pools."""
     return lacking_ports(snapshot, [(snapshot.blue, max(snapshot.green_size, snapshot.blue.most_nodes))], "")
-
-
-@check("gate-host-not-allowed", waivable=False)
-def gate_host_not_allowed(snapshot: BlueGreenSnapshot) -> Findings:
-    """A gate names a host that CUTOVER_PROBE_HOSTS does not allow."""
-    for gate in snapshot.parameters.gates:
-        if not probing.is_allowed(gate.url, snapshot.inputs.settings.probe_hosts):
-            yield blocker(gate.name, f"The app may not call {gate.url}.", "Add its host to CUTOVER_PROBE_HOSTS.")

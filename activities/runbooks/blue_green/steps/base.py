@@ -1,8 +1,9 @@
 from datetime import timedelta
 
 from activities.kit.context import StepContext
-from activities.kit.results import Pause
+from activities.kit.results import Pause, Wait
 from activities.kit.step import Step
+from activities.kit.steps.freezes import while_frozen
 
 
 class PoolStep(Step, frozen=True):
@@ -29,8 +30,10 @@ class PoolStep(Step, frozen=True):
         resumed = progress.resumed_at and progress.resumed_at.isoformat()
         return not (resumed and (progress.memo.get("asked") or progress.memo.get("consent") == resumed))
 
-    def outside_the_window(self, context: StepContext, what: str) -> Pause | None:
+    def outside_the_window(self, context: StepContext, what: str) -> Pause | Wait | None:
         progress = context.progress
+        if waiting := while_frozen(context):
+            return waiting
         if not self.asks_first(context):
             if progress.resumed_at and progress.memo.pop("asked", False):
                 progress.memo["consent"] = progress.resumed_at.isoformat()

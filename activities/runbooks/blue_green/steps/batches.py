@@ -6,6 +6,7 @@ from activities.kit.context import StepContext
 from activities.kit.results import Done, Pause, StepResult, Wait
 from activities.kit.steps.cordon import cordoning
 from activities.kit.steps.drain import Drain
+from activities.kit.steps.freezes import while_frozen
 from activities.kit.steps.pools import LivePool
 from activities.runbooks.blue_green.parameters import nodes_in_batch
 from activities.runbooks.blue_green.steps.base import PoolStep
@@ -57,8 +58,8 @@ class Draining(PoolStep, frozen=True):
             memo["drained"] = sorted({*memo.get("drained", []), *batch})
             drain.begin(batch)
 
-    def held_back(self, context: StepContext) -> Pause | None:
-        return None
+    def held_back(self, context: StepContext) -> Pause | Wait | None:
+        return while_frozen(context)
 
     def _making_room(
         self, context: StepContext, kube: Kube, nodes: list[Json], moving: list[Pod], size: int
@@ -103,7 +104,7 @@ class DrainBatch(Draining, frozen=True):
     def window_needed(self) -> timedelta:
         return timedelta(seconds=self.seconds)
 
-    def held_back(self, context: StepContext) -> Pause | None:
+    def held_back(self, context: StepContext) -> Pause | Wait | None:
         return self.outside_the_window(context, f"batch {self.number}. Resuming drains it")
 
 

@@ -8,9 +8,11 @@ from activities.kit.gate_definitions import Gate
 from activities.kit.results import Done, End, Pause, StepResult, Wait, needs_person
 from activities.kit.step import Step
 from activities.kit.steps.health_gates import (
+    GATE_STRIKES,
     RESTARTS,
     GateReading,
     Restarts,
+    described,
     read_own_gates,
     read_serving_gate,
     read_workload_gates,
@@ -19,8 +21,6 @@ from shared.kube.pods import read_pods
 
 _INTERVAL = timedelta(seconds=60)
 _CONFIRM_AFTER = timedelta(seconds=30)
-# A dropped request, or somebody's rolling update, is not a reason to move every pod back.
-_STRIKES = 5
 _LONGEST_GAP = timedelta(minutes=15)
 
 
@@ -33,7 +33,7 @@ class TryGates(Step, frozen=True):
 
     def look(self, context: StepContext) -> StepResult:
         readings = read_own_gates(context, self.gates)
-        if bad := _described(readings, "fail") or _described(readings, "no data"):
+        if bad := described(readings, "fail") or described(readings, "no data"):
             return needs_person("GateNotPassing", f"Before any change, {bad}.", "Put that right and resume, or abort.")
         context.keep(RESTARTS, Restarts.of(read_pods(context.kube())))
         return Done("The gates pass")
@@ -57,7 +57,7 @@ class Soak(Step, frozen=True):
 
     def trouble(self, context: StepContext) -> str:
         readings = self.read(context)
-        return _described(readings, "fail") or _described(readings, "no data")
+        return described(readings, "fail") or described(readings, "no data")
 
     def soak(self, context: StepContext, phase: str, batch: int | None) -> StepResult:
         readings = self.read(context)
@@ -66,12 +66,12 @@ class Soak(Step, frozen=True):
         seconds = max(0, round(left.total_seconds()))
         context.report(self.summary(), phase=phase, batch=batch, gates=values, soak_seconds_left=seconds)
         memo = context.progress.memo
-        failing, silent = _described(readings, "fail"), _described(readings, "no data")
+        failing, silent = described(readings, "fail"), described(readings, "no data")
         memo["failures"] = memo.get("failures", 0) + 1 if failing else 0
         memo["doubts"] = memo.get("doubts", 0) + 1 if failing or silent else 0
-        if memo["failures"] >= _STRIKES:
+        if memo["failures"] >= GATE_STRIKES:
             return End("rolled_back", f"A gate failed: {failing}.")
-        if memo["doubts"] >= _STRIKES and not failing:
+        if memo["doubts"] >= GATE_STRIKES and not failing:
             memo["doubts"] = 0
             return Pause(f"A gate has no data: {silent}. Resume when it has, or abort to roll back.")
         if failing or silent:
@@ -119,7 +119,3 @@ def _watched_so_far(context: StepContext) -> timedelta:
     gap = min(context.now - max(last, resumed_at or last), _LONGEST_GAP)
     memo |= {"read_at": context.now.isoformat(), "watched": memo.get("watched", 0) + gap.total_seconds()}
     return timedelta(seconds=memo["watched"])
-
-
-def _described(readings: dict[str, GateReading], result: str) -> str:
-    return "; ".join(f"{name} reads {reading.value}" for name, reading in readings.items() if reading.result == result)

@@ -4,6 +4,7 @@ import pytest
 
 from tests.support.pools import UPGRADE, assert_rolled_back, assert_upgraded, cordoned, pools
 from tests.support.scenarios import ABORT, PARKED, PAUSE, RESUME, after, answer, at, update
+from tests.support.team import freeze, thaw
 from tests.support.worlds import CLUSTER
 
 QUICK = UPGRADE | {"batch_size": 2, "batch_soak_minutes": 0, "pool_soak_minutes": 0}
@@ -73,4 +74,21 @@ def test_no_node_is_cordoned_outside_the_window_unless_a_person_says_so(real):
 
     assert (run.state, "window or not" in run.reason, cordoned(harness)) == ("paused", True, [])
     harness.then(RESUME, RESUME | {"when": {"state": "paused"}})
+    assert_upgraded(harness)
+
+
+def test_a_freeze_holds_the_next_batch_and_the_deletion_of_blue(real):
+    harness = real()
+    harness.approved(**QUICK | {"batch_size": 1, "batch_soak_minutes": 1})
+    for step, waits_at in {"soak-1": "batch-2", "second-approval": "sweep|delete-blue"}.items():
+        harness.until_step(step)
+        freeze(harness)
+        writes = len(harness.writes)
+        assert step == "soak-1" or harness.decide().status == 202
+
+        run = harness.wait(minutes=30)
+
+        assert (run.state, run.next_step_id in waits_at, len(harness.writes)) == ("awaiting_window", True, writes)
+        thaw(harness)
+    harness.finish()
     assert_upgraded(harness)

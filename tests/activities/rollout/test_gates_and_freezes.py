@@ -1,0 +1,95 @@
+from datetime import timedelta
+
+import pytest
+
+from activities.rollout.offers import offers_on_rollout
+from shared.models.record import Caller
+from tests.support.fleets import Fleet, RolloutHarness, wave
+from tests.support.public_ip_world import PIN, PublicIpWorld
+from tests.support.scenarios import RESUME
+from tests.support.team import freeze, thaw
+from tests.support.worlds import CLUSTER
+
+
+def gated(team):
+    return [{"type": "http", "name": "shop", "url": f"{team.url}/health"}]
+
+
+def baking(harness, team):
+    harness = harness(Fleet(2), probe_hosts="127.0.0.1")
+    waves = wave("canary", clusters=["c0"], bake_minutes=60), wave("rest", clusters=["c1"])
+    rollout = RolloutHarness(harness, *waves, overrides={"c0": {"parameters": {"gates": gated(team)}}})
+    rollout.decide()
+    rollout.until_state("baking")
+    return harness, rollout
+
+
+def test_gates_follow_any_runbooks_verification(harness, team):
+    assert harness(PublicIpWorld()).plan(**PIN, gates=gated(team)).obstacles()[0].check == "gate-host-not-allowed"
+    harness = harness(PublicIpWorld(), probe_hosts="127.0.0.1", site=team.site("after"))
+    team.answers["health"] = [503]
+
+    run = harness.migrate(**PIN, gates=gated(team))
+
+    assert (run.state, "shop reads 503" in run.reason, team.done()) == ("needs_attention", True, [])
+    team.answers["health"] = [503, 200]
+    assert (harness.then(RESUME).state, team.done()) == ("succeeded", ["after"])
+
+
+def test_a_canary_that_breaks_in_its_bake_halts_the_next_wave_until_a_person_goes_on(harness, team):
+    harness, rollout = baking(harness, team)
+    team.answers["health"] = [*[503] * 4, *[200] * 30, 503]
+
+    harness.wait(minutes=30)
+    assert rollout.rollout.state == "baking"
+    harness.wait(minutes=10)
+    assert (rollout.rollout.state, "shop of fleet/c0 reads 503" in rollout.rollout.reason) == ("needs_attention", True)
+    rollout.command("resume")
+    harness.wait(hours=2)
+    assert (rollout.alerts(), rollout.states()["c1"]) == (["Halted"] * 2, "pending")
+
+    rollout.command("resume")
+    assert rollout.until_state("awaiting_approval").gate.wave == "rest"
+
+
+@pytest.mark.parametrize(("status", "state"), [(200, "awaiting_approval"), (503, "needs_attention")])
+def test_a_bake_that_nobody_watched_ends_only_on_gates_that_pass(harness, team, status, state):
+    harness, rollout = baking(harness, team)
+    rollout.command("pause")
+    team.answers["health"] = [status]
+    harness.wait(hours=2)
+
+    rollout.command("resume")
+    harness.wait(minutes=5)
+
+    assert rollout.rollout.state == state
+
+
+def test_a_failed_after_hook_halts_its_rollout_whatever_the_budget(harness, team):
+    harness = harness(PublicIpWorld(), site=team.site("after"))
+    team.answers["after"] = [400]
+    fields = {"runbook": PIN["runbook"], "parameters": {"service": PIN["service"]}}
+    rollout = RolloutHarness(harness, wave(clusters=[CLUSTER], failure_budget=5), **fields)
+    rollout.decide()
+
+    assert "has failed a gate or a hook" in rollout.until_state("needs_attention").halted
+
+
+def test_a_frozen_cluster_takes_no_place_from_the_others_and_goes_when_the_freeze_is_over(harness):
+    fleet = Fleet()
+    for name, env in {"a": "prod", "b": "lab"}.items():
+        fleet.add(name, env=env)
+    harness = harness(fleet)
+    freeze(harness, env="prod")
+    rollout = RolloutHarness(harness)
+    offer = next(offers_on_rollout(harness.services, rollout.rollout, Caller(id="b", name="B")))
+    rollout.decide()
+
+    harness.wait(hours=5)
+
+    assert [said for said in offer.consequences if "The sale" in said and said.endswith("on fleet/a.")]
+    assert (rollout.rollout.state, "The sale" in rollout.rollout.reason) == ("awaiting_window", True)
+    assert rollout.states() == {"a": "queued", "b": "succeeded"}
+    thaw(harness)
+    lifted = harness.clock.now()
+    assert rollout.until_state("succeeded").updated_at - lifted < timedelta(hours=2)
