@@ -2,8 +2,10 @@
 
 import json
 import random
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from datetime import timedelta
+from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import NamedTuple
 
 from aks_cutover.host.scenario import Scenario
@@ -12,8 +14,10 @@ from shared.models.failure import CutoverError
 from tests.nights.paths import PATHS, TURNS, course_of
 from tests.nights.rules import Referee
 from tests.nights.strikes import LOCKS, LONGEST_MINUTES, THEIRS, draw
+from tests.nights.team import TeamStrikes
 from tests.support.harness import Harness
 from tests.support.scenarios import ABORT, RESUME, START, VOUCH, after, update
+from tests.support.team import Team
 from tests.support.worlds import VNET
 
 _DAYS = "Mon-Sun 12:30-{} UTC"
@@ -34,16 +38,25 @@ def play(seed):
     course = course_of(name)
     shop, request = PATHS[name]()
     shop.grant(shop.identity(THEIRS.rsplit("/", 1)[1])["properties"]["principalId"], VNET)
-    with Harness(shop) as harness:
-        strikes = draw(rng, course)
+    with ExitStack() as stack:
+        strikes, own = draw(rng, course), None
+        if seed % 2 == seed // len(TURNS) % 2:
+            team = stack.enter_context(Team(Path(stack.enter_context(TemporaryDirectory()))))
+            own = TeamStrikes(random.Random(-seed), team, course)
+            strikes.is_brief, strikes.has_team_trouble = strikes.is_brief and own.is_brief, not own.is_brief
+        harness = stack.enter_context(Harness(shop, site=own and own.site))
         # Brief faults can use up a narrow window, and then a run is right to ask.
         window = rng.choice([None, None, _DAYS.format("18:00" if strikes.is_brief else "14:00")])
         vars(harness.cloud.faults).update(vars(Faults.named(strikes.faults)))
         harness.open(**request, window=window)
         referee = Referee(harness)
+        if own:
+            own.begin(harness, referee)
         harness.play(harness.id, apply=True, scenario=Scenario(linger_minutes=45, events=strikes.events))
         moments = [harness.world.began + timedelta(seconds=event["at"]) for event in harness.events]
         events = str(harness.events)
+        if own:
+            own.end(harness, referee)
         _until_dawn(harness, strikes)
         referee.at_dawn(strikes)
         parked = any(entry.state == "needs_attention" for entry in harness.journal())
@@ -51,6 +64,7 @@ def play(seed):
         referee.at_the_end(strikes)
         story = [f"Seed {seed}: {name}, window {window}, faults {strikes.faults}", json.dumps(strikes.events)]
         story += [
+            own.story if own else "no hooks",
             events,
             *(f"{entry.at:%d %T} {entry.step or '':16} {entry.message}" for entry in harness.journal()),
         ]

@@ -33,7 +33,7 @@ class Referee:
         self.harness, self.world, self.broken = harness, harness.world, []
         self.first = json.loads(json.dumps(harness.cluster))
         self.happenings, self.operations, self.seen_down = [], set(), False
-        self.seen_stopped_by_others = False
+        self.seen_stopped_by_others, self.freeze, self.hooks = False, None, []
         harness.cloud.before, harness.cloud.after = self._before, self._after
 
     def expect(self, holds, rule, *details):
@@ -78,6 +78,28 @@ class Referee:
         self.expect(not (is_replaced and CLUSTER.lower() in path), "5: wrote to another cluster", path)
         if run.ending and self.world.find(path):
             self._judge_undo(request, path)
+
+    def sees_hook(self, call):
+        run, now = self.run, self.harness.clock.now()
+        if not call.is_write:
+            return
+        self.expect(run.was_approved and run.progress(f"hook-{call.name}").touched, "3: a hook without intent")
+        self.expect(not (run.recovery and self.is_down), "8: a hook before the cluster", call.name)
+        self.expect(all(seen == call for seen in self.hooks if seen.key == call.key), "4: one key, two requests")
+        self.expect(call.name == "finally" or "finally" not in self._called(), "9: a hook after finally")
+        if call.name in {"before", "apply"} and not run.permanent_changes():
+            self.expect(
+                run.window is None or run.window.has_room(now, timedelta(0)), "10: outside the window", call.name
+            )
+            self._judge_freeze(call.name)
+        self.hooks.append(call)
+
+    def _called(self):
+        return {call.name for call in self.hooks}
+
+    def _judge_freeze(self, what):
+        is_frozen = self.freeze and self.freeze.overlaps(self.harness.clock.now(), timedelta(0))
+        self.expect(not is_frozen, "10: in a freeze", what)
 
     def _is_planned(self, run, path):
         plan = json.dumps([step.change for step in run.plan.steps]).lower()
@@ -125,6 +147,13 @@ class Referee:
         answered = run.progress(run.next_steps()[0].id).resumed_from
         in_window = run.window is None or run.window.has_room(now, timedelta(0))
         self.expect(in_window or answered == "WindowClosed", "10: outside the window", what)
+        # A stop that was sent before the freeze may be sent again.
+        if not (run.down_since or (run.progress(run.next_steps()[0].id).tries > 1 and what == "stop")):
+            self._judge_freeze(what)
+        waiting = [
+            done.id for step, done in run.steps_with_progress() if step.kind == "before_hook" and not done.ended_at
+        ]
+        self.expect(not waiting or run.down_since, "1: disturbed before a hook", what)
         if what == "stop":
             self.expect(_is_integrated(self.cluster), "4: stopped a cluster that is not converted")
             # A conversion that comes as the repair of a failed start has no end of its own.
@@ -141,7 +170,8 @@ class Referee:
         parked = [entry for entry in harness.journal() if entry.state == "needs_attention"]
         self.expect(run.is_final or run.is_resting or run.state.startswith("awaiting"), "11: still going", run.state)
         self.expect(not draw.is_brief or (run.state == "succeeded" and not parked), "11: brief trouble parked it")
-        is_about_urls = all(at(event, "answer", "path") == "/operations/" for event in draw.events) and not draw.faults
+        is_about_urls = all(at(event, "answer", "path") == "/operations/" for event in draw.events)
+        is_about_urls &= not (draw.faults or draw.has_team_trouble)
         self.expect(not is_about_urls or (run.state == "succeeded" and not parked), "6: an operation's URL held it up")
         self.expect(run.attention is None or (run.attention.by_hand and run.attention.kind != "bug"), "11: no advice")
         alerts = {entry.code for entry in harness.journal() if entry.kind == "alert"}
@@ -178,6 +208,7 @@ class Referee:
         stored = harness.services.run_store.store.get(records.run_key(run.id)).value
         self.expect("SimulatedSignature" not in stored + str(journal), "13: a signed URL is kept")
         self.expect(harness.services.run_store.store.scan("lock:") == [], "5: a lock is left")
+        self.expect("before" not in self._called() or "finally" in self._called(), "9: no finally after before")
         if cluster:
             self._judge_result(run, cluster, journal, draw)
 

@@ -33,6 +33,8 @@ class Draw:
     events: list[dict] = field(default_factory=list)
     # Every strike is a fault that is over in under ten minutes.
     is_brief: bool = True
+    # A hook fails for long, or a freeze comes.
+    has_team_trouble: bool = False
 
 
 def _azure_fault(rng, requests, minutes):

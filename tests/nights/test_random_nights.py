@@ -2,7 +2,9 @@
 
 import pytest
 
+from activities.kit.context import StepContext
 from activities.kit.results import Done, left
+from activities.kit.steps.hooks import FinallyHook
 from activities.kit.steps.restart import Stop
 from activities.runbooks.vnet_integration import identity, subnet
 from activities.runbooks.vnet_integration.cluster_patch import SwitchIdentity
@@ -13,6 +15,7 @@ from tests.nights.playing import play
 from tests.nights.rules import Referee
 from tests.nights.strikes import Draw
 from tests.support.scenarios import ABORT, PAUSE, RESUME, START, STOP, after, answer, assign, at, make_subnet, outage
+from tests.support.team import freeze
 from tests.support.worlds import IDENTITY
 
 
@@ -65,4 +68,25 @@ def test_the_referee_objects_to_an_engine_that_breaks_a_rule(harness, monkeypatc
     referee.at_dawn(draw)
     referee.at_the_end(draw)
 
+    assert rule in str(referee.broken)
+
+
+@pytest.mark.parametrize(
+    ("rule", "mistake"),
+    [
+        ("10: in a freeze", (StepContext, "frozen", lambda context, **when: None)),
+        ("9: no finally after before", (FinallyHook, "look", lambda step, context: Done("Skipped"))),
+    ],
+)
+def test_it_objects_to_a_freeze_or_a_hook_that_is_passed_over(harness, team, monkeypatch, rule, mistake):
+    monkeypatch.setattr(*mistake)
+    harness = harness(PATHS["restart only"]()[0], site=team.site("before", "finally"))
+    harness.open(restart_owed=True)
+    referee = Referee(harness)
+    referee.freeze, team.before = freeze(harness, minutes=60), referee.sees_hook
+
+    harness.finish()
+    referee.at_the_end(Draw())
+
+    assert {broken.partition(": ")[0] for broken in referee.broken} == {rule.partition(": ")[0]}
     assert rule in str(referee.broken)
