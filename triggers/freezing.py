@@ -4,6 +4,7 @@ import logging
 from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
 from datetime import datetime
+from functools import partial
 
 from durabletask.client import TaskHubGrpcClient
 
@@ -47,7 +48,7 @@ def add(
         return FreezeRecord(freeze=freeze)
 
     record = services.freezes.change(store)
-    _wake_all(services, client, None)
+    _wake_all(services, client, lambda transaction: None)
     return record
 
 
@@ -65,8 +66,12 @@ def lift(
         transaction.lift(record, message)
         return record, message
 
-    def note(transaction: RunTransaction) -> None:
-        if message and _has_held(record.freeze, transaction.run, services.run_store.freezes(), transaction.now):
+    def note(transaction: RunTransaction | RolloutTransaction) -> None:
+        if message and (
+            _has_held(record.freeze, transaction.run, services.run_store.freezes(), transaction.now)
+            if isinstance(transaction, RunTransaction)
+            else _covers_the_queue(record.freeze, transaction)
+        ):
             transaction.note("command", message, by=caller)
 
     record, message = services.freezes.change(store)
@@ -77,22 +82,32 @@ def lift(
 def _has_held(lifted: Freeze, run: Run, left: Freezes, now: datetime) -> bool:
     """Whether the run can go on sooner without it."""
     others = left.covering(run.cluster_tags, now)
-    before, after = (frozen(each, run.window, now, run.window_needed()) for each in ([*others, lifted], others))
+    held = partial(frozen, window=run.window, now=now, needed=run.window_needed(), at_once=run.has_begun_disrupting())
+    before, after = held([*others, lifted]), held(others)
     return bool(has_tags(run.cluster_tags, lifted.tags) and before and (not after or after.opens != before.opens))
 
 
-def _wake_all(services: Services, client: TaskHubGrpcClient, also: Callable[[RunTransaction], None] | None) -> None:
+def _covers_the_queue(lifted: Freeze, transaction: RolloutTransaction) -> bool:
+    wave = transaction.rollout.wave
+    queued = transaction.waiting(wave, "queued") if wave and wave.frozen else ()
+    return any(has_tags(member.tags, lifted.tags) for member in queued)
+
+
+def _wake_all(
+    services: Services, client: TaskHubGrpcClient, also: Callable[[RunTransaction | RolloutTransaction], None]
+) -> None:
     """Queued runs are not read, since their rollout starts them."""
 
     def of_a_run(transaction: RunTransaction) -> None:
         transaction.run.request_wake()
-        if also and transaction.run.state == "awaiting_window":
+        if transaction.run.state == "awaiting_window":
             also(transaction)
 
     def of_a_rollout(transaction: RolloutTransaction) -> None:
         transaction.rollout.request_wake()
         if wave := transaction.rollout.wave:
             wave.look_at = None
+        also(transaction)
 
     def wake_run(run_id: str) -> None:
         if services.run_store.run(run_id).state == "awaiting_window":

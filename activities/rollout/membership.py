@@ -204,6 +204,7 @@ def _member(request: RolloutRequest, reference: str | None, cluster: Resource, w
         index=index,
         cluster=cluster.id,
         region=region,
+        tags=cluster.tags,
         parameters=parameters,
         waivers=waivers.waived,
         deferrals=waivers.deferred,

@@ -28,7 +28,7 @@ RolloutId = Annotated[str, typer.Argument(metavar="ROLLOUT", help="From `rollout
 def start(
     client: Client, file: rollout_trials.File, ticket: options.Ticket = None, idempotency_key: IdempotencyKey = None
 ) -> None:
-    """Freeze the waves' members and plan the first. Nothing changes until a second person approves."""
+    """Fix the waves' members and plan the first. Nothing changes until a second person approves."""
     from aks_cutover.fleet.rollout_file import RolloutFile
 
     given = RolloutFile.read(file).with_ticket(ticket)

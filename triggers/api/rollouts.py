@@ -58,7 +58,7 @@ def _accepted(rollout: Rollout) -> func.HttpResponse:
 
 @route(blueprint, "POST", "rollouts", "Operator", body=RolloutRequest, answers=ROLLOUT, idempotent=True)
 def start_rollout(call: Call) -> func.HttpResponse:
-    """Open a rollout: freeze the waves' members, and plan the first wave."""
+    """Open a rollout: fix the waves' members, and plan the first wave."""
     request = RolloutRequest.checked(read_body(call.request, RootModel[Any]).root)
     _keep_within_limit(call, request)
     rollout, is_new = open_rollout(call.app, call.caller, request, call.request.headers.get("Idempotency-Key"))

@@ -96,6 +96,9 @@ def _show_rollout(call: Call, refusal: Problem | None = None) -> func.HttpRespon
     rollout = app.rollouts.rollout(rollout_id_of(call))
     grid = grid_of(app, rollout)
     clusters = [member.cluster for member in chain(*grid)] + [flag.cluster for flag in rollout.flags.values()]
+    tags = [member.tags for member in chain(*grid)]
+    # Any freeze may cover a cluster that the grid has no room for.
+    is_whole = len(tags) == sum(wave.size for wave in rollout.waves)
     journal = app.rollouts.journal(rollout.id, max(0, rollout.journal_length - JOURNAL_SHOWN), JOURNAL_SHOWN)
     return show(
         call,
@@ -103,7 +106,7 @@ def _show_rollout(call: Call, refusal: Problem | None = None) -> func.HttpRespon
         refusal,
         here=f"{CONSOLE}/rollouts/{rollout.id}",
         actions=actions_for(call, rollout),
-        freezes=[] if rollout.is_final else freezes_ahead(call),
+        freezes=[] if rollout.is_final else freezes_ahead(call, tags if is_whole else None),
         grid=grid,
         stakes=stakes_of(rollout, grid),
         journal=journal.items[::-1],

@@ -136,6 +136,7 @@ def test_a_rollout_goes_on_at_once_even_if_a_run_cannot_be_woken(harness, monkey
     app.wait(seconds=1)
 
     assert campaign.states()["c0"] == "running"
+    assert f'Lifted freeze {freeze["id"]} ("Sale")' in listed(app, f"rollouts/{campaign.id}/journal", "message")
 
 
 def test_the_command_adds_lists_and_lifts(harness, monkeypatch, capsys):
