@@ -18,6 +18,7 @@ from shared.models.site import Site, WrongSite
 from shared.notify.notifier import Notifier
 from shared.settings import Settings, inside_azure
 from shared.site_file import read_site
+from shared.store.freezes import FreezeStore
 from shared.store.heartbeats import HostHeartbeats
 from shared.store.interface import Store, StoreUnavailable
 from shared.store.label import label
@@ -60,6 +61,7 @@ class Services:
         nudge = self.notifier.nudge if self.notifier.is_wanted else None
         self.run_store = RunStore(store, clock, publish, nudge)
         self.rollouts = Rollouts(store, clock, publish, nudge)
+        self.freezes = FreezeStore(store, clock)
         self.heartbeats = HostHeartbeats(store, _host_name(settings, store), WallClock())
 
 

@@ -1,5 +1,7 @@
 """Whole runs and rollouts, with the real Apprise and a webhook on loopback."""
 
+import json
+
 import pytest
 
 from tests.support.fleets import Fleet, RolloutHarness, refuse, wave
@@ -47,6 +49,19 @@ def test_an_alert_of_a_run_that_has_ended_is_what_there_is_to_do(harness, shop, 
 
     [message] = webhooks.taken["pager"]
     assert "whether the cluster is up.\n\nTo do: End the silence by hand." in message["message"]
+
+
+def test_a_finally_hook_that_fails_is_told(harness, shop, team, webhooks):
+    path, team.answers["finally"] = team.site("before", "finally"), [400]
+    path.write_text(json.dumps(json.loads(path.read_text()) | {"notify": [webhooks.to("pager", kinds="action")]}))
+    app = harness(shop.lean(), site=path)
+
+    app.migrate()
+    app.services.notifier.finish()
+
+    [message] = webhooks.taken["pager"]
+    lead, advice = message["message"].split("\n\n")[:2]
+    assert (lead, "Do by hand what hook finally was to do" in advice) == ("The cluster is up.", True), message
 
 
 def test_a_wave_sends_one_message_of_a_kind_to_those_whose_clusters_it_is_about(harness, site, webhooks):
