@@ -3,7 +3,7 @@ PYTHON ?= python3
 unexport PYTHONDONTWRITEBYTECODE
 BIN := .venv/bin
 
-.PHONY: demo check test lint docs nights bench package setup setup-tests
+.PHONY: demo check test test-all lint docs nights bench package setup setup-tests
 
 demo: setup
 	@$(BIN)/aks-cutover demo
@@ -19,6 +19,9 @@ check: lint
 # More workers than CI has cores, since many tests wait on a real server.
 test: setup-tests lint
 	$(BIN)/pytest -n 4 --dist worksteal
+
+test-all: setup-tests lint
+	$(BIN)/pytest -n 4 --dist worksteal --thorough
 
 lint: setup-tests
 	$(BIN)/ruff check .

@@ -21,6 +21,16 @@ settings.load_profile("seeded")
 REFERENCE_DATA = os.environ.get("CUTOVER_REFERENCE_DATA")
 
 
+def pytest_addoption(parser):
+    parser.addoption("--thorough", action="store_true", help="Also the variations that CI has no time for.")
+
+
+def pytest_collection_modifyitems(config, items):
+    left_out = [] if config.getoption("thorough") else [item for item in items if item.get_closest_marker("thorough")]
+    config.hook.pytest_deselected(items=left_out)
+    items[:] = [item for item in items if item not in left_out]
+
+
 def pytest_collection_finish():
     """What is loaded by now stays to the end, so the garbage collector need not go through it."""
     gc.freeze()
