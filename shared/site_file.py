@@ -9,11 +9,12 @@ from pydantic import BaseModel, ValidationError
 from shared.files import BadFile, blank_fields, line_of, parse_document, read_text
 from shared.models.failure import first_mistake
 from shared.models.hook import Hook
+from shared.models.owner import OwnerRule
 from shared.models.site import Site
 from shared.roles import role_files
 
 MAX_BYTES = 1_000_000
-_PARTS: dict[str, type[BaseModel]] = {"hooks": Hook}
+_PARTS: dict[str, type[BaseModel]] = {"hooks": Hook, "owners": OwnerRule}
 
 
 def read_site(path: Path | None, environment: Mapping[str, str] | None = None) -> Site:

@@ -30,6 +30,7 @@ HELM = "kubernetes-helm=4.2.0"
 HELM_BUILD = "h519d9b9_0"
 HELM_SHA256 = "8101057a541c4e16ef20c83f0f4422ee36b4675219a3284125c28af66bec03ba"
 BICEP = ["bicep=0.29.47"]
+TERRAFORM = ["terraform=1.15.5", "terraform-provider-azurerm=4.74.0"]
 TEST_PROGRAMS = [
     "nodejs=22",
     "etcd",
@@ -168,6 +169,7 @@ def main() -> None:
         once(TOOLS / "azurite", "Azurite", AZURITE, get_azurite)
         once(TOOLS / "az", "Azure CLI", AZURE_CLI, get_azure_cli)
         once(TOOLS / "bicep", "Bicep", BICEP, lambda: conda(TOOLS / "bicep", BICEP))
+        once(TOOLS / "terraform", "Terraform", TERRAFORM, lambda: conda(TOOLS / "terraform", TERRAFORM))
         once(WHEELS, "wheels for the install tests", project, get_wheels)
         get_chromium()
 

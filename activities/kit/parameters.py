@@ -1,13 +1,12 @@
 """What every runbook's parameters have in common."""
 
-from typing import ClassVar, Literal
+from typing import ClassVar
 
 from pydantic import AfterValidator, BaseModel
 
 from shared.models.failure import BadInput
+from shared.models.owner import Owner
 from shared.models.resource_id import ResourceId
-
-Owner = Literal["none", "terraform", "appbox"]
 
 
 class BadParameter(BadInput):
@@ -23,8 +22,8 @@ def id_of(resource_type: str) -> AfterValidator:
 
 class Parameters(BaseModel, frozen=True, extra="forbid", use_attribute_docstrings=True):
     managed_by: Owner | None = None
-    """The cluster's owner: none, terraform or appbox. Either this or the cluster's tag cutover-managed-by has to be
-    set."""
+    """The cluster's owner: none, terraform, bicep, external or appbox. It has to be declared: here, by the cluster's
+    tag cutover-managed-by, or by a tag that the site file maps."""
 
     # What a plan or a run cannot do without. A survey can, since it covers many clusters.
     required: ClassVar[tuple[str, ...]] = ()

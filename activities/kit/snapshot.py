@@ -8,10 +8,10 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from datetime import timedelta
 from functools import cached_property
-from typing import Any, ClassVar, cast, get_args
+from typing import Any, ClassVar
 
 from activities.kit.inputs import PlanInputs
-from activities.kit.parameters import Owner, Parameters
+from activities.kit.parameters import Parameters
 from activities.kit.reading import attempt, read_once
 from activities.kit.step import Step
 from shared.arm.cache import ArmCache
@@ -28,6 +28,7 @@ from shared.kube.nodes import name_of, nodes_of
 from shared.kube.placement import Confinement, keys
 from shared.kube.pods import Pod, live_pod, template_of
 from shared.kube.reader import KubeReader
+from shared.models.owner import OWNERS, Owner
 from shared.models.resource_id import same
 from shared.models.run import START
 from shared.models.window import Span
@@ -112,13 +113,26 @@ class ClusterSnapshot[P: Parameters = Any]:
 
     @property
     def tagged_owner(self) -> str | None:
-        tag = self.cluster.tag(OWNER_TAG)
-        return tag.strip().lower() if tag else None
+        tag, approved = (self.cluster.tag(OWNER_TAG) or "").strip().lower(), self.inputs.approved
+        # A release that kept no tags with its plans did not know these owners, and passed over such a tag.
+        was_unknown = approved and not approved.cluster_tags and tag in {"bicep", "external"}
+        return tag if tag and not was_unknown else None
+
+    @property
+    def mapped_owner(self) -> Owner | None:
+        """By the site file. That may have changed since a plan was made, so then only a change of tags is news."""
+        site, approved = self.inputs.site, self.inputs.approved
+        owner = None if self.tagged_owner else site.owner_of(self.cluster.tags)
+        if approved is None or any(
+            found.check == "owner-not-declared" and found.deferred for found in approved.findings
+        ):
+            return owner
+        return owner if approved.cluster_tags and owner != site.owner_of(approved.cluster_tags) else None
 
     @property
     def declared_owner(self) -> Owner | None:
-        tagged = cast(Owner, self.tagged_owner) if self.tagged_owner in get_args(Owner) else None
-        return self.parameters.managed_by or tagged
+        tagged = next((owner for owner in OWNERS if owner == self.tagged_owner), None)
+        return self.parameters.managed_by or tagged or self.mapped_owner
 
     @property
     def owner(self) -> Owner:

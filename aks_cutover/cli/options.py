@@ -42,7 +42,9 @@ World = Annotated[
 RequiredWorld = Annotated[
     Path, typer.Option("--world", metavar="FILE", help="From `snapshot`, or `demo` for the built-in world.")
 ]
-Apply = Annotated[bool, typer.Option("--apply", help="With managed_by=terraform, a stand-in applies the HCL.")]
+Apply = Annotated[
+    bool, typer.Option("--apply", help="Where the owner makes the change, a stand-in applies both parts.")
+]
 
 DEMO_WORLD = Path(__file__).parent.parent / "demo-world.yaml"
 

@@ -64,9 +64,9 @@ def _play(
     scenario: Path | None = None,
     pace: float = 0,
 ) -> None:
-    from aks_cutover.host.player import missed_its_apply
     from aks_cutover.host.rehearsal import Rehearsal
     from aks_cutover.host.scenario import NOTHING_HAPPENS, ScenarioFile
+    from aks_cutover.host.stand_in_owner import missed_its_apply
     from aks_cutover.simulator.faults import Faults
     from aks_cutover.simulator.world_file import read_world
     from shared.settings import Settings

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 from urllib.parse import parse_qsl
 
 from aks_cutover.host.scenario import CLUSTER_ID, Answer, Event, OutsideRequest, Scenario, When
+from aks_cutover.host.stand_in_owner import Part, apply_part, missed_its_apply, part_wanted
 from aks_cutover.simulator.wire import Request, Response, merged
 from shared.models.failure import CutoverError
 from shared.models.run import Run
@@ -30,6 +31,7 @@ class Player:
         self._scenario = scenario
         self._watch = watch
         self._will_apply = apply
+        self._applied: set[tuple[str, Part]] = set()
         self._stand_in_at = self._clock.now()
         self._give_up_at = self._clock.now() + LONGEST
         self._answers: list[tuple[Answer, re.Pattern[str], datetime]] = []
@@ -106,14 +108,18 @@ class Player:
         return run.state in {"needs_attention", "paused"} or (not self._will_apply and missed_its_apply(run))
 
     def _is_wanted(self, run: Run) -> bool:
-        return self._clock.now() >= self._stand_in_at and bool(run.gate or (self._will_apply and wants_apply(run)))
+        return self._clock.now() >= self._stand_in_at and bool(run.gate or self._part_due(run))
+
+    def _part_due(self, run: Run) -> Part | None:
+        return part_wanted(run, self._applied) if self._will_apply else None
 
     def _stand_in(self, run: Run) -> None:
         """Like a person, it comes back later if it is turned away."""
         try:
-            if run.gate is None:
-                self._rehearsal.terraform_apply(run)
-                self._will_apply = False
+            if run.gate is None and (part := self._part_due(run)):
+                apply_part(self._rehearsal.cloud, run, part)
+                self._applied.add((run.id, part))
+                self._will_apply = part == "first"
             elif self._rehearsal.approve(run).status != 202:
                 self._stand_in_at = self._clock.now() + _TRY_AGAIN_AFTER
         except CutoverError:
@@ -153,15 +159,3 @@ class Player:
             body = merged(present, request.merge)
         sent = Request(request.method, path, _ANY_VERSION | dict(parse_qsl(query)), body=copy.deepcopy(body))
         return cloud.answer_outsider(sent).status
-
-
-def wants_apply(run: Run) -> bool:
-    return any(
-        step.kind == "await_apply" and progress.status == "running" for step, progress in run.steps_with_progress()
-    )
-
-
-def missed_its_apply(run: Run) -> bool:
-    """It has gone back to wait for the next window, and would do so week after week."""
-    asked = any(step.kind == "await_apply" and progress.started_at for step, progress in run.steps_with_progress())
-    return asked and run.state == "awaiting_window"

@@ -18,10 +18,8 @@ from aks_cutover.host.scenario import NOTHING_HAPPENS, Scenario
 from aks_cutover.host.simulated import simulated_services
 from aks_cutover.simulator.control_plane.on_demand import RealClusters
 from aks_cutover.simulator.faults import Faults
-from aks_cutover.simulator.owners import terraform_apply
 from aks_cutover.simulator.server import Simulator
 from aks_cutover.simulator.tokens import SimulatedCredential
-from aks_cutover.simulator.wire import Refusal
 from aks_cutover.simulator.world import World
 from aks_cutover.simulator.world_file import WorldFile
 from shared import services
@@ -94,19 +92,8 @@ class Rehearsal(ExitStack):
         apply: bool = False,
         scenario: Scenario = NOTHING_HAPPENS,
     ) -> Run:
-        """Until the run ends or waits for a person, approving when asked and, with `apply`, playing Terraform."""
+        """Until the run ends or waits for a person, approving when asked and, with `apply`, playing the owner."""
         return Player(self, run_id, scenario, watch, apply=apply).play()
-
-    def terraform_apply(self, run: Run) -> None:
-        assert run.plan is not None
-        given = [run.plan.parameters[name] for name in ("subnet_id", "subnet_cidr", "identity_id")]
-        ranges = run.plan.step("verify").change["authorized_ranges"]
-        try:
-            with self.cloud.lock:
-                self.cloud.catch_up()
-                terraform_apply(self.world, self.cloud.faults, run.cluster, given[0], given[1], given[2], ranges)
-        except Refusal as refusal:
-            raise CutoverError.of("ApplyRefused", str(refusal)) from None
 
     def document(self, run: Run) -> dict[str, Any]:
         return {"simulated": True, "run": run.public(), "events": self.events} | self.aftermath()

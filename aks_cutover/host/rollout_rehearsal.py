@@ -3,8 +3,9 @@
 from collections.abc import Callable
 from typing import Any
 
-from aks_cutover.host.player import LONGEST, missed_its_apply, wants_apply
+from aks_cutover.host.player import LONGEST
 from aks_cutover.host.rehearsal import APPROVER, Rehearsal
+from aks_cutover.host.stand_in_owner import Part, apply_part, missed_its_apply, part_wanted
 from shared.models.rollout import Rollout
 from shared.models.run import Run
 
@@ -13,7 +14,7 @@ class RolloutPlayer:
     def __init__(self, rehearsal: Rehearsal, request: Any) -> None:
         self.rehearsal = rehearsal
         self.id = rehearsal.start(request, "rollouts")
-        self._applied: set[str] = set()
+        self._applied: set[tuple[str, Part]] = set()
 
     @property
     def rollout(self) -> Rollout:
@@ -36,8 +37,9 @@ class RolloutPlayer:
             elif gated := self._gated(rollout):
                 self.rehearsal.approve(gated[0])
             elif due := self._due(rollout, apply):
-                self._applied.add(due[0].id)
-                self.rehearsal.terraform_apply(due[0])
+                run, part = due[0]
+                self._applied.add((run.id, part))
+                apply_part(self.rehearsal.cloud, run, part)
             else:
                 break
         return self.rollout
@@ -71,6 +73,8 @@ class RolloutPlayer:
         ]
         return [run for run in asking if run.gate]
 
-    def _due(self, rollout: Rollout, apply: bool) -> list[Run]:
-        running = [slot.run for slot in rollout.slots.values() if apply and slot.run not in self._applied]
-        return [run for run in map(self.rehearsal.read_run, running) if wants_apply(run)]
+    def _due(self, rollout: Rollout, apply: bool) -> list[tuple[Run, Part]]:
+        running = [slot.run for slot in rollout.slots.values() if apply and (slot.run, "second") not in self._applied]
+        return [
+            (run, part) for run in map(self.rehearsal.read_run, running) if (part := part_wanted(run, self._applied))
+        ]

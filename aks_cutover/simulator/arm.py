@@ -53,6 +53,8 @@ def _read(context: Context, request: Request) -> Response:
         return operations.poll(context.world, request, context.origin, RESULTS)
     if kind == groups.GROUPS:
         return Response(200, groups.get(context.world, request.path))
+    if kind == authorization.DEFINITIONS:
+        return Response(200, authorization.definition(context.world, request.path))
     body = context.world.find(request.path) or keys.only_version(context.world, request.path)
     body = body or context.world.get(request.path)
     if kind != CLUSTERS:

@@ -14,6 +14,7 @@ from aks_cutover.simulator.world_file import Right
 
 ASSIGNMENTS = "microsoft.authorization/roleassignments"
 IDENTITIES = "microsoft.managedidentity/userassignedidentities"
+DEFINITIONS = "microsoft.authorization/roledefinitions"
 LOCKS = "microsoft.authorization/locks"
 NETWORK_CONTRIBUTOR = "4d97b98b-1d4f-4787-a291-c67834d212e7"
 # Contributor and Owner.
@@ -156,6 +157,14 @@ def list_assignments(world: World, request: Request) -> list[Json]:
         if (wanted is None or _principal(held) == wanted[1].lower())
         and (under(held["id"], scope) or under(scope, scope_of(held["id"])))
     ]
+
+
+def definition(world: World, resource_id: str) -> Json:
+    """Unless the world has the role, it exists if something is assigned it, and its name is made up."""
+    role = resource_id.rsplit("/", 1)[1].lower()
+    if world.find(resource_id) or not any(_role(held) == role for held in world.all(ASSIGNMENTS)):
+        return world.get(resource_id)
+    return {"id": resource_id, "name": role, "properties": {"roleName": f"Simulated role {role}"}}
 
 
 def _conditional_rights(world: World, principal: str) -> Iterator[Json]:

@@ -4,7 +4,7 @@ import copy
 
 from aks_cutover.simulator import authorization, clusters
 from aks_cutover.simulator.faults import Faults
-from aks_cutover.simulator.wire import Json, at
+from aks_cutover.simulator.wire import Json, at, merged, scope_of, type_of
 from aks_cutover.simulator.world import World, guid
 
 
@@ -44,11 +44,21 @@ def convert(world: World, faults: Faults, cluster: Json, subnet_id: str, identit
     clusters.update(world, faults, cluster, wanted)
 
 
-def terraform_apply(
-    world: World, faults: Faults, cluster_id: str, subnet_id: str, cidr: str, identity_id: str, ranges: list[str]
-) -> None:
-    cluster = world.get(cluster_id)
+def prepare(world: World, resources: list[Json]) -> None:
+    """The first part of a hand-off, as if it had been applied days ago."""
+    for body in copy.deepcopy(resources):
+        if type_of(body["id"]) == authorization.IDENTITIES:
+            authorization.put_identity(world, body["id"], body)
+            continue
+        if holder := body.pop("principalOf", None):
+            principal = world.get(holder)["properties"]["principalId"]
+            body["properties"] |= {"principalId": principal, "scope": scope_of(body["id"])}
+        else:
+            body["properties"]["provisioningState"] = "Succeeded"
+        world.put(merged(world.find(body["id"]) or {"name": body["id"].rsplit("/", 1)[1]}, body))
+
+
+def prepare_by_default(world: World, cluster: Json, subnet_id: str, cidr: str, identity_id: str) -> None:
     make_subnet(world, subnet_id, cidr)
     principal = make_identity(world, cluster, identity_id)
     make_grant(world, principal, authorization.NETWORK_CONTRIBUTOR, subnet_id.rsplit("/", 2)[0])
-    convert(world, faults, cluster, subnet_id, identity_id, ranges)

@@ -1,4 +1,4 @@
-"""Entra, as far as the SDKs and `az login` need it. The tokens are shaped like JWTs and worth nothing."""
+"""Entra, as far as the SDKs, `az login` and Terraform need it. The tokens are shaped like JWTs and worth nothing."""
 
 import time
 from collections.abc import Callable
@@ -48,6 +48,13 @@ def holder(token: str, audience: str) -> str | None:
 
 def answer(request: Request, origin: str) -> Response | None:
     authority = f"{origin}/{request.path.split('/')[1]}"
+    if request.path == "/metadata/endpoints":
+        # Where Terraform learns a cloud's addresses. Azure asks for no token here.
+        signing_in = {"loginEndpoint": origin, "audiences": [origin], "tenant": "common", "identityProvider": "AAD"}
+        addresses = dict.fromkeys(["resourceManager", "microsoftGraphResourceId"], origin)
+        # The provider does not start without these. No name under `invalid` exists.
+        suffixes = {"storage": "storage.invalid", "keyVaultDns": "vault.invalid"}
+        return Response(200, {"name": "Simulated", "authentication": signing_in, "suffixes": suffixes} | addresses)
     if request.path.endswith("/.well-known/openid-configuration"):
         endpoints = {"token_endpoint": "oauth2/v2.0/token", "authorization_endpoint": "authorize", "issuer": "v2.0"}
         return Response(200, {name: f"{authority}/{path}" for name, path in endpoints.items()})

@@ -5,6 +5,7 @@ from typing import Annotated, Any
 from pydantic import BaseModel, Field, field_validator
 
 from shared.models.hook import Hook
+from shared.models.owner import MAX_OWNER_RULES, Owner, OwnerRule
 from shared.models.tags import Tags, has_tags
 
 MAX_HOOKS = 30
@@ -12,14 +13,18 @@ MAX_HOOKS = 30
 
 class Site(BaseModel, frozen=True, extra="forbid"):
     hooks: Annotated[list[Hook], Field(max_length=MAX_HOOKS)] = []
+    owners: Annotated[list[OwnerRule], Field(max_length=MAX_OWNER_RULES)] = []
 
-    @field_validator("hooks", mode="before")
+    @field_validator("hooks", "owners", mode="before")
     @classmethod
     def _null_is_empty(cls, given: Any) -> Any:
         return [] if given is None else given
 
     def hooks_for(self, runbook: str, tags: Tags) -> list[Hook]:
         return [hook for hook in self.hooks if runbook in (hook.runbooks or [runbook]) and has_tags(tags, hook.tags)]
+
+    def owner_of(self, tags: Tags) -> Owner | None:
+        return next((rule.managed_by for rule in self.owners if rule.covers(tags)), None)
 
 
 class WrongSite(Site, frozen=True):

@@ -12,6 +12,7 @@ from activities.runbooks.catalog import find_runbook
 from aks_cutover.fleet.snapshot import take_snapshot
 from aks_cutover.host.rehearsal import APPROVER, REQUESTER, Rehearsal
 from aks_cutover.host.scenario import Scenario
+from aks_cutover.host.stand_in_owner import apply_part
 from aks_cutover.simulator.authorization import ASSIGNMENTS
 from aks_cutover.simulator.faults import Faults
 from shared.arm.cache import ArmCache
@@ -95,6 +96,10 @@ class Harness(Rehearsal):
 
     def alerts(self):
         return [alert.code for alert in self.run.alerts]
+
+    def terraform_apply(self, run, parts=("first", "second")):
+        for part in parts:
+            apply_part(self.cloud, run, part)
 
     def finish(self):
         return self.play(self.id, apply=True)

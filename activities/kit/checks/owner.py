@@ -2,11 +2,12 @@
 
 import re
 from collections.abc import Callable
-from typing import Any, get_args
+from typing import Any
 
 from activities.kit.check import Check, Condition, Findings, blocker, check, has_work, warning
-from activities.kit.parameters import Owner
+from activities.kit.hand_off.properties import file_name
 from activities.kit.snapshot import OWNER_TAG, ClusterSnapshot
+from shared.models.owner import APPLIED_OWNERS, OWNERS
 
 _HINT_TAG = re.compile(r"manage|creat|provision|deploy|generat|buil[dt]|iac|tool|source|automat|origin")
 _NO = {"false", "no", "0", "off"}
@@ -16,19 +17,26 @@ _TOOLS = (*_REPLACE_CLUSTERS, "crossplane", "pulumi", "bicep")
 
 @check("owner-not-declared", when=lambda snapshot: snapshot.has_work and not snapshot.inputs.survey)
 def owner_not_declared(snapshot: ClusterSnapshot) -> Findings:
-    """Nobody has said whether Terraform or a controller owns the cluster, or the parameter and the tag disagree."""
+    """Nobody has said whether a tool or a controller owns the cluster, or the parameter and a tag disagree."""
     name, tagged = snapshot.cluster.name, snapshot.tagged_owner
     if snapshot.declared_owner is None:
         cause = f"Its tag {OWNER_TAG} is {tagged[:60]!r}, which is no known owner" if tagged else "No owner is declared"
         yield blocker(
             name,
             f"{cause}. A tool that owns the cluster would revert this change, or replace the cluster.",
-            f"Set the parameter managed_by, or the tag {OWNER_TAG}, to none, terraform or appbox.",
+            f"Set the parameter managed_by, or the tag {OWNER_TAG}, to {', '.join(OWNERS[:-1])} or {OWNERS[-1]}. "
+            "Or map a tag of your own under `owners` in the site file.",
         )
-    elif tagged in get_args(Owner) and tagged != snapshot.owner:
+    elif tagged in OWNERS and tagged != snapshot.owner:
         yield blocker(
             name,
             f"The parameter managed_by says {snapshot.owner}, but the tag {OWNER_TAG} says {tagged}.",
+            "Correct whichever is wrong.",
+        )
+    elif (mapped := snapshot.mapped_owner) and mapped != snapshot.owner:
+        yield blocker(
+            name,
+            f"The parameter managed_by says {snapshot.owner}, but the site file maps the cluster's tags to {mapped}.",
             "Correct whichever is wrong.",
         )
 
@@ -64,17 +72,24 @@ def owner_doubtful(snapshot: ClusterSnapshot) -> Findings:
             yield warning(name, message, "If that is so, declare the owner with managed_by.")
 
 
-def owner_would_revert(effect: Callable[[Any], str], *, when: Condition = has_work, hcl: str | None = None) -> Check:
-    """For a runbook that changes what an owner keeps. `hcl` is the plan's attachment that Terraform's users merge."""
+def owner_would_revert(
+    effect: Callable[[Any], str], *, when: Condition = has_work, attached: str | None = None, afterwards: bool = False
+) -> Check:
+    """For a runbook that changes what an owner keeps.
+
+    `attached` is the name of the attachment that holds the change, less its extension. With `afterwards`, that fits
+    only once the run has ended, so any apply during the run does harm.
+    """
 
     @check("owner-would-revert", when=lambda snapshot: snapshot.owner != "none" and when(snapshot))
     def examine(snapshot: ClusterSnapshot) -> Findings:
-        """Terraform or a controller owns the cluster, and would undo the change."""
+        """A tool or a controller owns the cluster, and would undo the change."""
         name, message = snapshot.cluster.name, f"Its owner, {snapshot.owner}, would {effect(snapshot)}."
-        if hcl and snapshot.owner == "terraform":
-            yield warning(name, message, f"Merge the plan's {hcl} before its next apply.")
+        file = file_name(attached, snapshot.owner) if attached and snapshot.owner in APPLIED_OWNERS else None
+        if file and not afterwards:
+            yield warning(name, message, f"Merge the plan's {file} before its next apply.")
         else:
-            fix = "Suspend the owner for the run and waive this. Afterwards, put the change into its desired state."
-            yield blocker(name, message, fix)
+            then = f"apply the plan's {file}" if file else "put the change into its desired state"
+            yield blocker(name, message, f"Suspend the owner for the run and waive this. Afterwards, {then}.")
 
     return examine

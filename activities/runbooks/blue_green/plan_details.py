@@ -4,12 +4,14 @@ from collections.abc import Iterator
 from contextlib import suppress
 
 from activities.kit.runbook import PlanDetails
+from activities.runbooks.blue_green.hand_off import attachments_of
 from activities.runbooks.blue_green.snapshot import BlueGreenSnapshot
 from shared.models.failure import CutoverError
 
 
 def details_of(snapshot: BlueGreenSnapshot) -> PlanDetails:
-    return PlanDetails({"pool": snapshot.blue.name, "green_name": snapshot.green}, list(_notes(snapshot)))
+    resolved = {"pool": snapshot.blue.name, "green_name": snapshot.green}
+    return PlanDetails(resolved, list(_notes(snapshot)), attachments_of(snapshot))
 
 
 def _notes(snapshot: BlueGreenSnapshot) -> Iterator[str]:

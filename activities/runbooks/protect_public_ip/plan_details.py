@@ -16,8 +16,11 @@ _OWNERS = {
     "terraform": "The cluster's own resource does not change. If a Service is in Terraform's state, the next apply "
     "drops its annotations. If the address or the group is, it reverts the tags, or makes a new address where the old "
     "one was: change the HCL and import the new id.",
-    "appbox": "The cluster's own resource does not change. If Crossplane keeps a Service or the address, it reverts "
-    "the annotations or the tags, or makes a new address where the old one was.",
+    **{
+        owner: f"The cluster's own resource does not change. If {tool} keeps a Service or the address, it reverts "
+        "the annotations or the tags, or makes a new address where the old one was."
+        for owner, tool in {"bicep": "a template", "external": "its owner", "appbox": "Crossplane"}.items()
+    },
 }
 
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from functools import cached_property
 
 from activities.kit.identities import default_identity_id, held_by
 from activities.kit.inputs import PlanInputs
@@ -9,23 +10,36 @@ from activities.kit.steps import grants
 from activities.kit.steps.grants import Grant
 from shared.arm.cluster import Cluster
 from shared.arm.network import VirtualNetwork
-from shared.arm.views import Identity
+from shared.arm.views import Identity, RoleAssignment
 from shared.models.resource_id import last_segment, same, within
 
 
 @dataclass(frozen=True)
 class IdentityChoice:
     id: str
-    exists: bool
+    # None while the identity does not exist.
+    principal: str | None
     # False when the cluster uses this identity already.
     switches: bool
-    missing_grants: list[Grant]
+    needed_grants: list[Grant]
+    held: list[RoleAssignment]
     # What the identity that is being replaced holds.
     former_grants: list[Grant]
 
     @property
     def name(self) -> str:
         return last_segment(self.id)
+
+    @property
+    def exists(self) -> bool:
+        return self.principal is not None
+
+    @cached_property
+    def missing_grants(self) -> list[Grant]:
+        return self.lacking(self.held)
+
+    def lacking(self, held: list[RoleAssignment]) -> list[Grant]:
+        return _ordered({grant.key: grant for grant in self.needed_grants if not grant.met_by(held)}.values())
 
 
 def choose_identity(inputs: PlanInputs, cluster: Cluster, vnet: VirtualNetwork, given: str | None) -> IdentityChoice:
@@ -42,8 +56,7 @@ def choose_identity(inputs: PlanInputs, cluster: Cluster, vnet: VirtualNetwork, 
         principal = identity.principal_id if identity else None
     # Named here, the subscriptions of the grants that a run has just copied are read directly.
     held = held_by(inputs, principal, cluster, former + wanted) if principal else []
-    missing = {grant.key: grant for grant in former + wanted if not grant.met_by(held)}
-    return IdentityChoice(chosen, principal is not None, switches, _ordered(missing.values()), _ordered(former))
+    return IdentityChoice(chosen, principal, switches, former + wanted, held, _ordered(former))
 
 
 def _always_needed(cluster: Cluster, vnet: VirtualNetwork) -> Iterator[Grant]:

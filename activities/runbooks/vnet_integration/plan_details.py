@@ -4,15 +4,22 @@ from collections.abc import Iterator
 
 from activities.kit.runbook import PlanDetails
 from activities.runbooks.vnet_integration.egress import normalised
-from activities.runbooks.vnet_integration.hcl import hcl_for
+from activities.runbooks.vnet_integration.hand_off.attachments import attachments_of
+from activities.runbooks.vnet_integration.readiness import readiness
 from activities.runbooks.vnet_integration.snapshot import VnetSnapshot
 from activities.runbooks.vnet_integration.verification import Verify
+from shared.models.owner import APPLIED_OWNERS
 from shared.models.plan import Claim
+from shared.text import some_of
 
 _OWNERS = {
     "none": "No owner is said to revert this. If Terraform does own the cluster, its next apply would replace it.",
     "terraform": "Unchanged HCL would make Terraform replace the converted cluster and revert its identity, so the "
-    "run writes none of it. Merge the attached HCL, and apply it when the run asks.",
+    "run writes none of it. Apply prepare.tf days ahead, and convert.tf when the run asks.",
+    "bicep": "An unchanged template would ask for the old identity and no VNet integration, so the run writes none of "
+    "it. Deploy prepare.bicep days ahead, and the values of convert.bicep when the run asks.",
+    "external": "Its owner would ask for the old identity and no VNet integration, so the run writes none of it. Have "
+    "it make what prepare.json lists days ahead, and set what convert.json lists when the run asks.",
     "appbox": "The controller and Crossplane would revert any direct change, so the run never updates the cluster. "
     "Once the controller has written its marker there is no way back.",
 }
@@ -44,13 +51,16 @@ def details_of(snapshot: VnetSnapshot) -> PlanDetails:
         # Runs share a subnet only if each has asked for it.
         if not (subnet.prepared and subnet.holds_several and snapshot.parameters.subnet_id):
             claims = [Claim(pool=snapshot.vnet.id, name=name) for name in (subnet.id, str(subnet.range))]
-    needs_hcl = snapshot.converts and snapshot.owner == "terraform"
     return PlanDetails(
         resolved=resolved,
         notes=list(_notes(snapshot)),
-        attachments={"vnet-integration.tf": hcl_for(snapshot)} if needs_hcl else {},
+        attachments=attachments_of(snapshot) if _hands_off(snapshot) else {},
         claims=claims,
     )
+
+
+def _hands_off(snapshot: VnetSnapshot) -> bool:
+    return snapshot.converts and snapshot.owner in APPLIED_OWNERS
 
 
 def _notes(snapshot: VnetSnapshot) -> Iterator[str]:
@@ -58,6 +68,10 @@ def _notes(snapshot: VnetSnapshot) -> Iterator[str]:
     if not snapshot.converter:
         return
     yield _OWNERS[snapshot.owner]
+    if _hands_off(snapshot):
+        missing = readiness(snapshot.inputs, snapshot.subnet.id, snapshot.subnet.existing, snapshot.identity).missing
+        state = f"was not applied: {some_of(missing, between='; ')}" if missing else "was applied"
+        yield f"When this was planned, the first part {state}. An abort leaves that part in place."
     yield "The API server's address changes and its host name stays. Firewall rules that name it cannot be read."
     yield "The conversion's duration is an estimate from the number of nodes and their surge."
     if snapshot.converter == "none":

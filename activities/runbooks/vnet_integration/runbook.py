@@ -8,12 +8,12 @@ from activities.kit.runbook import Runbook
 from activities.kit.steps.restart import Settle, Start, Stop
 from activities.runbooks.vnet_integration.appbox.checks import appbox_not_ready
 from activities.runbooks.vnet_integration.appbox.steps import AwaitController, NudgeVpc, OptIn, VerifyAppBox
+from activities.runbooks.vnet_integration.await_apply import AwaitApply
 from activities.runbooks.vnet_integration.checks import cluster, identity, network, network_policies, path_to_nodes
 from activities.runbooks.vnet_integration.cluster_patch import Convert, SwitchIdentity
 from activities.runbooks.vnet_integration.parameters import VnetParameters
 from activities.runbooks.vnet_integration.plan_details import details_of, verification
 from activities.runbooks.vnet_integration.snapshot import VnetSnapshot
-from activities.runbooks.vnet_integration.terraform import AwaitApply
 
 _OWN_CHECKS = [appbox_not_ready, *checks_in(cluster, network, network_policies, path_to_nodes, identity)]
 
@@ -28,8 +28,8 @@ def phases(snapshot: VnetSnapshot) -> Phases | None:
             switch = [SwitchIdentity.of(snapshot.cluster, snapshot.identity)] if snapshot.identity.switches else []
             convert = Convert(subnet_id=snapshot.subnet.id, egress=snapshot.egress_to_admit)
             return Phases(prepare=snapshot.preparation, change=[*switch, convert, *restart], verify=verify)
-        case "terraform":
-            return Phases(change=[AwaitApply(), *restart], verify=verify)
+        case "terraform" | "bicep" | "external":
+            return Phases(change=[AwaitApply(owner=snapshot.owner), *restart], verify=verify)
         case "appbox":
             address = snapshot.appbox.address
             return Phases(

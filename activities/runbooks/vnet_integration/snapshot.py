@@ -2,12 +2,12 @@
 
 from functools import cached_property
 
-from activities.kit.parameters import Owner
 from activities.kit.reading import read_once
 from activities.kit.step import Step
 from activities.kit.steps.grants import GrantRole, SettleGrants
 from activities.kit.steps.restart import Start, Stop
 from activities.runbooks.vnet_integration.appbox.steps import AwaitController
+from activities.runbooks.vnet_integration.await_apply import AwaitApply
 from activities.runbooks.vnet_integration.egress import is_restrictive, not_admitted, read_egress
 from activities.runbooks.vnet_integration.identity import CreateIdentity
 from activities.runbooks.vnet_integration.identity_choice import IdentityChoice, choose_identity
@@ -15,12 +15,12 @@ from activities.runbooks.vnet_integration.migration_snapshot import MigrationSna
 from activities.runbooks.vnet_integration.parameters import VnetParameters
 from activities.runbooks.vnet_integration.subnet import PrepareSubnet
 from activities.runbooks.vnet_integration.subnet_choice import Chooser, SubnetChoice
-from activities.runbooks.vnet_integration.terraform import AwaitApply
 from shared.arm.cluster import AccessProfile, Pool
 from shared.arm.views import Reference
 from shared.kube import kinds
 from shared.kube.health import qualified_name
 from shared.kube.network_policies import NetworkPolicy
+from shared.models.owner import Owner
 from shared.models.resource_id import CLUSTERS, last_segment, same
 
 

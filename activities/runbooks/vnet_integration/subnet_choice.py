@@ -1,4 +1,4 @@
-"""Chooses the API server's subnet: the given one, an empty `{vnet}-apiserver`, or the first free /28."""
+"""Chooses the API server's subnet: the given one, its own, an empty `{vnet}-apiserver`, or the first free /28."""
 
 import hashlib
 from collections.abc import Callable, Iterable, Iterator
@@ -13,6 +13,16 @@ from shared.models.resource_id import CLUSTERS, last_segment, within
 
 ADDRESSES_PER_CLUSTER = 9
 _LONGEST_NAME = 80
+_MARK = "aks-cutover-for-"
+
+
+def mark_of(cluster: Cluster) -> str:
+    """On what an owner makes for this cluster. A subnet has no tags, so there it is the name of the delegation."""
+    return _MARK + hashlib.sha256(cluster.id.lower().encode()).hexdigest()[:12]
+
+
+def _mark_on(subnet: Subnet) -> str | None:
+    return next((found.name for found in subnet.delegations if found.name.startswith(_MARK)), None)
 
 
 @dataclass(frozen=True)
@@ -39,6 +49,10 @@ class SubnetChoice:
     def prepared(self) -> bool:
         return self.existing is not None and self.existing.delegated_to(CLUSTERS)
 
+    @property
+    def mark(self) -> str | None:
+        return _mark_on(self.existing) if self.existing else None
+
 
 @dataclass(frozen=True)
 class Chooser:
@@ -54,9 +68,13 @@ class Chooser:
         reserved = IPv4Network(parameters.reserved_range) if parameters.reserved_range else None
         if parameters.subnet_id:
             return self.named(parameters.subnet_id, wanted, reserved, carve=False)
-        choices = [self.named(subnet_id, wanted, reserved) for subnet_id in self.default_ids()]
+        # No claim holds a subnet that an owner has made before there was a run. Its mark does.
+        mark = mark_of(self.cluster)
+        own = [subnet.id for subnet in self.vnet.subnets if _mark_on(subnet) == mark]
+        choices = [self.named(subnet_id, wanted, reserved) for subnet_id in own + self.default_ids()]
         free_name = (choice for choice in choices if choice.existing is None and not self._is_claimed(choice.id))
-        fit = (choice for choice in choices if choice.existing and choice.usable and not self.tenants_of(choice.id))
+        there = (choice for choice in choices if choice.existing and choice.mark in {None, mark})
+        fit = (choice for choice in there if choice.usable and not self.tenants_of(choice.id))
         return next(fit, None) or next(free_name, choices[-1])
 
     def default_ids(self) -> list[str]:

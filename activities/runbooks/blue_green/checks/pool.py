@@ -12,7 +12,11 @@ from shared.models.resource_id import same
 MAX_BATCHES = 100
 _MOST_MINORS_BEHIND = 3
 
-owner = owner_would_revert(lambda snapshot: f"create {snapshot.blue.name} again, and knows nothing of {snapshot.green}")
+owner = owner_would_revert(
+    lambda snapshot: f"create {snapshot.blue.name} again, and knows nothing of {snapshot.green}",
+    attached="blue-green",
+    afterwards=True,
+)
 
 
 @check("pool-unusable", waivable=False)

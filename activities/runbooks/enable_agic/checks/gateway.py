@@ -18,7 +18,7 @@ _NAMED = 15
 owner = owner_would_revert(
     lambda snapshot: "disable the add-on again, perhaps after AGIC has erased the gateway's configuration",
     when=lambda snapshot: snapshot.enables,
-    hcl="enable-agic.tf",
+    attached="enable-agic",
 )
 identity = service_principal(
     "AGIC would act as that, whose object id ARM does not show",

@@ -3,6 +3,7 @@ from datetime import timedelta
 from activities.kit.check import Findings, blocker, check, unknown
 from activities.kit.steps.grants import Grant
 from activities.runbooks.vnet_integration.cleanup.snapshot import CleanupSnapshot
+from shared.models.owner import APPLIED_OWNERS
 from shared.models.resource_id import last_segment, same
 
 # AKS can go on using the former identity for hours.
@@ -75,12 +76,12 @@ def grants_not_in_force(snapshot: CleanupSnapshot) -> Findings:
             yield blocker(str(grant), f"The cluster's present identity {cause}.", fix, waivable=False)
 
 
-@check("owner-would-restore", when=lambda snapshot: snapshot.migrated and snapshot.owner == "terraform")
+@check("owner-would-restore", when=lambda snapshot: snapshot.migrated and snapshot.owner in APPLIED_OWNERS)
 def owner_would_restore(snapshot: CleanupSnapshot) -> Findings:
-    """Terraform owns the cluster, and would create again any old assignment that is in its state."""
+    """A tool owns the cluster, and would create again any old assignment that is in its desired state."""
     if snapshot.former_assignments:
         yield blocker(
             snapshot.cluster.name,
-            "Terraform may own the old assignments, and would then create them again.",
-            "Remove those that it owns from the HCL and apply. Waive this to remove the rest.",
+            f"Its owner, {snapshot.owner}, may keep the old assignments, and would then create them again.",
+            "Remove those that it keeps from its desired state, and apply. Waive this to remove the rest.",
         )

@@ -15,6 +15,8 @@ from shared.models.resource_id import last_segment
 _OWNERS = {
     "none": "No owner is said to bring these assignments back.",
     "terraform": "Terraform would create again any of these assignments that is in its state.",
+    "bicep": "A deployment would create again any of these assignments that is in its template.",
+    "external": "Its owner would create again any of these assignments that is in its desired state.",
     "appbox": "Crossplane would bring back an assignment deleted in Azure, so its objects are deleted instead.",
 }
 

@@ -2,7 +2,7 @@ from datetime import UTC, datetime
 
 import pytest
 
-from activities.runbooks.vnet_integration.hcl import _text
+from activities.kit.hand_off.hcl import literal
 from tests.support.harness import FRIDAY_EVENING
 from tests.support.worlds import DELEGATED, IDENTITY, OLD_PRINCIPAL, VNET
 
@@ -46,17 +46,17 @@ def test_the_hcl_creates_nothing_that_is_there(harness, owned):
 
 
 def test_text_stays_text_in_hcl():
-    assert _text('${file("x")} %{if}\n') == '"$${file(\\"x\\")} %%{if}\\n"'
+    assert literal('${file("x")} %{if}\n') == '"$${file(\\"x\\")} %%{if}\\n"'
 
 
 def test_the_run_waits_for_the_apply_and_then_restarts_and_verifies(harness, owned):
     harness = harness()
-    harness.approved()
+    harness.terraform_apply(harness.approved(), ["first"])
 
     run = harness.wait(hours=1)
     assert (harness.writes, run.alerts[-1].message) == ([], "The checks have passed. Apply the plan's HCL now.")
 
-    harness.terraform_apply(run)
+    harness.terraform_apply(run, ["second"])
     harness.wait(minutes=1)
     assert (harness.command("abort").status, harness.writes) == (409, [])
     assert harness.play(harness.id).state == "succeeded"

@@ -1,0 +1,117 @@
+"""The owner's own apply converts the cluster. The run supplies the restart that it leaves out."""
+
+from dataclasses import replace
+from datetime import timedelta
+from typing import Annotated
+
+from pydantic import Field
+
+from activities.kit.context import StepContext
+from activities.kit.hand_off.properties import file_name
+from activities.kit.inputs import PlanInputs
+from activities.kit.results import Back, Done, Failed, StepResult, Wait, left
+from activities.kit.steps.update_cluster import failure_of
+from activities.kit.steps.window import WINDOW
+from activities.runbooks.vnet_integration.cluster_patch import (
+    OwnersConversion,
+    converted_by,
+    note_identity_change,
+)
+from activities.runbooks.vnet_integration.identity_choice import choose_identity
+from activities.runbooks.vnet_integration.readiness import Readiness, readiness
+from shared.arm.cache import ArmCache
+from shared.arm.cluster import Cluster
+from shared.arm.network import VirtualNetwork
+from shared.models.owner import Owner
+from shared.text import some_of
+
+FIRST_PART = "prepare.json"
+NOT_PREPARED = "NotPrepared"
+# A look takes several reads, so they thin out while nobody comes.
+_SOONEST, _LATEST = timedelta(minutes=1), timedelta(minutes=5)
+_APPLIES = {"terraform": "`terraform apply`", "bicep": "Bicep deployment", "external": "own tool"}
+
+
+class AwaitApply(OwnersConversion, frozen=True):
+    kind = "await_apply"
+    asks_owner = True
+    by_hand = (
+        "Apply both parts of the plan's hand-off, with `terraform apply` or whatever owns the cluster, until that "
+        "succeeds. Then resume."
+    )
+
+    # For the plan's line alone. The change has always been empty, and the parameters hold the owner.
+    owner: Annotated[Owner, Field(exclude=True)] = "terraform"
+
+    def summary(self) -> str:
+        return f"Wait for your {_APPLIES[self.owner]} to convert the cluster; reimages every node"
+
+    def timeout(self, context: StepContext) -> timedelta:
+        return super().timeout(context) + timedelta(hours=2)
+
+    def look(self, context: StepContext) -> StepResult:
+        cluster, owner = context.cluster(), context.plan.parameters["managed_by"]
+        context.progress.advice = None
+        note_identity_change(context, cluster)
+        if cluster.access.enable_vnet_integration:
+            context.progress.count_as_written()
+            if cluster.busy:
+                return Wait("The owner is converting the cluster")
+        elif not cluster.busy:
+            # An apply that has failed may have taken its settings with it.
+            context.nothing_was_written()
+        if cluster.down:
+            return Wait(f"{cluster.name} is down")
+        if cluster.failed:
+            return Failed(failure_of(context, cluster, "The apply"))
+        if cluster.access.enable_vnet_integration:
+            return converted_by(context, cluster, "The owner has converted the cluster")
+        if not cluster.busy and not context.run.fits_window(context.now):
+            context.transaction.alert(self.id, "Do not apply now: too little of the window is left for the restart.")
+            return Back(WINDOW, "No apply came in time.")
+        if not cluster.busy and (not_yet := self.before_asking(context)):
+            return not_yet
+        second = file_name("convert", owner) if FIRST_PART in context.plan.attachments else "HCL"
+        what = "HCL" if owner == "terraform" else second
+        context.transaction.alert(self.id, f"The checks have passed. Apply the plan's {what} now.")
+        context.progress.advice = (
+            f"The checks have passed. Merge the plan's {second}, and run your {_APPLIES[owner]} now."
+        )
+        return Wait(f"Waiting for your {_APPLIES[owner]}")
+
+    def before_asking(self, context: StepContext) -> StepResult | None:
+        """The context may be a hook's. What has to outlast that step goes into this one's memo."""
+        cluster, own = context.cluster(), context.run.progress(self.id)
+        note_identity_change(replace(context, progress=own), cluster)
+        checked_at = str(context.run.checked_at)
+        # An earlier release handed over one file, for one apply.
+        has_parts = FIRST_PART in context.plan.attachments
+        if not has_parts or cluster.access.enable_vnet_integration or own.memo.get("prepared_at_check") == checked_at:
+            return None
+        waited = context.now - (context.run.checked_at or context.now)
+        found, soon = _readiness(context, cluster), context.now + min(max(waited / 10, _SOONEST), _LATEST)
+        context.progress.advice = None
+        if found.missing:
+            first = file_name("prepare", context.plan.parameters["managed_by"])
+            lack = f"The first part is not in force: {some_of(found.missing, between='; ')}"
+            context.progress.advice = f"Apply the plan's {first} now, and not yet the second part. The run notices."
+            context.transaction.alert(context.progress.id, f"{lack}. {context.progress.advice}", NOT_PREPARED)
+            return Wait(lack, soon)
+        if until := found.settling_until:
+            return Wait(f"The first part's grants are settling until {until:%H:%M} UTC", min(until, soon))
+        own.memo["prepared_at_check"] = checked_at
+        return None
+
+    def undo(self, context: StepContext) -> StepResult:
+        result, cluster = super().undo(context), context.cluster()
+        if isinstance(result, Done) and cluster.failed:
+            return left(f"{cluster.name} is {cluster.condition}, and not converted. Whatever an apply did stays")
+        return result
+
+
+def _readiness(context: StepContext, cluster: Cluster) -> Readiness:
+    services, given = context.services, context.plan.parameters
+    inputs = PlanInputs(ArmCache(context.arm), services.kube, services.settings, context.now)
+    vnet = inputs.arm_cache.get(VirtualNetwork, cluster.vnet_id or "")
+    identity = choose_identity(inputs, cluster, vnet, given["identity_id"])
+    return readiness(inputs, given["subnet_id"], vnet.subnet(given["subnet_id"]), identity)
