@@ -1,11 +1,13 @@
 """What every runbook's parameters have in common."""
 
-from typing import ClassVar
+from typing import Annotated, ClassVar
 
 from pydantic import AfterValidator, BaseModel
 
+from activities.kit.gate_definitions import Gates
 from shared.models.failure import BadInput
 from shared.models.owner import Owner
+from shared.models.requests import LeftOutIfEmpty
 from shared.models.resource_id import ResourceId
 
 
@@ -24,9 +26,12 @@ class Parameters(BaseModel, frozen=True, extra="forbid", use_attribute_docstring
     managed_by: Owner | None = None
     """The cluster's owner: none, terraform, bicep, external or appbox. It has to be declared: here, by the cluster's
     tag cutover-managed-by, or by a tag that the site file maps."""
+    gates: Annotated[Gates, LeftOutIfEmpty] = ()
 
     # What a plan or a run cannot do without. A survey can, since it covers many clusters.
     required: ClassVar[tuple[str, ...]] = ()
+    # Otherwise the kit reads the gates after the verification.
+    reads_its_own_gates: ClassVar[bool] = False
 
     @classmethod
     def describe(cls, name: str) -> str:

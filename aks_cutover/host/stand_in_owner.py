@@ -8,7 +8,7 @@ from aks_cutover.simulator import owners
 from aks_cutover.simulator.cloud import Cloud
 from aks_cutover.simulator.wire import Refusal
 from shared.models.failure import CutoverError
-from shared.models.run import Run
+from shared.models.run import APPLY_HOOK, Run
 
 Part = Literal["first", "second"]
 _STEP = "await_apply"
@@ -26,7 +26,9 @@ def part_wanted(run: Run, applied: Container[tuple[str, Part]]) -> Part | None:
 
 def missed_its_apply(run: Run) -> bool:
     """It has gone back to wait for the next window, and would do so week after week."""
-    asked = any(step.kind == _STEP and progress.started_at for step, progress in run.steps_with_progress())
+    asked = any(
+        step.kind in {_STEP, APPLY_HOOK} and progress.started_at for step, progress in run.steps_with_progress()
+    )
     return asked and run.state == "awaiting_window"
 
 

@@ -7,7 +7,6 @@ from activities.kit.step import Step
 from activities.kit.steps.grants import GrantRole, SettleGrants
 from activities.kit.steps.restart import Start, Stop
 from activities.runbooks.vnet_integration.appbox.steps import AwaitController
-from activities.runbooks.vnet_integration.await_apply import AwaitApply
 from activities.runbooks.vnet_integration.egress import is_restrictive, not_admitted, read_egress
 from activities.runbooks.vnet_integration.identity import CreateIdentity
 from activities.runbooks.vnet_integration.identity_choice import IdentityChoice, choose_identity
@@ -15,6 +14,7 @@ from activities.runbooks.vnet_integration.migration_snapshot import MigrationSna
 from activities.runbooks.vnet_integration.parameters import VnetParameters
 from activities.runbooks.vnet_integration.subnet import PrepareSubnet
 from activities.runbooks.vnet_integration.subnet_choice import Chooser, SubnetChoice
+from activities.runbooks.vnet_integration.terraform import AwaitApply
 from shared.arm.cluster import AccessProfile, Pool
 from shared.arm.views import Reference
 from shared.kube import kinds

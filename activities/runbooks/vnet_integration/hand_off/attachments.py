@@ -1,10 +1,10 @@
 """The files that a plan hands to the cluster's owner."""
 
 from activities.kit.hand_off.properties import as_json, to_set
-from activities.runbooks.vnet_integration.await_apply import FIRST_PART
 from activities.runbooks.vnet_integration.hand_off import bicep, hcl
 from activities.runbooks.vnet_integration.hand_off.parts import Parts
 from activities.runbooks.vnet_integration.snapshot import VnetSnapshot
+from activities.runbooks.vnet_integration.terraform import FIRST_PART
 
 
 def attachments_of(snapshot: VnetSnapshot) -> dict[str, str]:

@@ -1,6 +1,5 @@
 """The owner's own apply converts the cluster. The run supplies the restart that it leaves out."""
 
-from dataclasses import replace
 from datetime import timedelta
 from typing import Annotated
 
@@ -9,7 +8,7 @@ from pydantic import Field
 from activities.kit.context import StepContext
 from activities.kit.hand_off.properties import file_name
 from activities.kit.inputs import PlanInputs
-from activities.kit.results import Back, Done, Failed, StepResult, Wait, left
+from activities.kit.results import Back, Done, Failed, StepResult, Wait, left, needs_person
 from activities.kit.steps.update_cluster import failure_of
 from activities.kit.steps.window import WINDOW
 from activities.runbooks.vnet_integration.cluster_patch import (
@@ -20,7 +19,6 @@ from activities.runbooks.vnet_integration.cluster_patch import (
 from activities.runbooks.vnet_integration.identity_choice import choose_identity
 from activities.runbooks.vnet_integration.readiness import Readiness, readiness
 from shared.arm.cache import ArmCache
-from shared.arm.cluster import Cluster
 from shared.arm.network import VirtualNetwork
 from shared.models.owner import Owner
 from shared.text import some_of
@@ -29,6 +27,7 @@ FIRST_PART = "prepare.json"
 NOT_PREPARED = "NotPrepared"
 # A look takes several reads, so they thin out while nobody comes.
 _SOONEST, _LATEST = timedelta(minutes=1), timedelta(minutes=5)
+_AWAITED_FOR = timedelta(hours=2)
 _APPLIES = {"terraform": "`terraform apply`", "bicep": "Bicep deployment", "external": "own tool"}
 
 
@@ -47,7 +46,7 @@ class AwaitApply(OwnersConversion, frozen=True):
         return f"Wait for your {_APPLIES[self.owner]} to convert the cluster; reimages every node"
 
     def timeout(self, context: StepContext) -> timedelta:
-        return super().timeout(context) + timedelta(hours=2)
+        return super().timeout(context) + _AWAITED_FOR
 
     def look(self, context: StepContext) -> StepResult:
         cluster, owner = context.cluster(), context.plan.parameters["managed_by"]
@@ -66,10 +65,13 @@ class AwaitApply(OwnersConversion, frozen=True):
             return Failed(failure_of(context, cluster, "The apply"))
         if cluster.access.enable_vnet_integration:
             return converted_by(context, cluster, "The owner has converted the cluster")
+        if not cluster.busy and (held := context.frozen(at_once=True)):
+            context.transaction.alert(self.id, f"Do not apply now. {held.freeze}")
+            return Back(WINDOW, str(held.freeze))
         if not cluster.busy and not context.run.fits_window(context.now):
             context.transaction.alert(self.id, "Do not apply now: too little of the window is left for the restart.")
             return Back(WINDOW, "No apply came in time.")
-        if not cluster.busy and (not_yet := self.before_asking(context)):
+        if not_yet := self.before_asking(context):
             return not_yet
         second = file_name("convert", owner) if FIRST_PART in context.plan.attachments else "HCL"
         what = "HCL" if owner == "terraform" else second
@@ -81,26 +83,39 @@ class AwaitApply(OwnersConversion, frozen=True):
 
     def before_asking(self, context: StepContext) -> StepResult | None:
         """The context may be a hook's. What has to outlast that step goes into this one's memo."""
-        cluster, own = context.cluster(), context.run.progress(self.id)
-        note_identity_change(replace(context, progress=own), cluster)
-        checked_at = str(context.run.checked_at)
+        run, progress, memo = context.run, context.progress, context.run.progress(self.id).memo
         # An earlier release handed over one file, for one apply.
-        has_parts = FIRST_PART in context.plan.attachments
-        if not has_parts or cluster.access.enable_vnet_integration or own.memo.get("prepared_at_check") == checked_at:
+        if FIRST_PART not in context.plan.attachments or memo.get("prepared_at_check") == str(run.checked_at):
             return None
-        waited = context.now - (context.run.checked_at or context.now)
-        found, soon = _readiness(context, cluster), context.now + min(max(waited / 10, _SOONEST), _LATEST)
-        context.progress.advice = None
-        if found.missing:
-            first = file_name("prepare", context.plan.parameters["managed_by"])
-            lack = f"The first part is not in force: {some_of(found.missing, between='; ')}"
-            context.progress.advice = f"Apply the plan's {first} now, and not yet the second part. The run notices."
-            context.transaction.alert(context.progress.id, f"{lack}. {context.progress.advice}", NOT_PREPARED)
-            return Wait(lack, soon)
-        if until := found.settling_until:
-            return Wait(f"The first part's grants are settling until {until:%H:%M} UTC", min(until, soon))
-        own.memo["prepared_at_check"] = checked_at
-        return None
+        found, progress.advice = _readiness(context), None
+        if not (found.missing or found.settling_until):
+            memo["prepared_at_check"] = str(run.checked_at)
+            return None
+        # A hook's step minds neither the window nor the time until it makes its call.
+        if not run.fits_window(context.now):
+            return Back(WINDOW, "The first part was not in force in time.")
+        waited = context.now - max(filter(None, [run.checked_at, progress.resumed_at]), default=context.now)
+        soon = context.now + min(max(waited / 10, _SOONEST), _LATEST)
+        if found.settling_until and not found.missing:
+            note = f"The first part's grants are settling until {found.settling_until:%H:%M} UTC"
+            return Wait(note, min(found.settling_until, soon))
+        first = file_name("prepare", context.plan.parameters["managed_by"])
+        lack = f"The first part is not in force: {some_of(found.missing, between='; ')}"
+        if waited >= _AWAITED_FOR:
+            advice = f"Apply the plan's {first}, with `terraform apply` or whatever owns it, and resume. Or abort."
+            return needs_person(NOT_PREPARED, f"{lack}.", advice)
+        progress.advice = f"Apply the plan's {first} now, and not yet the second part. The run notices."
+        context.transaction.alert(progress.id, f"{lack}. {progress.advice}", NOT_PREPARED)
+        return Wait(lack, soon)
+
+    def watch_owner(self, context: StepContext) -> bool:
+        cluster = self.sighted(context)
+        note_identity_change(context, cluster)
+        if cluster.access.enable_vnet_integration:
+            context.progress.count_as_written()
+        elif not cluster.busy:
+            context.nothing_was_written()
+        return context.progress.touched
 
     def undo(self, context: StepContext) -> StepResult:
         result, cluster = super().undo(context), context.cluster()
@@ -109,8 +124,8 @@ class AwaitApply(OwnersConversion, frozen=True):
         return result
 
 
-def _readiness(context: StepContext, cluster: Cluster) -> Readiness:
-    services, given = context.services, context.plan.parameters
+def _readiness(context: StepContext) -> Readiness:
+    services, given, cluster = context.services, context.plan.parameters, context.cluster()
     inputs = PlanInputs(ArmCache(context.arm), services.kube, services.settings, context.now)
     vnet = inputs.arm_cache.get(VirtualNetwork, cluster.vnet_id or "")
     identity = choose_identity(inputs, cluster, vnet, given["identity_id"])
