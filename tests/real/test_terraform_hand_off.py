@@ -136,6 +136,7 @@ def test_a_conversion_in_two_parts_leaves_nothing_to_plan(harness, shop, pipelin
     shop.vnet["properties"]["privateEndpointVNetPolicies"] = "Disabled"
     for subnet in shop.vnet["properties"]["subnets"]:
         subnet["properties"] |= {
+            "defaultOutboundAccess": True,
             "privateEndpointNetworkPolicies": "Disabled",
             "privateLinkServiceNetworkPolicies": "Enabled",
         }

@@ -119,7 +119,7 @@ def test_a_single_window_that_a_freeze_has_used_up_expires_and_says_why(harness)
 def test_the_owner_is_told_not_to_apply_in_a_freeze(harness, shop):
     shop.cluster["tags"]["cutover-managed-by"] = "terraform"
     harness = harness()
-    harness.approved()
+    harness.terraform_apply(harness.approved(), ["first"])
     harness.until(lambda run: run.progress("await-apply").advice)
     freeze(harness)
 

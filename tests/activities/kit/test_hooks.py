@@ -30,7 +30,7 @@ def owned(harness, shop, team):
     def begin(*hooks):
         shop.cluster["tags"]["cutover-managed-by"] = "terraform"
         started = harness(site=team.site(*hooks))
-        started.approved()
+        started.terraform_apply(started.approved(), ["first"])
         return started
 
     return begin

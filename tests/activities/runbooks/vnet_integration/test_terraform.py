@@ -75,7 +75,7 @@ def test_an_apply_that_comes_before_the_window_still_gets_its_restart_in_the_win
 
 def test_without_an_apply_the_run_goes_back_to_waiting_for_the_next_window(harness, owned):
     harness = harness(start=FRIDAY_EVENING)
-    harness.approved(window=WEEKLY)
+    harness.terraform_apply(harness.approved(window=WEEKLY), ["first"])
     harness.until_step("await-apply")
 
     run = harness.wait(hours=2)
@@ -86,7 +86,7 @@ def test_without_an_apply_the_run_goes_back_to_waiting_for_the_next_window(harne
 
 def test_without_an_apply_or_a_window_the_run_parks_and_can_be_aborted(harness, owned):
     harness = harness()
-    harness.approved()
+    harness.terraform_apply(harness.approved(), ["first"])
 
     assert "terraform apply" in harness.play(harness.id).attention.by_hand
     harness.command("abort")
