@@ -105,7 +105,7 @@ def test_the_run_says_what_is_missing_and_asks_only_once_the_grants_have_settled
     assert "convert.tf" in harness.run.progress("await-apply").advice
 
 
-@pytest.mark.parametrize(("window", "state"), [(None, "needs_attention"), ("Sat 01:00-01:45 UTC", "awaiting_window")])
+@pytest.mark.parametrize(("window", "state"), [(None, "needs_attention"), ("Sat 01:00-02:30 UTC", "awaiting_window")])
 def test_no_hook_is_called_without_the_first_part_and_the_wait_for_it_ends(harness, shop, team, window, state):
     harness = harness(shop.lean(), site=team.site("apply"), start=FRIDAY_EVENING)
     harness.approved(window=window)
