@@ -44,9 +44,8 @@ def rollout_id_of(call: Call) -> str:
 
 def _keep_within_limit(call: Call, request: RolloutRequest) -> None:
     """Clusters and subscriptions are refused as they are read. Parameters would be only when their wave is planned."""
-    overrides = {("overrides", cluster): choices for cluster, choices in request.overrides.items()}
-    for path, choices in [((), request), *overrides.items()]:
-        for name, value in choices.parameters.items():
+    for path, parameters in request.parameter_sets().items():
+        for name, value in parameters.items():
             try:
                 call.app.arm.limit.require_allowed(value)
             except OutOfBounds as error:
@@ -59,7 +58,7 @@ def _accepted(rollout: Rollout) -> func.HttpResponse:
 
 @route(blueprint, "POST", "rollouts", "Operator", body=RolloutRequest, answers=ROLLOUT, idempotent=True)
 def start_rollout(call: Call) -> func.HttpResponse:
-    """Open a rollout: freeze the waves' members, and plan the first wave."""
+    """Open a rollout: fix the waves' members, and plan the first wave."""
     request = RolloutRequest.checked(read_body(call.request, RootModel[Any]).root)
     _keep_within_limit(call, request)
     rollout, is_new = open_rollout(call.app, call.caller, request, call.request.headers.get("Idempotency-Key"))

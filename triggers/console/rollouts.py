@@ -17,6 +17,7 @@ from shared.store.run_transaction import RunTransaction
 from shared.text import distinct_names
 from triggers import orchestrations
 from triggers.api.commands import ON_A_ROLLOUT, ON_A_RUN
+from triggers.api.freezes import freezes_ahead
 from triggers.api.problems import Problem
 from triggers.api.rollouts import AFTER_ROLLOUT, AFTER_SEAT, rollout_id_of
 from triggers.api.routing import MAX_PAGE_SIZE, Call
@@ -95,6 +96,9 @@ def _show_rollout(call: Call, refusal: Problem | None = None) -> func.HttpRespon
     rollout = app.rollouts.rollout(rollout_id_of(call))
     grid = grid_of(app, rollout)
     clusters = [member.cluster for member in chain(*grid)] + [flag.cluster for flag in rollout.flags.values()]
+    tags = [member.tags for member in chain(*grid)]
+    # Any freeze may cover a cluster that the grid has no room for.
+    is_whole = len(tags) == sum(wave.size for wave in rollout.waves)
     journal = app.rollouts.journal(rollout.id, max(0, rollout.journal_length - JOURNAL_SHOWN), JOURNAL_SHOWN)
     return show(
         call,
@@ -102,6 +106,7 @@ def _show_rollout(call: Call, refusal: Problem | None = None) -> func.HttpRespon
         refusal,
         here=f"{CONSOLE}/rollouts/{rollout.id}",
         actions=actions_for(call, rollout),
+        freezes=[] if rollout.is_final else freezes_ahead(call, tags if is_whole else None),
         grid=grid,
         stakes=stakes_of(rollout, grid),
         journal=journal.items[::-1],
