@@ -73,11 +73,11 @@ class AwaitApply(OwnersConversion, frozen=True):
             return Back(WINDOW, "No apply came in time.")
         if not_yet := self.before_asking(context):
             return not_yet
-        second = file_name("convert", owner) if FIRST_PART in context.plan.attachments else "HCL"
-        what = "HCL" if owner == "terraform" else second
+        what = "HCL" if owner == "terraform" else "properties"
+        where = f" from {file_name('convert', owner)}" if FIRST_PART in context.plan.attachments else ""
         context.transaction.alert(self.id, f"The checks have passed. Apply the plan's {what} now.")
         context.progress.advice = (
-            f"The checks have passed. Merge the plan's {second}, and run your {_APPLIES[owner]} now."
+            f"The checks have passed. Merge the plan's {what}{where}, and run your {_APPLIES[owner]} now."
         )
         return Wait(f"Waiting for your {_APPLIES[owner]}")
 
@@ -99,12 +99,12 @@ class AwaitApply(OwnersConversion, frozen=True):
         if found.settling_until and not found.missing:
             note = f"The first part's grants are settling until {found.settling_until:%H:%M} UTC"
             return Wait(note, min(found.settling_until, soon))
-        first = file_name("prepare", context.plan.parameters["managed_by"])
+        owner = context.plan.parameters["managed_by"]
+        apply = f"Apply the plan's {file_name('prepare', owner)} with your {_APPLIES[owner]}"
         lack = f"The first part is not in force: {some_of(found.missing, between='; ')}"
         if waited >= _AWAITED_FOR:
-            advice = f"Apply the plan's {first}, with `terraform apply` or whatever owns it, and resume. Or abort."
-            return needs_person(NOT_PREPARED, f"{lack}.", advice)
-        progress.advice = f"Apply the plan's {first} now, and not yet the second part. The run notices."
+            return needs_person(NOT_PREPARED, f"{lack}.", f"{apply} and resume, or abort.")
+        progress.advice = f"{apply} now, and not yet the second part. The run notices."
         context.transaction.alert(progress.id, f"{lack}. {progress.advice}", NOT_PREPARED)
         return Wait(lack, soon)
 

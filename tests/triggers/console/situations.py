@@ -137,6 +137,7 @@ def failed_verification(harness):
 
 def awaiting_apply(harness):
     app = going(harness, managed_by="terraform")
+    app.terraform_apply(app.run, ["first"])
     app.until(lambda run: run.alerts)
     return app
 
