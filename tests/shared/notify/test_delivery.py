@@ -47,8 +47,9 @@ def test_one_that_hangs_or_fails_holds_up_nobody_and_gets_everything_later(
     webhooks.answers = {"hangs": "hang", "fails": 503, "moved": 302}
     names = [f"hangs/{SECRET}?rto=600", "fails/${setting:TOKEN}", "moved", f"well/{SECRET}"]
     app = harness(site=site(*map(webhooks.to, names)))
+    app.terraform_apply(app.open(), ["first"])
 
-    assert app.migrate().state == "succeeded"
+    assert app.finish().state == "succeeded"
     eventually(lambda: len(webhooks.taken["well"]) == 2 and doctor(app)["notify:3"]["ok"], "the one that is well")
     eventually(lambda: "302" in doctor(app)["notify:2"]["message"] and "503" in caplog.text, "the failures")
     checks, stored = doctor(app), str(app.services.run_store.store.scan("", limit=10_000))

@@ -17,7 +17,7 @@ TONIGHT = {"days": ["mon"], "start": "14:00", "end": "20:00", "zone": "UTC"}
     ("events", "request_", "kinds", "words"),
     [
         ([], {}, [], ["Somebody other than stand-in requester has to approve"]),
-        ([], {"managed_by": "terraform"}, [ACTION], ["The cluster is up.", "To do: The checks have passed."]),
+        ([], {"managed_by": "terraform"}, [ACTION] * 2, ["The cluster is up.", "To do: The checks have passed."]),
         ([NO_UPDATE], {}, [PARKED], ["The cluster is up.", "has failed: ", "resume"]),
         ([STOPPED], {"window": TONIGHT}, [DOWN], ["has been down since", "not by this run's doing"]),
         ([NO_START], {}, [DOWN, DOWN], ["has been down since", "longer than planned"]),
