@@ -11,12 +11,13 @@ from shared.files import BadFile, blank_fields, line_of, parse_document, read_te
 from shared.models.destination import Destination
 from shared.models.failure import first_mistake
 from shared.models.hook import Hook
+from shared.models.owner import OwnerRule
 from shared.models.site import Site
 from shared.notify.sending import is_valid
 from shared.roles import role_files
 
 MAX_BYTES = 1_000_000
-_PARTS: dict[str, type[BaseModel]] = {"hooks": Hook, "notify": Destination}
+_PARTS: dict[str, type[BaseModel]] = {"hooks": Hook, "notify": Destination, "owners": OwnerRule}
 
 
 def read_site(path: Path | None, environment: Mapping[str, str] | None = None) -> Site:

@@ -28,8 +28,8 @@ def phases(snapshot: VnetSnapshot) -> Phases | None:
             switch = [SwitchIdentity.of(snapshot.cluster, snapshot.identity)] if snapshot.identity.switches else []
             convert = Convert(subnet_id=snapshot.subnet.id, egress=snapshot.egress_to_admit)
             return Phases(prepare=snapshot.preparation, change=[*switch, convert, *restart], verify=verify)
-        case "terraform":
-            return Phases(change=[AwaitApply(), *restart], verify=verify)
+        case "terraform" | "bicep" | "external":
+            return Phases(change=[AwaitApply(owner=snapshot.owner), *restart], verify=verify)
         case "appbox":
             address = snapshot.appbox.address
             return Phases(

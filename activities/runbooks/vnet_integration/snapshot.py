@@ -2,7 +2,6 @@
 
 from functools import cached_property
 
-from activities.kit.parameters import Owner
 from activities.kit.reading import read_once
 from activities.kit.step import Step
 from activities.kit.steps.grants import GrantRole, SettleGrants
@@ -21,6 +20,7 @@ from shared.arm.views import Reference
 from shared.kube import kinds
 from shared.kube.health import qualified_name
 from shared.kube.network_policies import NetworkPolicy
+from shared.models.owner import Owner
 from shared.models.resource_id import CLUSTERS, last_segment, same
 
 

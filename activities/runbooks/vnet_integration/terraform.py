@@ -1,9 +1,14 @@
-"""Under Terraform the user's own apply converts the cluster. The run supplies the restart that it leaves out."""
+"""The owner's own apply converts the cluster. The run supplies the restart that it leaves out."""
 
 from datetime import timedelta
+from typing import Annotated
+
+from pydantic import Field
 
 from activities.kit.context import StepContext
-from activities.kit.results import Back, Done, Failed, StepResult, Wait, left
+from activities.kit.hand_off.properties import file_name
+from activities.kit.inputs import PlanInputs
+from activities.kit.results import Back, Done, Failed, StepResult, Wait, left, needs_person
 from activities.kit.steps.update_cluster import failure_of
 from activities.kit.steps.window import WINDOW
 from activities.runbooks.vnet_integration.cluster_patch import (
@@ -11,25 +16,46 @@ from activities.runbooks.vnet_integration.cluster_patch import (
     converted_by,
     note_identity_change,
 )
+from activities.runbooks.vnet_integration.identity_choice import choose_identity
+from activities.runbooks.vnet_integration.readiness import Readiness, readiness
+from shared.arm.cache import ArmCache
+from shared.arm.network import VirtualNetwork
+from shared.models.owner import Owner
+from shared.text import some_of
+
+FIRST_PART = "prepare.json"
+NOT_PREPARED = "NotPrepared"
+# A look takes several reads, so they thin out while nobody comes.
+_SOONEST, _LATEST = timedelta(minutes=1), timedelta(minutes=5)
+_AWAITED_FOR = timedelta(hours=2)
+_APPLIES = {"terraform": "`terraform apply`", "bicep": "Bicep deployment", "external": "own tool"}
 
 
 class AwaitApply(OwnersConversion, frozen=True):
     kind = "await_apply"
     asks_owner = True
-    title = "Wait for your `terraform apply` to convert the cluster; reimages every node"
-    by_hand = "Merge the plan's HCL and run `terraform apply` until it succeeds, then resume."
+    by_hand = (
+        "Apply both parts of the plan's hand-off, with `terraform apply` or whatever owns the cluster, until that "
+        "succeeds. Then resume."
+    )
+
+    # For the plan's line alone. The change has always been empty, and the parameters hold the owner.
+    owner: Annotated[Owner, Field(exclude=True)] = "terraform"
+
+    def summary(self) -> str:
+        return f"Wait for your {_APPLIES[self.owner]} to convert the cluster; reimages every node"
 
     def timeout(self, context: StepContext) -> timedelta:
-        return super().timeout(context) + timedelta(hours=2)
+        return super().timeout(context) + _AWAITED_FOR
 
     def look(self, context: StepContext) -> StepResult:
-        cluster = context.cluster()
+        cluster, owner = context.cluster(), context.plan.parameters["managed_by"]
         context.progress.advice = None
         note_identity_change(context, cluster)
         if cluster.access.enable_vnet_integration:
             context.progress.count_as_written()
             if cluster.busy:
-                return Wait("Terraform is converting the cluster")
+                return Wait("The owner is converting the cluster")
         elif not cluster.busy:
             # An apply that has failed may have taken its settings with it.
             context.nothing_was_written()
@@ -38,16 +64,49 @@ class AwaitApply(OwnersConversion, frozen=True):
         if cluster.failed:
             return Failed(failure_of(context, cluster, "The apply"))
         if cluster.access.enable_vnet_integration:
-            return converted_by(context, cluster, "Terraform has converted the cluster")
+            return converted_by(context, cluster, "The owner has converted the cluster")
         if not cluster.busy and (held := context.frozen(at_once=True)):
             context.transaction.alert(self.id, f"Do not apply now. {held.freeze}")
             return Back(WINDOW, str(held.freeze))
         if not cluster.busy and not context.run.fits_window(context.now):
             context.transaction.alert(self.id, "Do not apply now: too little of the window is left for the restart.")
             return Back(WINDOW, "No apply came in time.")
-        context.transaction.alert(self.id, "The checks have passed. Apply the plan's HCL now.")
-        context.progress.advice = "The checks have passed. Merge the plan's HCL, and run `terraform apply` now."
-        return Wait("Waiting for your `terraform apply`")
+        if not_yet := self.before_asking(context):
+            return not_yet
+        what = "HCL" if owner == "terraform" else "properties"
+        where = f" from {file_name('convert', owner)}" if FIRST_PART in context.plan.attachments else ""
+        context.transaction.alert(self.id, f"The checks have passed. Apply the plan's {what} now.")
+        context.progress.advice = (
+            f"The checks have passed. Merge the plan's {what}{where}, and run your {_APPLIES[owner]} now."
+        )
+        return Wait(f"Waiting for your {_APPLIES[owner]}")
+
+    def before_asking(self, context: StepContext) -> StepResult | None:
+        """The context may be a hook's. What has to outlast that step goes into this one's memo."""
+        run, progress, memo = context.run, context.progress, context.run.progress(self.id).memo
+        # An earlier release handed over one file, for one apply.
+        if FIRST_PART not in context.plan.attachments or memo.get("prepared_at_check") == str(run.checked_at):
+            return None
+        found, progress.advice = _readiness(context), None
+        if not (found.missing or found.settling_until):
+            memo["prepared_at_check"] = str(run.checked_at)
+            return None
+        # A hook's step minds neither the window nor the time until it makes its call.
+        if not run.fits_window(context.now):
+            return Back(WINDOW, "The first part was not in force in time.")
+        waited = context.now - max(filter(None, [run.checked_at, progress.resumed_at]), default=context.now)
+        soon = context.now + min(max(waited / 10, _SOONEST), _LATEST)
+        if found.settling_until and not found.missing:
+            note = f"The first part's grants are settling until {found.settling_until:%H:%M} UTC"
+            return Wait(note, min(found.settling_until, soon))
+        owner = context.plan.parameters["managed_by"]
+        apply = f"Apply the plan's {file_name('prepare', owner)} with your {_APPLIES[owner]}"
+        lack = f"The first part is not in force: {some_of(found.missing, between='; ')}"
+        if waited >= _AWAITED_FOR:
+            return needs_person(NOT_PREPARED, f"{lack}.", f"{apply} and resume, or abort.")
+        progress.advice = f"{apply} now, and not yet the second part. The run notices."
+        context.transaction.alert(progress.id, f"{lack}. {progress.advice}", NOT_PREPARED)
+        return Wait(lack, soon)
 
     def watch_owner(self, context: StepContext) -> bool:
         cluster = self.sighted(context)
@@ -63,3 +122,11 @@ class AwaitApply(OwnersConversion, frozen=True):
         if isinstance(result, Done) and cluster.failed:
             return left(f"{cluster.name} is {cluster.condition}, and not converted. Whatever an apply did stays")
         return result
+
+
+def _readiness(context: StepContext) -> Readiness:
+    services, given, cluster = context.services, context.plan.parameters, context.cluster()
+    inputs = PlanInputs(ArmCache(context.arm), services.kube, services.settings, context.now)
+    vnet = inputs.arm_cache.get(VirtualNetwork, cluster.vnet_id or "")
+    identity = choose_identity(inputs, cluster, vnet, given["identity_id"])
+    return readiness(inputs, given["subnet_id"], vnet.subnet(given["subnet_id"]), identity)
