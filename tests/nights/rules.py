@@ -234,9 +234,10 @@ class Referee:
             left = [path for path in changes_in_azure(self.harness) if not _STAYS_ANYWAY.search(path)]
             is_enabled = "True" in str(at(cluster, "properties", "addonProfiles"))
             has_converted = any(found.what == "conversion" for found in self.world.memory.happenings)
-            if has_converted and any(step.kind == "await_apply" for step in run.plan.steps):
-                # The apply is the user's. The run cannot undo it, and has to say so.
-                self.expect(not left or "Whatever an apply did stays" in run.reason, "14: an apply is passed over")
+            if any(step.kind == "await_apply" for step in run.plan.steps):
+                # The applies are the user's. The run cannot undo them, and has to say so of the second.
+                is_said = not (has_converted and left) or "Whatever an apply did stays" in run.reason
+                self.expect(is_said, "14: an apply is passed over")
                 left = [call.path for call in self.harness.writes if call.is_arm and call.method in {"PUT", "PATCH"}]
             self.expect(not (left or is_enabled), "7: the run's own work is not undone", left)
             grants = self.harness.grants(at(cluster, "identity", "principalId")) - self.harness.grants(OLD_PRINCIPAL)

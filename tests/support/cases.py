@@ -2,10 +2,15 @@
 
 import pytest
 
+from activities.kit.check import checks_in
+from activities.kit.checks import additions
 from activities.runbooks.catalog import find_runbook
 from tests.support import edits
 from tests.support.harness import found
 from tests.support.linked_worlds import DISKS, deny_policy
+
+# The same for every runbook, and tested with the hooks, gates and freezes themselves.
+ADDITIONS = {check.id for check in checks_in(additions)}
 
 
 def case(check, severity, edit=lambda shop: None, **parameters):
@@ -43,5 +48,5 @@ def assert_finds(harness, request, check, severity):
 
 
 def assert_covered(runbook, cases):
-    for check in find_runbook(runbook).checks:
+    for check in (check for check in find_runbook(runbook).checks if check.id not in ADDITIONS):
         assert {bool(given.values[1]) for given in cases if given.values[0] == check.id} == {True, False}, check.id

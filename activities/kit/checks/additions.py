@@ -22,7 +22,7 @@ def site_file_refused(snapshot: ClusterSnapshot) -> Findings:
         yield unknown("CUTOVER_SITE", site.mistake, "Put the file right, deploy it, and plan again.")
 
 
-@check("freeze")
+@check("freeze", waivable=False)
 def freeze(snapshot: ClusterSnapshot) -> Findings:
     """A freeze covers the cluster, now or later. It is a warning, and only the app knows of freezes."""
     store = snapshot.inputs.run_store

@@ -21,6 +21,7 @@ from activities.runbooks.vnet_integration.readiness import Readiness, readiness
 from shared.arm.cache import ArmCache
 from shared.arm.network import VirtualNetwork
 from shared.models.owner import Owner
+from shared.models.run import APPLY_HOOK
 from shared.text import some_of
 
 FIRST_PART = "prepare.json"
@@ -28,6 +29,8 @@ NOT_PREPARED = "NotPrepared"
 # A look takes several reads, so they thin out while nobody comes.
 _SOONEST, _LATEST = timedelta(minutes=1), timedelta(minutes=5)
 _AWAITED_FOR = timedelta(hours=2)
+# Until then nobody is told to apply what a pipeline may be about to.
+_PIPELINE_STARTS_WITHIN = timedelta(minutes=15)
 _APPLIES = {"terraform": "`terraform apply`", "bicep": "Bicep deployment", "external": "own tool"}
 
 
@@ -73,6 +76,17 @@ class AwaitApply(OwnersConversion, frozen=True):
             return Back(WINDOW, "No apply came in time.")
         if not_yet := self.before_asking(context):
             return not_yet
+        run = context.run
+        called = [run.progress(step.id) for step in run.called_hooks(APPLY_HOOK)]
+        asked_at = max((hook.ended_at for hook in called if hook.ended_at and not hook.vouched_for), default=None)
+        if asked_at and context.now - asked_at < _PIPELINE_STARTS_WITHIN:
+            return Wait(f"Waiting for your {_APPLIES[owner]}, which a hook has asked for")
+        if asked_at and not cluster.busy:
+            told = "A hook has asked for the second part, and the cluster does not show it. Look at your pipeline."
+            context.transaction.alert(self.id, told)
+            context.progress.advice = f"{told} If that is not going to apply it, run your {_APPLIES[owner]} now."
+        if asked_at:
+            return Wait(f"Waiting for your {_APPLIES[owner]}")
         what = "HCL" if owner == "terraform" else "properties"
         where = f" from {file_name('convert', owner)}" if FIRST_PART in context.plan.attachments else ""
         context.transaction.alert(self.id, f"The checks have passed. Apply the plan's {what} now.")

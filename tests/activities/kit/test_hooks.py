@@ -215,7 +215,7 @@ def test_a_run_keeps_its_hooks_whatever_becomes_of_the_site_file(harness, team, 
     harness.approved()
     harness.services.site = later
 
-    fresh = harness.plan()
+    fresh = harness.plan(deferrals={"site-file-refused": "later"})
 
     assert (harness.finish().state, team.done()) == ("succeeded", ["before", "finally"])
     assert fresh.verdict == ("unknown" if isinstance(later, WrongSite) else "ready")
@@ -280,3 +280,12 @@ def test_a_fault_at_any_hook_ends_in_success_or_with_finally_called(owned, team,
         assert (run.state, team.done(), harness.count("reimage")) == ("rolled_back", ["before", "finally"], 0)
     else:
         assert (run.state, team.done(), harness.count("stop")) == ("succeeded", list(ALL), 1), run.reason
+
+
+def test_nobody_is_told_to_apply_what_a_pipeline_was_asked_for_until_that_is_overdue(owned, team):
+    harness = owned("apply")
+    harness.until(lambda run: team.calls)
+
+    assert harness.wait(minutes=14).account().actor is None
+    assert "Look at your pipeline" in harness.wait(minutes=3).account().advice
+    assert (harness.finish().state, team.done()) == ("succeeded", ["apply"])

@@ -12,12 +12,13 @@ from tests.activities.kit.checks.cases import (
     webhooks,
     workloads,
 )
+from tests.support.cases import ADDITIONS
 from tests.support.edits import edited
 
 TABLES = (cluster, network, access, reimage, workloads, nodes, webhooks, paths, references)
 CASES = [case for module in TABLES for case in module.table.cases]
 # It reads a management cluster, and is tested with the owners.
-ELSEWHERE = {"appbox-not-ready"}
+ELSEWHERE = {"appbox-not-ready", *ADDITIONS}
 
 
 def plan_of(harness, case):

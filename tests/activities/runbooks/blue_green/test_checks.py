@@ -9,7 +9,7 @@ from aks_cutover.simulator.world_file import parse_world
 from shared.arm.cluster import Pool
 from shared.models.failure import BadInput
 from tests.support import manifests
-from tests.support.cases import SHARED_CASES, UPDATE_CASES, case, without
+from tests.support.cases import SHARED_CASES, UPDATE_CASES, assert_covered, case, without
 from tests.support.edits import node_nsg, rule
 from tests.support.harness import found
 from tests.support.linked_worlds import disk_key, outbound_rule, vault_key
@@ -244,8 +244,7 @@ def test_a_snapshot_shows_what_its_original_does(harness, shop, check, severity,
 
 
 def test_every_check_has_a_case_and_a_near_miss():
-    for check in RUNBOOK.checks:
-        assert {bool(given.values[1]) for given in CASES if given.values[0] == check.id} == {True, False}, check.id
+    assert_covered("blue-green", CASES)
 
 
 def test_a_pool_that_is_up_to_date_is_done(planned, shop):
