@@ -41,7 +41,8 @@ class HookCall:
         try:
             return self.services.loopback_only and not is_loopback(self._url(location))
         except CutoverError:
-            return not location
+            # A laptop need not have the setting that holds the address.
+            return self.services.loopback_only and not all(map(os.environ.get, self.hook.settings))
 
     def send(self) -> Reply:
         plain = {name: self.values[name] for name in _IN_EVERY_BODY}
@@ -59,7 +60,9 @@ class HookCall:
     def _ask(self, method: str, url: str, headers: Mapping[str, str], body: bytes | None) -> http.Answer:
         who = self.hook.host if body else "its Location"
         try:
-            answer = http.request(method, url, 0, headers, body=body, seconds_a_read=SECONDS_A_CALL)
+            answer = http.request(
+                method, url, 0, headers, body=body, seconds=SECONDS_A_CALL, seconds_a_read=SECONDS_A_CALL
+            )
         except http.NoAnswer as error:
             pause = 2 * SECONDS_A_CALL if "Timeout" in str(error) else None
             raise self._error(f"{who} gave no answer ({error})", kind="retry", retry_after=pause) from None
@@ -71,6 +74,8 @@ class HookCall:
     def _url(self, location: str = "") -> str:
         try:
             url = require_url(self._filled(self.hook.url, lambda value: quote(value, safe="")))
+            if {".", ".."} & set(urlsplit(url).path.split("/")):
+                raise ValueError("would have a . or .. in its path")
             return require_url(urljoin(url, location)) if location else url
         except ValueError as error:
             raise self._error(f"its {'Location' if location else 'url'} {error}") from None

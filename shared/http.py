@@ -1,8 +1,10 @@
 """One request to an address that is not Azure's, bounded in size and in time. It follows no redirect."""
 
 import ssl
+import threading
 import time
 from collections.abc import Mapping
+from concurrent.futures import Future
 from dataclasses import dataclass
 from functools import partial
 
@@ -54,14 +56,17 @@ def request(
     proxied: bool = False,
 ) -> Answer:
     """With `max_bytes` 0 no body is read. With `proxied`, the environment's proxy and requests' own roots apply."""
-    give_up, read = time.monotonic() + seconds, bytearray()
+    give_up = time.monotonic() + seconds
     sent = {"User-Agent": "aks-cutover", "Accept-Encoding": "identity", **(headers or {})}
-    try:
+    answered: Future[Answer] = Future()
+
+    def ask() -> Answer:
         with _Session() as session:
             session.trust_env = proxied
             if url.lower().startswith("https:") and not proxied:
                 session.mount("https://", _SystemRoots())
             with session.request(method, url, data=body, headers=sent, timeout=seconds_a_read, stream=True) as answer:
+                read = bytearray()
                 while max_bytes and (chunk := answer.raw.read1(65_536)):
                     read += chunk
                     if len(read) > max_bytes:
@@ -69,6 +74,17 @@ def request(
                     if time.monotonic() > give_up:
                         raise TimeoutError
                 return Answer(url, answer.status_code, answer.headers, bytes(read))
+
+    def work() -> None:
+        try:
+            answered.set_result(ask())
+        except BaseException as error:
+            answered.set_exception(error)
+
+    # requests has no limit for a whole answer, and headers can trickle in for ever.
+    threading.Thread(target=work, daemon=True).start()
+    try:
+        return answered.result(seconds)
     except (OSError, urllib3.exceptions.HTTPError) as error:
         raise NoAnswer(type(error).__name__) from None
 

@@ -3,6 +3,8 @@
 import os
 import re
 from collections.abc import Iterator, Mapping
+from difflib import get_close_matches
+from itertools import takewhile
 from pathlib import Path
 
 from pydantic import BaseModel, ValidationError
@@ -17,6 +19,7 @@ from shared.notify.sending import is_valid
 from shared.roles import role_files
 
 MAX_BYTES = 1_000_000
+_QUOTED = re.compile(r"""(?<= )(['"])(.*)\1""")
 _PARTS: dict[str, type[BaseModel]] = {"hooks": Hook, "notify": Destination, "owners": OwnerRule}
 
 
@@ -30,14 +33,24 @@ def read_site(path: Path | None, environment: Mapping[str, str] | None = None) -
         document = parse_document(path, text)
         site = Site.model_validate({} if document is None else document)
         mistake = next(_mistakes(site, text, environment), None)
+    except BadFile as error:
+        # The parser quotes what it stumbles on.
+        raise BadFile(
+            _QUOTED.sub(lambda found: found[0] if _is_no_secret(found[2]) else "given there", str(error))
+        ) from None
     except ValidationError as error:
         field, cause = first_mistake(error, _fields_at)
         mistake = ".".join(field), cause
     if mistake:
-        # A missing colon makes a field's name of a URL, which may be a secret.
-        shown = re.sub(r"\.?[^.]*://.*", "", mistake[0], flags=re.DOTALL) or "the site file"
+        shown = ".".join(takewhile(_is_no_secret, mistake[0].split("."))) or "the site file"
         raise BadFile(f"{path}, line {line_of(text, mistake[0]) or 1}: {shown}: {mistake[1]}")
     return site
+
+
+def _is_no_secret(word: str) -> bool:
+    """A missing colon, space or quote makes a field's name of anything. A misspelt name is close to a real one."""
+    names = [*Site.model_fields, *(name for model in _PARTS.values() for name in model.model_fields)]
+    return len(word) <= 2 or bool(get_close_matches(word.lower(), names, cutoff=0.7))
 
 
 def _mistakes(site: Site, text: str, environment: Mapping[str, str] | None) -> Iterator[tuple[str, str]]:

@@ -77,7 +77,15 @@ def why_not_pause(run: Run) -> str | None:
 def halt(transaction: RunTransaction, reason: str) -> None:
     # Nobody decides on a paused run. The gate opens again when it is resumed.
     transaction.run.gate = None
+    _withdraw_advice(transaction, reason)
     transaction.enter("paused", reason)
+
+
+def _withdraw_advice(transaction: RunTransaction, reason: str) -> None:
+    for step, progress in transaction.run.steps_with_progress():
+        if progress.advice and (said := STEP_KINDS.get(step.kind, Step).withdraws_advice):
+            progress.advice = None
+            transaction.alert(step.id, f"{said} {reason}", "DoNotApply")
 
 
 def resume(transaction: RunTransaction, caller: Caller, request: ResumeRequest) -> None:
@@ -127,6 +135,7 @@ def abort(transaction: RunTransaction, caller: Caller, request: Command) -> None
     if run.queued:
         transaction.enter("rolled_back", f"{done_by('Aborted', caller, request)} Nothing was changed.")
     else:
+        _withdraw_advice(transaction, done_by("Aborted", caller, request))
         transaction.turn_back("rolled_back", done_by("Aborted", caller, request))
 
 

@@ -22,7 +22,7 @@ def sleep(context: StepContext, turn: Turn, until: datetime) -> Outcome:
 def say_why_it_waits(context: StepContext, why: str) -> None:
     """The reason can change while the state does not, as when a freeze comes."""
     run = context.run
-    if why != run.reason:
+    if why != run.reason and run.state == "awaiting_window":
         run.reason = why
         context.transaction.note("step", why, step=context.progress.id)
     if called := run.called_hooks(BEFORE_HOOK):

@@ -3,11 +3,12 @@
 from datetime import datetime, timedelta
 from enum import Enum, auto
 
-from activities.kit.context import CHECKS_HOLD_FOR, StepContext
+from activities.kit.context import StepContext
 from activities.kit.results import Back, Change, Failed, StepResult, Wait, needs_person
 from activities.kit.step import Step
 from activities.kit.steps.approval import APPROVAL
-from activities.kit.steps.freezes import wait_out
+from activities.kit.steps.freezes import holding_freeze, wait_out
+from activities.kit.steps.hooks import back_to_a_lapsed_hook
 from activities.kit.steps.window import WINDOW, wait_for_lock
 from shared.models.failure import CutoverError, Failure
 from shared.models.freeze import Frozen
@@ -15,6 +16,7 @@ from shared.models.resource_id import last_segment
 from shared.models.run import START
 from shared.store.run_transaction import RunTransaction
 
+_CHECKS_HOLD_FOR = timedelta(minutes=30)
 _WINDOW_CLOSED = "WindowClosed"
 _CONSENT_HOLDS_FOR = timedelta(minutes=30)
 _SHARED_LOCK_POLL = timedelta(seconds=10)
@@ -45,10 +47,13 @@ def timing(context: StepContext, step: Step) -> Timing:
 
 def frozen_out(context: StepContext, step: Step) -> Frozen | None:
     """A freeze holds what would begin a disruption, whoever says "now". It holds no repayment, and no outage."""
-    run = context.run
     begins = step.needs_fresh_checks(context) or not context.progress.touched
-    disrupts = (step.in_window or step.effect == "permanent") and (step.owes or not run.owing())
-    return context.frozen(at_once=True) if begins and disrupts and not run.is_in_its_outage else None
+    is_held = (step.in_window or step.effect == "permanent") and begins and not _repays(context, step)
+    return holding_freeze(context) if is_held else None
+
+
+def _repays(context: StepContext, step: Step) -> bool:
+    return context.run.is_in_its_outage or bool(context.run.owing() and not step.owes)
 
 
 def why_not_write(context: StepContext, step: Step, change: Change) -> StepResult | None:
@@ -87,9 +92,12 @@ def _why_not_go_on(context: StepContext, step: Step, change: Change) -> StepResu
                 f"Step {step.id} no longer fits in the window, and waits. {run.debt()}",
                 f"Decide whether it may happen now. Resuming does this at once, window or not: {step.summary()}.",
             )
-    is_stale = run.checked_at is None or now - run.checked_at > CHECKS_HOLD_FOR
+    is_stale = run.checked_at is None or now - run.checked_at > _CHECKS_HOLD_FOR
     if is_stale and _is_guarded(context, step) and not (run.owing() or change.is_repair):
         return Back(WINDOW, "The checks are no longer fresh.")
+    disrupts = step.in_window and step.effect != "none" and not _repays(context, step)
+    if disrupts and (back := back_to_a_lapsed_hook(context)):
+        return back
     try:
         if not (step.ends_an_outage and run.owing()):
             context.confirm_cluster()

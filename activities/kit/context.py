@@ -25,7 +25,6 @@ from shared.store.run_transaction import RunTransaction
 
 # By when a read shows a write that has arrived.
 SHOWS_WITHIN = timedelta(minutes=2)
-CHECKS_HOLD_FOR = timedelta(minutes=30)
 _READ_HOLDS_FOR = timedelta(seconds=30)
 _ASK_AGAIN_AFTER = timedelta(minutes=1)
 _REPORT_EVERY = timedelta(minutes=5)

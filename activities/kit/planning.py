@@ -15,6 +15,7 @@ from activities.kit.steps.hooks import STEP_FOR
 from activities.kit.waivers import Waivers
 from shared.models.failure import CutoverError, Failure
 from shared.models.plan import Finding, Plan, PlanVerdict
+from shared.models.site import WrongSite
 
 UNREADABLE = "unreadable"
 WINDOW_TOO_SHORT = "window-too-short"
@@ -99,6 +100,9 @@ def _added(runbook: Runbook[Any, Any], snapshot: ClusterSnapshot) -> list[Step]:
 def _draft(runbook: Runbook[Any, Any], snapshot: ClusterSnapshot) -> _Draft:
     if not snapshot.needs_change:
         return _Draft("done")
+    if isinstance(site := snapshot.inputs.site, WrongSite) and not snapshot.inputs.approved:
+        # It would lack its hooks. This is no check, so that nobody can defer it.
+        raise CutoverError.of("SiteFileRefused", site.mistake, by_hand="Put the file right, deploy it, and plan again.")
     if not snapshot.steps:
         return _Draft("ready" if snapshot.steps is not None and snapshot.inputs.survey else "unknown")
     details = runbook.details(snapshot)

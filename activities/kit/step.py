@@ -87,6 +87,8 @@ class Step(BaseModel, frozen=True):
     updates_cluster: ClassVar[bool] = False
     # It waits for the cluster's owner to make the change, so the site's `apply` hooks come just before it.
     asks_owner: ClassVar[bool] = False
+    # What to tell whoever has the step's advice, when the run is paused or turns back.
+    withdraws_advice: ClassVar[str | None] = None
     # AKS drains and replaces every node. The runbook then names the checks of a reimage.
     reimages: ClassVar[bool] = False
     # It compares the cluster with how it was doing before, so the plan gets a step that records that.

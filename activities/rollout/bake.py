@@ -11,6 +11,7 @@ from activities.rollout.context import RolloutContext
 from shared.models.rollout import Wave
 from shared.text import short_name, some_of
 
+GATES_HALT = "gates "
 _INTERVAL = timedelta(seconds=60)
 _CONFIRM_AFTER = timedelta(seconds=30)
 # Even if none of them answers, this many fit in a turn.
@@ -61,5 +62,5 @@ def _clusters_by_gate(context: RolloutContext, wave: Wave) -> dict[Gate, list[st
 def _halt(context: RolloutContext, wave: Wave, trouble: str) -> None:
     why = f"A gate does not pass in the bake of wave {wave.name}: {trouble}."
     wave.gates.have_halted, wave.gates.strikes, wave.gates.due_at = True, 0, context.now
-    context.rollout.halts[f"gates {wave.name}"] = f"{why} A resume reads the gates only for what is left of the bake."
+    context.rollout.halts[GATES_HALT + wave.name] = f"{why} A resume reads the gates only for what is left of the bake."
     context.transaction.alert("Halted", f"{why} New starts are halted.")

@@ -3,6 +3,7 @@
 from datetime import timedelta
 
 from activities.engine.commands import Forbidden, Refused, done_by, is_second_person, with_comment
+from activities.rollout.bake import GATES_HALT
 from activities.rollout.parked import left_half_way, why_not_mend
 from shared.models.record import Caller, Decision
 from shared.models.requests import Command, DecisionRequest
@@ -102,8 +103,9 @@ def retry(transaction: RolloutTransaction, caller: Caller, request: RetryRequest
         rollout.revived_by = None
     elif rollout.ending == "aborted":
         rollout.revived_by = caller
-    # A run that is still parked past its point of no return keeps its halt, unless the walk resumes it.
-    kept = {at: why for at, why in rollout.halts.items() if at in rollout.flags}
+    # A run that is still parked past its point of no return keeps its halt, unless the walk resumes it. No retry
+    # answers for a gate.
+    kept = {at: why for at, why in rollout.halts.items() if at in rollout.flags or at.startswith(GATES_HALT)}
     _forgive(transaction)
     rollout.halts, rollout.retried_by = kept, caller
     rollout.ending = rollout.ended_by = None

@@ -5,7 +5,7 @@ from datetime import timedelta
 from activities.kit.steps.window import CHECKS_FAILED, PLAN_CHANGED, Recheck
 from shared.models.resource_id import last_segment
 from shared.models.rollout import AT_REST, Flag, Member, MemberState, RetriedState, Slot
-from shared.models.run import Run
+from shared.models.run import BEFORE_HOOK, FINALLY_HOOK, Run
 from shared.store.rollout_transaction import RolloutTransaction
 from shared.text import counted, short_name
 
@@ -31,6 +31,11 @@ def follow(transaction: RolloutTransaction, member: Member, run: Run) -> None:
     _keep(rollout.flags, at, flag)
     _keep(rollout.slots, at, _slot(member, run))
     _keep_baking(transaction, member, run)
+    for step, progress in run.steps_with_progress() if run.is_final and member.state != state else []:
+        if step.kind == FINALLY_HOOK and progress.leftover:
+            transaction.alert(
+                "FinallyFailed", f"Run {run.id} on {short_name(run.cluster)}: {progress.leftover}.", member
+            )
     transaction.move(member, state, "" if state in {"queued", "running"} else run.reason)
     if flag and is_new_flag:
         transaction.alert("RunWaitsForAPerson", f"Run {run.id} on {last_segment(run.cluster)}: {flag.reason}", member)
@@ -66,8 +71,9 @@ def _flag(run: Run) -> Flag | None:
 
 
 def _slot(member: Member, run: Run) -> Slot | None:
-    """A parked run makes room for another, unless its cluster is still owed something."""
-    if run.is_final or run.queued or (run.state == "needs_attention" and run.debt() is None):
+    """A parked run makes room for another, unless its cluster is still owed something, or a hook has taken it out."""
+    is_harmless = run.state == "needs_attention" and run.debt() is None and not run.called_hooks(BEFORE_HOOK)
+    if run.is_final or run.queued or is_harmless:
         return None
     return Slot(run=run.id, region=member.region, subscription=member.subscription, trouble=_trouble(run))
 

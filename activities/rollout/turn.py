@@ -14,6 +14,7 @@ from shared.arm.cache import ArmCache
 from shared.models.record import Caller
 from shared.models.rollout import COVERED, MEMBER_STATES, RolloutState, Wave, WaveGate, wave_hash, wave_of
 from shared.models.run import Run
+from shared.models.site import WrongSite
 from shared.models.turns import Outcome, Turn
 from shared.services import Services
 from shared.text import counted
@@ -85,6 +86,9 @@ def _move(context: RolloutContext, arm_cache: ArmCache) -> Move | datetime:
     if wave.state == "baking" and baking_until is None and not (guards_another and awaits_gates(wave)):
         wave.state = "done"
         return Move.MADE
+    if isinstance(site := context.services.site, WrongSite) and wave.count("pending") and not rollout.halted:
+        rollout.halts["site file"] = why = f"No plan can be made, since the site file is wrong. {site.mistake}"
+        context.transaction.alert("Halted", why)
     if rollout.halted or rollout.paused:
         return _stand_still(context)
     if wave.state == "baking":

@@ -276,7 +276,14 @@ class Run(OrchestratedRecord):
         )
 
     def window_needed(self) -> timedelta:
-        return timedelta(seconds=sum(step.expected_seconds for step in self.remaining() if step.in_window))
+        """The time of a hook that has been called is spent, though the run may pass its step again."""
+        begun = {
+            progress.id
+            for step, progress in self.steps_with_progress()
+            if step.kind in HOOKS and progress.memo.get("began")
+        }
+        ahead = [step for step in self.remaining() if step.in_window and step.id not in begun]
+        return timedelta(seconds=sum(step.expected_seconds for step in ahead))
 
     def fits_window(self, now: datetime) -> bool:
         return self.window is None or self.window.has_room(now, self.window_needed())

@@ -17,7 +17,7 @@ from shared.text import short_name
 
 _DOWN = {"ClusterDown", "StoppedTooLong", "ClusterFailed"}
 # Each of these repeats what has a message of its own.
-_UNTOLD = {"ApprovalExpiring", "Halted", "RunWaitsForAPerson"}
+_UNTOLD = {"ApprovalExpiring", "FinallyFailed", "Halted", "RunWaitsForAPerson"}
 _LONGEST = 600
 
 

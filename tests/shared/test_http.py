@@ -1,5 +1,8 @@
+import socket
 import ssl
 import subprocess
+import threading
+from contextlib import suppress
 
 import pytest
 import trustme
@@ -36,3 +39,17 @@ def test_a_company_ca_is_trusted_wherever_the_system_keeps_it(tmp_path, monkeypa
         assert http.get(url, 10).body == b"hello"
     finally:
         listener.close()
+
+
+def test_a_request_ends_though_its_headers_never_do():
+    def trickle():
+        with suppress(OSError), server.accept()[0] as client:
+            while not ended.wait(0.05):
+                client.sendall(b"HTTP/1.1 100 Continue\r\n\r\n")
+
+    with socket.create_server(("127.0.0.1", 0)) as server:
+        ended = threading.Event()
+        threading.Thread(target=trickle, daemon=True).start()
+        with pytest.raises(http.NoAnswer, match="Timeout"):
+            http.get(f"http://127.0.0.1:{server.getsockname()[1]}/", 0, seconds=0.3)
+        ended.set()

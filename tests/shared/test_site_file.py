@@ -37,6 +37,15 @@ def test_the_example_needs_its_setting_only_where_hooks_are_called():
             "line 5: hooks.0.headers: the value of A must be ASCII on one line",
         ),
         (f"{URL.replace('https', 'http')}    audience: api://x", "line 2: hooks.0: a token is sent over https only"),
+        (f"{URL}    headers: {{Authorization:Bearer SECRET}}", "line 5: hooks.0.headers: "),
+        (f"{URL}    headers:\n      Key: !SECRET", "line 6: not valid YAML"),
+        ("notify: [{url: mailtos://app:pw,SECRET@host}]", "line 1: notify.0: there is no such field"),
+        (
+            f"{URL}    secret: 1\n    secret: 2".replace("secret", "SECRET"),
+            "line 6: not valid YAML: the key given there",
+        ),
+        (f"{URL}    url: again", "line 5: not valid YAML: the key 'url' appears twice"),
+        (f"{URL}    tags: {{env=prod}}", "line 5: hooks.0.tags: 'env=prod' is read as a name without a value"),
         (f"{URL}    timeout_minutes: 0", "line 5: hooks.0.timeout_minutes"),
         (f"{URL}    runbooks: [vnet]", "line 5: hooks.0.runbooks: there is no runbook 'vnet'"),
         (f"{URL}    runbooks:", "line 5: hooks.0.runbooks: it is empty"),
@@ -50,3 +59,9 @@ def test_a_mistake_is_named_with_its_line_and_field_and_without_any_secret(tmp_p
         read_site(path)
 
     assert (said in str(refusal.value), "SECRET" in str(refusal.value)) == (True, False), refusal.value
+
+
+def test_a_tag_that_yaml_takes_for_a_flag_matches_as_it_was_written(tmp_path):
+    (path := tmp_path / "site.yaml").write_text(f"{URL}    tags: {{Live: True}}")
+
+    assert [len(read_site(path).hooks_for("any", {"live": value})) for value in ("True", "False")] == [1, 0]

@@ -1,9 +1,8 @@
-"""What a team adds to any runbook: gates, the site file and freezes."""
+"""What a team adds to any runbook: gates and freezes."""
 
-from activities.kit.check import Findings, blocker, check, unknown, warning
+from activities.kit.check import Findings, blocker, check, warning
 from activities.kit.snapshot import ClusterSnapshot
 from shared import probing
-from shared.models.site import WrongSite
 from shared.models.tags import in_words
 
 
@@ -13,13 +12,6 @@ def gate_host_not_allowed(snapshot: ClusterSnapshot) -> Findings:
     for gate in snapshot.parameters.gates:
         if not probing.is_allowed(gate.url, snapshot.inputs.settings.probe_hosts):
             yield blocker(gate.name, f"The app may not call {gate.url}.", "Add its host to CUTOVER_PROBE_HOSTS.")
-
-
-@check("site-file-refused", waivable=False)
-def site_file_refused(snapshot: ClusterSnapshot) -> Findings:
-    """The app has refused its site file, so a new plan would lack its hooks. A plan that was made before stands."""
-    if isinstance(site := snapshot.inputs.site, WrongSite) and not snapshot.inputs.approved:
-        yield unknown("CUTOVER_SITE", site.mistake, "Put the file right, deploy it, and plan again.")
 
 
 @check("freeze", waivable=False)

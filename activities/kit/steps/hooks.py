@@ -8,8 +8,8 @@ from typing import Self
 
 from pydantic import BaseModel
 
-from activities.kit.context import CHECKS_HOLD_FOR, StepContext
-from activities.kit.results import Change, Done, Failed, Remembered, StepResult, Wait, left
+from activities.kit.context import StepContext
+from activities.kit.results import Back, Change, Done, Failed, Remembered, StepResult, Wait, left
 from activities.kit.step import KINDS, Step
 from shared.hook_calls import HOOK_FAILED, HookCall, Reply
 from shared.models.failure import CutoverError, Failure
@@ -76,8 +76,12 @@ class CallHook(Step, frozen=True):
         return result if isinstance(result, Wait) else Done(f"Hook {self.name} was called before the run turned back")
 
     def is_due_again(self, context: StepContext, call: _Call) -> bool:
-        """For a step that the run has come back to."""
+        """Whether an earlier call no longer counts, so that a new one is made."""
         return False
+
+    def holds_until(self, context: StepContext, began: datetime) -> datetime:
+        ahead = dropwhile(lambda step: step.id != self.id, context.plan.steps)
+        return began + timedelta(seconds=sum(step.expected_seconds for step in ahead)) + _MARGIN
 
     def _call_due(self, context: StepContext) -> _Call:
         call = _Call.model_validate(context.progress.memo)
@@ -139,8 +143,6 @@ class CallHook(Step, frozen=True):
         )
         if hook is None:
             raise CutoverError.of(HOOK_FAILED, f"The run's copy of hook {self.name} is not the one that was approved.")
-        ahead = dropwhile(lambda step: step.id != self.id, context.plan.steps)
-        until = began + timedelta(seconds=sum(step.expected_seconds for step in ahead)) + _MARGIN
         values = {
             "hook": self.name,
             "run": run.id,
@@ -152,7 +154,7 @@ class CallHook(Step, frozen=True):
             "ticket": run.ticket,
             "outcome": (run.ending or "succeeded") if self.kind == FINALLY_HOOK else "running",
             "now": f"{began:%Y-%m-%dT%H:%M:%SZ}",
-            "until": f"{until:%Y-%m-%dT%H:%M:%SZ}",
+            "until": f"{self.holds_until(context, began):%Y-%m-%dT%H:%M:%SZ}",
         }
         return HookCall(context.services, hook, f"{run.id}-{self.name}-{call.number + 1}", values)
 
@@ -166,10 +168,20 @@ class BeforeHook(CallHook, frozen=True):
         return 60 * self.timeout_minutes
 
     def is_due_again(self, context: StepContext, call: _Call) -> bool:
-        """A silence may have run out. But hooks that are only slow must not send each other round again."""
-        hooks = sum(step.expected_seconds for step in context.plan.steps if step.kind == self.kind)
-        is_old = call.done_at and context.now - call.done_at > CHECKS_HOLD_FOR + timedelta(seconds=hooks)
-        return bool(is_old) or _has_waited_since(context, call)
+        """What it has done, such as a silence, may end at the time that it was told."""
+        return bool(call.began and context.now + context.run.window_needed() > self.holds_until(context, call.began))
+
+    def needs_fresh_checks(self, context: StepContext) -> bool:
+        return not context.run.has_begun_disrupting()
+
+
+def back_to_a_lapsed_hook(context: StepContext) -> Back | None:
+    """For a disruption that comes later than the `before` hooks were told."""
+    for planned in context.run.called_hooks(BEFORE_HOOK):
+        hook, progress = BeforeHook.model_validate(planned.change), context.run.progress(planned.id)
+        if not progress.vouched_for and hook.is_due_again(context, _Call.model_validate(progress.memo)):
+            return Back(planned.id, f"Hook {hook.name} was called too long ago.", check_again=False)
+    return None
 
 
 class ApplyHook(CallHook, frozen=True):
@@ -184,23 +196,22 @@ class ApplyHook(CallHook, frozen=True):
     def look(self, context: StepContext) -> StepResult:
         run, progress, (owner, its_context) = context.run, context.progress, _owners_step(context)
         has_begun = owner.watch_owner(its_context)
-        is_under_way = progress.memo.get("location") or progress.memo.get("done_at")
+        is_under_way = progress.memo.get("location")
         if has_begun and not is_under_way and (progress.changed_at or not run.called_hooks(self.kind)):
-            return Done(f"Hook {self.name} is not called again: the owner has begun the change")
-        if not (has_begun or progress.memo.get("location")) and (waiting := owner.before_asking(context)):
-            return waiting
-        return super().look(context)
+            result: StepResult = Done(f"Hook {self.name} has no more to do: the owner has begun the change")
+        else:
+            result = (None if has_begun or is_under_way else owner.before_asking(context)) or super().look(context)
+        if not progress.memo.get("location"):
+            # With no call under way the run owes only what the cluster shows, and a new try is checked like a first.
+            progress.writes = 0
+        return result
 
     def needs_fresh_checks(self, context: StepContext) -> bool:
         return not _owners_step(context)[1].progress.touched
 
     def is_due_again(self, context: StepContext, call: _Call) -> bool:
-        return _has_waited_since(context, call)
-
-    def on_failure(self, context: StepContext, failure: Failure) -> StepResult:
-        """From here on the run owes only what the cluster shows."""
-        context.progress.writes = 0
-        return Failed(failure)
+        waited_at = context.run.progress(WINDOW).unfinished_at
+        return bool(waited_at and call.began and waited_at > call.began)
 
     def while_parked(self, context: StepContext) -> None:
         owner, its_context = _owners_step(context)
@@ -248,11 +259,6 @@ def _while_down(context: StepContext) -> Wait | None:
         with suppress(CutoverError):
             context.cluster()
     return Wait("The cluster is down") if run.is_recovering else None
-
-
-def _has_waited_since(context: StepContext, call: _Call) -> bool:
-    waited_at = context.run.progress(WINDOW).unfinished_at
-    return bool(waited_at and call.began and waited_at > call.began)
 
 
 def _owners_step(context: StepContext) -> tuple[Step, StepContext]:

@@ -9,7 +9,7 @@ from activities.kit.replanning import drift
 from activities.kit.results import Back, Done, End, Failed, StepResult, Wait, needs_person
 from activities.kit.step import Step, notices
 from activities.kit.steps.approval import APPROVAL
-from activities.kit.steps.freezes import wait_out
+from activities.kit.steps.freezes import last_freeze, wait_out
 from activities.kit.steps.update_cluster import while_busy
 from shared.models.failure import Failure
 from shared.models.run import RECHECK
@@ -36,9 +36,8 @@ class AwaitWindow(Step, frozen=True):
         if hold := _rollout_hold(context):
             return Wait(hold, context.now + _HOLD_POLL, "awaiting_window")
         if held := context.frozen():
-            context.progress.memo["freeze"] = str(held.freeze)
             return wait_out(context, held)
-        freeze = context.progress.memo.pop("freeze", "")
+        freeze = last_freeze(context) or ""
         if run.window is None:
             return Done("No window was set")
         span = run.window.next_span(context.now, run.window_needed())

@@ -37,6 +37,7 @@ _APPLIES = {"terraform": "`terraform apply`", "bicep": "Bicep deployment", "exte
 class AwaitApply(OwnersConversion, frozen=True):
     kind = "await_apply"
     asks_owner = True
+    withdraws_advice = "Do not apply now: the run would not restart the cluster."
     by_hand = (
         "Apply both parts of the plan's hand-off, with `terraform apply` or whatever owns the cluster, until that "
         "succeeds. Then resume."
@@ -135,7 +136,16 @@ class AwaitApply(OwnersConversion, frozen=True):
         result, cluster = super().undo(context), context.cluster()
         if isinstance(result, Done) and cluster.failed:
             return left(f"{cluster.name} is {cluster.condition}, and not converted. Whatever an apply did stays")
-        return result
+        called = [context.run.progress(step.id) for step in context.run.called_hooks(APPLY_HOOK)]
+        if not (isinstance(result, Done) and called):
+            return result
+        until = max(hook.changed_at or context.now for hook in called) + _PIPELINE_STARTS_WITHIN
+        if context.now < until:
+            return Wait(f"A hook has asked for the conversion, so the run watches for it until {until:%H:%M} UTC")
+        return left(
+            f"A hook had asked for the conversion of {cluster.name}. Make sure that no pipeline still applies it, "
+            "since nothing would then restart the cluster"
+        )
 
 
 def _readiness(context: StepContext) -> Readiness:

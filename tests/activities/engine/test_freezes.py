@@ -8,6 +8,7 @@ from activities.engine.offers import offers_on_run
 from aks_cutover.simulator.wire import Request
 from shared.models.record import Caller
 from tests.support.harness import START
+from tests.support.public_ip_world import PIN, PublicIpWorld
 from tests.support.team import freeze, thaw
 from tests.support.worlds import CLUSTER, Shop
 
@@ -130,3 +131,31 @@ def test_the_owner_is_told_not_to_apply_in_a_freeze(harness, shop):
         None,
         True,
     )
+
+
+@pytest.mark.parametrize("is_lifted", [False, True])
+def test_an_owed_stop_takes_the_window_that_it_named_and_asks_if_the_freeze_is_lifted_before(harness, is_lifted):
+    harness = harness()
+    harness.approved(window=DAILY)
+    harness.until_step("convert")
+    freeze(harness, minutes=8 * HOUR)
+    assert "It can go on at 2030-01-08 13:00" in harness.wait(hours=4).reason
+    if is_lifted:
+        thaw(harness)
+
+    run = harness.finish()
+
+    assert (run.state, run.updated_at.day) == (("needs_attention", 7) if is_lifted else ("succeeded", 8))
+
+
+def test_a_freeze_lets_go_of_a_cluster_that_has_lost_the_tag(harness):
+    world = PublicIpWorld()
+    world.cluster["tags"]["env"] = "prod"
+    harness = harness(world)
+    freeze(harness, env="prod")
+    harness.approved(**PIN)
+    harness.until_state("awaiting_window")
+
+    harness.cluster["tags"]["env"] = "lab"
+
+    assert harness.wait(hours=3).state == "succeeded"

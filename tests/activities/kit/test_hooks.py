@@ -8,11 +8,12 @@ import pytest
 
 from aks_cutover.simulator.wire import Request, Response
 from shared.models.site import Site, WrongSite
+from tests.support.harness import START
 from tests.support.public_ip_world import PIN, PublicIpWorld
 from tests.support.sabotage import ABORTS, FAULTS, Saboteur
 from tests.support.scenarios import ABORT, PARKED, PAUSE, RESUME, VOUCH, after, at
 from tests.support.sweeps import holds_nothing
-from tests.support.team import Team
+from tests.support.team import Team, freeze
 from tests.support.worlds import CLUSTER, Shop
 
 ALL = ("before", "apply", "after", "finally")
@@ -27,10 +28,10 @@ def shop():
 def owned(harness, shop, team):
     """A cluster of Terraform's, whose owner has made ready what it can."""
 
-    def begin(*hooks):
+    def begin(*hooks, window=None, **settings):
         shop.cluster["tags"]["cutover-managed-by"] = "terraform"
-        started = harness(site=team.site(*hooks))
-        started.terraform_apply(started.approved(), ["first"])
+        started = harness(site=team.site(*hooks), **settings)
+        started.terraform_apply(started.approved(window=window), ["first"])
         return started
 
     return begin
@@ -198,15 +199,47 @@ def test_before_is_called_anew_in_the_next_window_and_a_person_is_told_meanwhile
     assert (run.state, team.done(), harness.alerts()) == ("succeeded", ["before"] * 2, ["HooksLeftInForce"])
 
 
-def test_hooks_that_outlast_the_checks_are_called_once(harness, team):
+def test_hooks_that_outlast_the_checks_are_called_once_and_do_not_lose_the_window(harness, team):
     harness = harness(site=team.site(*(team.hook(name, "before", timeout_minutes=45) for name in "ab")))
     for name in "ab":
         team.takes_its_time(name, *[202] * 48, 200)
+    closes = START + timedelta(seconds=harness.plan().expected_window_seconds, minutes=20)
 
-    run = harness.migrate()
+    run = harness.migrate(window=f"{START:%FT%H:%M}/{closes:%FT%H:%M} UTC")
 
     assert any("no longer fresh" in entry.message for entry in harness.journal())
     assert (run.state, team.done()) == ("succeeded", ["a", "b"])
+
+
+@pytest.mark.parametrize("delay", ["a freeze", "its own failure"])
+def test_nothing_is_disturbed_after_the_time_that_a_before_hook_was_told(harness, team, delay):
+    harness = harness(site=team.site(team.hook("before", body="${until}")))
+    team.answers["before"] = [200] if delay == "a freeze" else [403, 200]
+    harness.approved()
+    if delay == "a freeze":
+        harness.until_step("convert")
+        freeze(harness, minutes=300)
+
+    run = harness.finish() if delay == "a freeze" else harness.then(RESUME | PARKED | after(300))
+
+    assert (run.state, team.done()) == ("succeeded", ["before"] * 2)
+    assert team.calls[0].body < f"{harness.times('stop')[0]:%FT%TZ}" < team.calls[-1].body
+
+
+def test_a_person_is_told_when_the_approval_lapses_with_hooks_in_force(harness, team):
+    harness = harness(site=team.site("before"), approval_valid_hours=1)
+    harness.through(PAUSE | at("hook-before", "done"), linger=120)
+
+    harness.command("resume")
+
+    assert (harness.wait(minutes=1).state, harness.alerts()) == ("awaiting_approval", ["HooksLeftInForce"])
+
+
+def test_a_ticket_cannot_lead_out_of_its_place_in_the_path(harness, team):
+    harness = harness(site=team.site(team.hook("before", url=f"{team.url}/tickets/${{ticket}}/close")))
+    harness.id = harness.start({"runbook": "vnet-integration", "cluster": CLUSTER, "ticket": ".."})
+
+    assert ("would have a . or .." in harness.finish().reason, team.calls) == (True, [])
 
 
 @pytest.mark.parametrize("later", [Site(), WrongSite(mistake="site.yaml, line 3: hooks.0.when: no")])
@@ -215,7 +248,7 @@ def test_a_run_keeps_its_hooks_whatever_becomes_of_the_site_file(harness, team, 
     harness.approved()
     harness.services.site = later
 
-    fresh = harness.plan(deferrals={"site-file-refused": "later"})
+    fresh = harness.plan()
 
     assert (harness.finish().state, team.done()) == ("succeeded", ["before", "finally"])
     assert fresh.verdict == ("unknown" if isinstance(later, WrongSite) else "ready")
@@ -289,3 +322,43 @@ def test_nobody_is_told_to_apply_what_a_pipeline_was_asked_for_until_that_is_ove
     assert harness.wait(minutes=14).account().actor is None
     assert "Look at your pipeline" in harness.wait(minutes=3).account().advice
     assert (harness.finish().state, team.done()) == ("succeeded", ["apply"])
+
+
+@pytest.mark.parametrize("status", [503, 200])
+def test_a_run_that_a_freeze_holds_after_its_apply_hook_can_be_aborted_and_watches_for_the_pipeline(
+    owned, team, status
+):
+    harness = owned("apply")
+    team.answers["apply"] = [status]
+    harness.until(lambda run: team.calls)
+    freeze(harness)
+    harness.until_state("awaiting_window")
+
+    assert (harness.command("abort").status, harness.wait(minutes=5).is_final) == (202, False)
+    assert "Make sure that no pipeline still applies it" in harness.finish().reason
+
+
+@pytest.mark.parametrize("has_converted", [False, True])
+def test_after_a_freeze_the_owner_is_asked_only_on_a_new_approval_and_only_if_it_has_not_applied(
+    owned, team, has_converted
+):
+    harness = owned("apply", approval_valid_hours=3 if not has_converted else 24)
+    team.answers["apply"] = [200 if has_converted else 503]
+    harness.until(lambda run: team.calls)
+    freeze(harness, minutes=240)
+    harness.until_state("awaiting_window")
+    if has_converted:
+        applying(harness)(None)
+
+    run = harness.wait(hours=6)
+
+    assert (run.state, len(team.calls)) == ("succeeded" if has_converted else "awaiting_approval", 1), run.reason
+
+
+@pytest.mark.parametrize("command", ["pause", "abort"])
+def test_whoever_was_told_to_apply_is_told_not_to(owned, command):
+    harness = owned()
+    harness.until(lambda run: "now" in (run.account().advice or ""))
+
+    assert (harness.command(command).status, harness.alerts()[-1]) == (202, "DoNotApply")
+    assert "apply" not in (harness.run.account().advice or "")

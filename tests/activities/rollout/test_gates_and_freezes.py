@@ -4,6 +4,7 @@ import pytest
 
 from activities.rollout.offers import offers_on_rollout
 from shared.models.record import Caller
+from shared.models.site import WrongSite
 from tests.support.fleets import Fleet, RolloutHarness, wave
 from tests.support.public_ip_world import PIN, PublicIpWorld
 from tests.support.scenarios import RESUME
@@ -16,8 +17,10 @@ def gated(team):
 
 
 def baking(harness, team):
-    harness = harness(Fleet(2), probe_hosts="127.0.0.1")
-    waves = wave("canary", clusters=["c0"], bake_minutes=60), wave("rest", clusters=["c1"])
+    fleet = Fleet(3)
+    fleet.block("c2")
+    harness = harness(fleet, probe_hosts="127.0.0.1")
+    waves = wave("canary", clusters=["c0", "c2"], bake_minutes=60), wave("rest", clusters=["c1"])
     rollout = RolloutHarness(harness, *waves, overrides={"c0": {"parameters": {"gates": gated(team)}}})
     rollout.decide()
     rollout.until_state("baking")
@@ -46,6 +49,8 @@ def test_a_canary_that_breaks_in_its_bake_halts_the_next_wave_until_a_person_goe
     assert (rollout.rollout.state, "shop of fleet/c0 reads 503" in rollout.rollout.reason) == ("needs_attention", True)
     rollout.command("resume")
     harness.wait(hours=2)
+    assert rollout.command("retry").status == 202
+    harness.wait(minutes=10)
     assert (rollout.alerts(), rollout.states()["c1"]) == (["Halted"] * 2, "pending")
 
     rollout.command("resume")
@@ -93,3 +98,27 @@ def test_a_frozen_cluster_takes_no_place_from_the_others_and_goes_when_the_freez
     thaw(harness)
     lifted = harness.clock.now()
     assert rollout.until_state("succeeded").updated_at - lifted < timedelta(hours=2)
+
+
+def test_a_parked_run_keeps_its_place_while_its_hooks_are_in_force_and_a_failed_finally_is_told(harness, team):
+    harness = harness(Fleet(2), site=team.site("before", team.hook("ticket", "before"), "finally"))
+    team.answers |= {"ticket": [403], "finally": [401]}
+    rollout = RolloutHarness(harness, wave(concurrency=1, failure_budget=2))
+    rollout.decide()
+
+    harness.wait(hours=1)
+    assert team.done() == ["before", "ticket"]
+    rollout.on_run("c0", "abort")
+    harness.wait(hours=4)
+
+    assert (rollout.alerts().count("FinallyFailed"), team.done()[2:]) == (1, ["finally", "before", "ticket"])
+
+
+def test_a_wrong_site_file_halts_a_rollout_at_its_next_wave(harness):
+    harness = harness(Fleet(2))
+    rollout = RolloutHarness(harness, *(wave(name, clusters=[name]) for name in ("c0", "c1")))
+    rollout.decide()
+    harness.services.site = WrongSite(mistake="site.yaml, line 3: hooks.0.when: no")
+
+    assert "line 3" in rollout.until_state("needs_attention").reason
+    assert rollout.states() == {"c0": "succeeded", "c1": "pending"}
