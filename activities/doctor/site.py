@@ -68,4 +68,5 @@ def _outbox(outbox: DestinationOutbox, now: datetime) -> str:
 
 
 def _contents(site: Site) -> str:
-    return f"{counted(len(site.hooks), 'hook')} and {counted(len(site.notify), 'destination')}"
+    hooks, destinations = counted(len(site.hooks), "hook"), counted(len(site.notify), "destination")
+    return f"{hooks}, {destinations} and {counted(len(site.owners), 'owner rule')}"
