@@ -81,10 +81,11 @@ def lift(
 
 def _has_held(lifted: Freeze, run: Run, left: Freezes, now: datetime) -> bool:
     """Whether the run can go on sooner without it."""
-    others = left.covering(run.cluster_tags, now)
+    tags = run.cluster_tags or {}
+    others = left.covering(tags, now)
     held = partial(frozen, window=run.window, now=now, needed=run.window_needed(), at_once=run.has_begun_disrupting())
     before, after = held([*others, lifted]), held(others)
-    return bool(has_tags(run.cluster_tags, lifted.tags) and before and (not after or after.opens != before.opens))
+    return bool(has_tags(tags, lifted.tags) and before and (not after or after.opens != before.opens))
 
 
 def _covers_the_queue(lifted: Freeze, transaction: RolloutTransaction) -> bool:

@@ -102,7 +102,7 @@ class StepContext:
     def frozen(self, *, at_once: bool = False, after: timedelta = timedelta(0)) -> Frozen | None:
         """The freeze that the steps left for the window would begin in, or run into."""
         run, now = self.run, self.now
-        freezes = self.services.run_store.freezes().covering(run.cluster_tags, now)
+        freezes = self.services.run_store.freezes().covering(run.cluster_tags or {}, now)
         return frozen(freezes, run.window, now + after, run.window_needed(), at_once=at_once)
 
     def nothing_was_written(self) -> None:

@@ -79,7 +79,8 @@ class Run(OrchestratedRecord):
     after: Portrait | None = None
     # What the latest reads of the cluster have shown.
     cluster_read_at: datetime | None = None
-    cluster_tags: Tags = {}
+    # None until they are read, as in a run that an earlier release stored.
+    cluster_tags: Tags | None = None
     down_since: datetime | None = None
     # When it was first seen up again.
     up_since: datetime | None = None
