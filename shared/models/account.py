@@ -59,14 +59,15 @@ def _condition(run: "Run", planned: Outage | None, how: str) -> tuple[Power, dat
     if run.unread_since:
         return "unknown", None, f"The cluster has not answered since {run.unread_since:{_MINUTE}}, and may be down."
     if run.awaits_cluster:
-        return "unknown", None, "The cluster need not be up before the window."
+        return "unknown", None, f"The cluster need not be up before the window. {run.trouble_seen}".strip()
     if _has_failed_unaccountably(run):
         return "unknown", None, "Azure shows the cluster as Failed. If that was a start, it is down."
     if run.cluster_has_failed:
         return "up", None, "The cluster is up, but its last operation failed."
     if run.is_watched and run.cluster_read_at:
         return "up", None, "The cluster is up."
-    return "unknown", None, "The run is not yet watching the cluster."
+    read = run.trouble_seen or ("When the plan was made, the cluster was up." if run.steps else "")
+    return "unknown", None, f"{read} The run is not yet watching the cluster.".strip()
 
 
 def _has_failed_unaccountably(run: "Run") -> bool:

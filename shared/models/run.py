@@ -144,6 +144,15 @@ class Run(OrchestratedRecord):
         return self.may_start_cluster or self.before is not None
 
     @property
+    def trouble_seen(self) -> str:
+        """What is known against its cluster being up, for a run that is not watching it."""
+        if self.down_since:
+            return "When the run last read the cluster, it was down."
+        name, findings = self.cluster.rpartition("/")[2].lower(), self.plan.findings if self.plan else []
+        found = (it for it in findings if it.check == CLUSTER_NOT_READY and it.object.lower() == name)
+        return next((f"Its plan found this: {it.message}" for it in found if self.before is None), "")
+
+    @property
     def how_to_start(self) -> str:
         cluster = ResourceId.parse(self.cluster)
         return f"This run's plan has no start. Run `az aks start -g {cluster.group} -n {cluster.name}`, then resume."

@@ -81,7 +81,7 @@ def _of_run(run: Run, before: Before, alerts: list[Alert], now: datetime) -> Ite
             "rollout": run.rollout,
             "wave": wave_of(run.seat) if run.rollout else None,
             "gathers": run.rollout is not None,
-            "condition": account.condition or "The run did not see whether the cluster is up.",
+            "condition": account.condition or run.trouble_seen or "The run did not see whether the cluster is up.",
             "detail": _brief(account.doing if is_all else detail or account.doing),
             "advice": _brief(account.advice or (detail if is_all else "Nothing yet. The run goes on by itself.")),
         }

@@ -6,11 +6,10 @@ from datetime import datetime, timedelta
 from functools import cache
 from itertools import batched
 
-from shared.models.account import Account
 from shared.models.destination import Destination, Kind
 from shared.models.notice import Message, Notice
 from shared.models.rollout import Member
-from shared.models.run import Run
+from shared.models.run import CLUSTER_NOT_READY, Run
 from shared.models.site import MAX_DESTINATIONS
 from shared.models.tags import Tags, has_tags
 from shared.notify.wording import message_of
@@ -107,12 +106,16 @@ class Routing:
             tags is None or has_tags(tags, wanted) for tags in map(self._tags_of, runs) for wanted in selectors
         )
 
-    def _not_up(self, rollout_id: str) -> Iterator[tuple[str, Account]]:
+    def _not_up(self, rollout_id: str) -> Iterator[str]:
         for member in self._members(rollout_id, None):
-            run = self._run(member.run) if member.run and member.state not in {"queued", "succeeded"} else None
-            account = run.account(now=self._now) if run and run.is_watched else None
-            if account and account.condition and (account.cluster != "up" or account.down_since):
-                yield short_name(member.cluster), account
+            is_well = member.state == "succeeded" or (
+                member.state == "queued" and CLUSTER_NOT_READY not in member.warnings
+            )
+            if run := self._run(member.run) if member.run and not is_well else None:
+                account = run.account(now=self._now)
+                is_up = account.cluster == "up" and not account.down_since
+                if not is_up and (words := (run.is_watched and account.condition) or run.trouble_seen):
+                    yield f"{short_name(member.cluster)}: {words}"
 
     def _members(self, rollout_id: str, wave: int | None) -> Iterator[Member]:
         prefix = records.member_key(rollout_id, "" if wave is None else f"{wave:02}-")

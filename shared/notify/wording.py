@@ -4,7 +4,6 @@ import re
 from collections import Counter
 from collections.abc import Sequence
 
-from shared.models.account import Account
 from shared.models.destination import Kind
 from shared.models.notice import Message, Notice
 from shared.text import counted, moment, printable, some_of
@@ -20,7 +19,7 @@ _TITLES: dict[Kind, str] = {
 _LISTED = 10
 
 
-def message_of(notices: Sequence[Notice], not_up: Sequence[tuple[str, Account]] = ()) -> Message:
+def message_of(notices: Sequence[Notice], not_up: Sequence[str] = ()) -> Message:
     """`not_up` is for a rollout's own notice: those of its clusters of which there is something to say."""
     last = notices[-1]
     runs = list(dict.fromkeys(notice.about for notice in notices if notice.is_about_a_run))
@@ -31,7 +30,7 @@ def message_of(notices: Sequence[Notice], not_up: Sequence[tuple[str, Account]] 
     else:
         # A later request for approval replaces an earlier one.
         current = notices[-1:] if last.kind == "approval" else notices
-        troubles = some_of([f"{name}: {account.condition}" for name, account in not_up], between=" ")
+        troubles = some_of(not_up, between=" ")
         condition = last.condition or troubles or "As far as its runs have seen, its clusters are up."
         advice = " Then: ".join(dict.fromkeys(notice.advice for notice in current))
         details = list(dict.fromkeys(notice.detail for notice in current))
