@@ -42,6 +42,8 @@ class Message(BaseModel):
     details: list[str]
     # The outboxes that there were when it was routed.
     offered_to: list[str] = []
+    # A digest for each recipient that has it, of a destination with several.
+    taken_by: list[str] = []
     tries: int = 0
     trouble: str | None = None
     not_before: datetime | None = None

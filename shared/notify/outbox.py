@@ -16,6 +16,8 @@ log = logging.getLogger(__name__)
 # While one instance sends a message, the others leave it alone.
 _HELD_FOR = timedelta(seconds=2 * sending.LONGEST_SECONDS)
 _BACKOFF_SECONDS = (5, 15, 30, 60, 120)
+# A recipient that fails while others do not is most likely wrong, and stays so.
+_BACKOFF_FOR_SOME = (*_BACKOFF_SECONDS, 600, 3600)
 # From then on it may be the message that is refused, and one that is behind it gets a try too.
 _TRIES_IN_ORDER = 3
 
@@ -37,19 +39,22 @@ class DestinationOutbox:
         return [(item, records.decode(Message, item)) for item in items]
 
     def deliver(self, *, at_once: bool) -> datetime | None:
-        """Oldest first. Returns when to try again."""
-        queue, retry_at = self.waiting(), None
+        """Oldest first, but one that some recipients have holds back no other. Returns when to try again."""
+        queue, is_stuck = self.waiting(), False
+        again: list[datetime | None] = []
         while queue:
             item, message = queue.pop(0)
-            if message.not_before and message.not_before > self._clock.now() and not at_once:
-                return retry_at or message.not_before
-            if self._try(item, message):
+            is_due = at_once or not message.not_before or message.not_before <= self._clock.now()
+            if is_due and self._try(item, message):
                 continue
-            if retry_at or message.tries < _TRIES_IN_ORDER:
-                return retry_at or message.not_before
-            retry_at = message.not_before
+            again.append(message.not_before)
+            if message.taken_by:
+                continue
+            if is_stuck or not is_due or message.tries < _TRIES_IN_ORDER:
+                break
+            is_stuck = True
             queue.sort(key=lambda waiting: waiting[1].tries)
-        return retry_at
+        return min(filter(None, again), default=None)
 
     def _try(self, item: Item, message: Message) -> bool:
         def put(version: str, wait: timedelta) -> str:
@@ -64,7 +69,8 @@ class DestinationOutbox:
         if not message.tries:
             log.warning("%s has not taken %r, which is kept. %s", self.label, message.title, message.trouble)
         message.tries += 1
-        put(version, timedelta(seconds=_BACKOFF_SECONDS[: message.tries][-1]))
+        backoff = _BACKOFF_FOR_SOME if message.taken_by else _BACKOFF_SECONDS
+        put(version, timedelta(seconds=backoff[: message.tries][-1]))
         return False
 
     def _send(self, message: Message) -> str | None:

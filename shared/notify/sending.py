@@ -1,5 +1,6 @@
 """The one place that uses Apprise. An Apprise URL is a secret, so nothing that is said of one gets out of here."""
 
+import hashlib
 import ipaddress
 import logging
 import re
@@ -56,6 +57,7 @@ def _send(url: str, message: Message, base_url: str) -> str | None:
         from apprise.conversion import convert_between
 
         service, link, form = _service(url), base_url + message.page, NotifyFormat.TEXT
+        _pass_over(service, message.taken_by)
         lines = [*message.lead, link, *message.details]
         if service.resolve_format(form) == NotifyFormat.MARKDOWN:
             # Left to Apprise, the link would be escaped along with the rest.
@@ -66,7 +68,22 @@ def _send(url: str, message: Message, base_url: str) -> str | None:
         if Apprise(service).notify("\n\n".join(lines), message.title, kind, form):
             return None
     status = re.search(r"error=(\d{3})\.", " ".join(_text_of(record) for record in said))
-    return f"It answered {status[1]}." if status else "It could not be reached, or did not take the message."
+    trouble = f"It answered {status[1]}." if status else "It could not be reached, or did not take the message."
+    return f"Only some of its recipients have the message. {trouble}" if message.taken_by else trouble
+
+
+def _pass_over(service: Any, taken_by: list[str]) -> None:
+    """Apprise's services skip a recipient that has the message, but remember that for one call only."""
+
+    def digest(key: Any, per_message: bool) -> str:
+        return hashlib.sha256(repr((type(service), service._slot(key, per_message))).encode()).hexdigest()[:16]
+
+    service.is_delivered = lambda key, per_message=False: digest(key, per_message) in taken_by
+    service.mark_delivered = lambda key, per_message=False: taken_by.append(digest(key, per_message))
+    if type(service).__name__ == "NotifyEmail":
+        # A mail counts as failed if one of its copies is refused, though the others have gone.
+        service.targets += [(False, address) for address in sorted(service.cc | service.bcc)]
+        service.cc, service.bcc = set(), set()
 
 
 def _service(url: str) -> Any:
@@ -85,6 +102,9 @@ def _service(url: str) -> Any:
         if (service := Apprise.instantiate(url, asset)) is not None:
             # A redirect turns a POST into a GET, whose 200 would pass for a delivery.
             service.redirects = False
+            # Apprise would give up after 4 seconds on a message that is being taken. The URL's own limits stand.
+            for limit in ("socket_connect_timeout", "socket_read_timeout"):
+                vars(service).setdefault(limit, LONGEST_SECONDS)
         return service
     return None
 

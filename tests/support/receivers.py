@@ -22,6 +22,7 @@ class Webhooks:
         # By destination, a status to answer with, or "hang".
         self.answers = {}
         self.refuses = None
+        self.seconds = 0
         self._listener, context = Listener(), None
         if tls:
             context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
@@ -33,6 +34,7 @@ class Webhooks:
         name, body = request.path.split("/")[1], await request.text()
         while self.answers.get(name) == "hang":
             await asyncio.sleep(0.01)
+        await asyncio.sleep(self.seconds)
         status = 400 if self.refuses and self.refuses in body else self.answers.get(name, 200)
         if status == 200:
             self.taken[name].append(json.loads(body or "null"))
@@ -50,14 +52,17 @@ class Webhooks:
 
 
 @contextmanager
-def mail_server():
-    """Yields its port, and the mails as they come."""
+def mail_server(unknown=()):
+    """Yields its port, and the mails as they come. It refuses the recipients that are `unknown` at the time."""
     mails = []
 
     class Session(socketserver.StreamRequestHandler):
         def handle(self):
             self.wfile.write(b"220 hello\r\n")
             for line in self.rfile:
+                if line.upper().startswith(b"RCPT") and any(name.encode() in line for name in unknown):
+                    self.wfile.write(b"550 no such user\r\n")
+                    continue
                 if line.upper().startswith(b"DATA"):
                     self.wfile.write(b"354 go on\r\n")
                     mails.append(b"".join(iter(self.rfile.readline, b".\r\n")))

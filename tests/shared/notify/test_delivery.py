@@ -60,6 +60,7 @@ def test_one_that_hangs_or_fails_holds_up_nobody_and_gets_everything_later(
     assert "notify.0 has yet to take 2 messages" in checks["notify:0"]["message"]
     for name in ("hangs", "fails", "moved", "well"):
         assert webhooks.titles(name) == [ASKED, "Action needed: shop/shop-prod"]
+    assert checks["site"]["message"] == "The app's site file has 0 hooks, 4 destinations and 0 owner rules."
     assert SECRET not in f"{checks}{stored}{caplog.text}"
     assert all(check["ok"] for check in doctor(app).values())
 
@@ -74,6 +75,35 @@ def test_a_message_that_is_refused_does_not_keep_back_the_next(harness, site, we
 
     assert eventually(lambda: webhooks.titles("all"), "the second message") == ["Action needed: shop/shop-prod"]
     assert "It answered 400." in doctor(app)["notify:0"]["message"]
+
+
+def test_a_slow_answer_is_waited_for_unless_the_url_says_otherwise(webhooks, monkeypatch):
+    monkeypatch.setattr("apprise.url.URLBase.socket_read_timeout", 0.01)
+    webhooks.seconds, url = 0.3, webhooks.to("slow")["url"]
+    message = Message(at=START, kind="down", about=[], wave=None, title="", lead=["Down."], page="", details=[])
+
+    assert sending.send(f"{url}?rto=0.01", message, "") is not None
+    assert sending.send(url, message, "") is None
+
+
+@pytest.mark.parametrize("field", [",", "&cc="])
+def test_a_wrong_recipient_neither_floods_nor_holds_up_the_others(harness, site, monkeypatch, field):
+    monkeypatch.setattr("socket.getfqdn", lambda name="": "app.shop.example")
+    unknown = ["new@"]
+    with mail_server(unknown) as (port, mails):
+        url = f"mailto://127.0.0.1:{port}?from=app@shop.example&to=oncall@shop.example{field}new@shop.example"
+        app = harness(site=site({"url": url}))
+        app.open()
+        ask_for_something(app, "Look at this.")
+        app.services.notifier.catch_up()
+        at_once = len(mails)
+        app.wait(minutes=10)
+        check = doctor(app)["notify:0"]
+        unknown.clear()
+        app.services.notifier.finish()
+
+    assert [email.message_from_bytes(mail)["To"].split("@")[0] for mail in mails] == ["oncall"] * 2 + ["new"] * 2
+    assert (at_once, check["ok"], "Only some of its recipients" in check["message"]) == (2, False, True)
 
 
 def test_messages_outlast_restarts_a_wrong_file_and_an_edited_one(harness, site, webhooks, monkeypatch):
