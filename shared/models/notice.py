@@ -23,10 +23,20 @@ class Notice(BaseModel, frozen=True):
     condition: str = ""
     detail: str
     advice: str
+    # What its record asked of a person then. Once that differs, the notice is out of date.
+    asks: str = ""
+    # It tells of something that no later notice of its run replaces, such as a hook that has failed.
+    lasts: bool = False
 
     @property
     def is_about_a_run(self) -> bool:
         return self.about != self.rollout
+
+
+class Request(BaseModel, frozen=True):
+    about: str
+    name: str
+    asks: str
 
 
 class Message(BaseModel):
@@ -40,6 +50,8 @@ class Message(BaseModel):
     lead: list[str]
     page: str
     details: list[str]
+    # The notices behind it that can go out of date.
+    requests: list[Request] = []
     # The outboxes that there were when it was routed.
     offered_to: list[str] = []
     # A digest for each recipient that has it, of a destination with several.

@@ -146,7 +146,9 @@ class Run(OrchestratedRecord):
     @property
     def trouble_seen(self) -> str:
         """What is known against its cluster being up, for a run that is not watching it."""
-        if self.down_since:
+        # A run that has ended keeps its alerts, and not `down_since`.
+        downs = (alert.at for alert in self.alerts if alert.code == "ClusterDown")
+        if any(self.up_since is None or at > self.up_since for at in downs):
             return "When the run last read the cluster, it was down."
         name, findings = self.cluster.rpartition("/")[2].lower(), self.plan.findings if self.plan else []
         found = (it for it in findings if it.check == CLUSTER_NOT_READY and it.object.lower() == name)

@@ -18,6 +18,7 @@ from shared.text import short_name
 _DOWN = {"ClusterDown", "StoppedTooLong", "ClusterFailed"}
 # Each of these repeats what has a message of its own.
 _UNTOLD = {"ApprovalExpiring", "FinallyFailed", "Halted", "RunWaitsForAPerson"}
+_WITHDRAWN = "DoNotApply"
 _LONGEST = 600
 
 
@@ -52,7 +53,15 @@ def notices_of(record: OrchestratedRecord, before: Before, now: datetime) -> lis
     alerts = [alert for alert in record.alerts if alert not in before.alerts and alert.code not in _UNTOLD]
     told = _of_run(record, before, alerts, now) if isinstance(record, Run) else _of_rollout(record, before, alerts)
     common = {"at": now, "about": record.id, "runbook": record.runbook, "ticket": record.ticket}
-    return [Notice(**common, **fields) for fields in told]
+    return [Notice(**common, **{"asks": asked_by(record, it["kind"], now), **it}) for it in told]
+
+
+def asked_by(record: Run | Rollout, kind: Kind, now: datetime) -> str:
+    if isinstance(record, Run):
+        return record.account(now=now).advice or ""
+    if kind == "halted" and record.halted and not (record.ending or record.is_final):
+        return kind
+    return record.gate.hash if kind == "approval" and record.gate else ""
 
 
 def _of_run(run: Run, before: Before, alerts: list[Alert], now: datetime) -> Iterator[dict[str, Any]]:
@@ -73,8 +82,9 @@ def _of_run(run: Run, before: Before, alerts: list[Alert], now: datetime) -> Ite
             said.setdefault(kind, []).append(alert.message)
     for kind, messages in said.items():
         account, detail = run.account(now=now), " ".join(messages)
-        # Once nobody is waited for, an alert is all that there is to act on.
-        is_all = kind == "action" and not account.advice
+        # An alert is all that there is to act on once nobody is waited for, or if it is about something else.
+        apart = {it.code for it in alerts if it.code and not (account.advice and account.advice in it.message)} - _DOWN
+        is_all = kind == "action" and (not account.advice or bool(apart and advice <= before.advice))
         yield {
             "kind": kind,
             "name": short_name(run.cluster),
@@ -83,8 +93,9 @@ def _of_run(run: Run, before: Before, alerts: list[Alert], now: datetime) -> Ite
             "gathers": run.rollout is not None,
             "condition": account.condition or run.trouble_seen or "The run did not see whether the cluster is up.",
             "detail": _brief(account.doing if is_all else detail or account.doing),
-            "advice": _brief(account.advice or (detail if is_all else "Nothing yet. The run goes on by itself.")),
-        }
+            "advice": _brief(detail if is_all else account.advice or "Nothing yet. The run goes on by itself."),
+            "lasts": kind == "action" and bool(apart - {_WITHDRAWN}),
+        } | ({"asks": ""} if is_all else {})
 
 
 def _of_rollout(rollout: Rollout, before: Before, alerts: list[Alert]) -> Iterator[dict[str, Any]]:

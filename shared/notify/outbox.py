@@ -6,8 +6,12 @@ from datetime import datetime, timedelta
 
 from shared.clock import Clock
 from shared.models.destination import Destination
-from shared.models.notice import Message
+from shared.models.notice import Message, Request
+from shared.models.rollout import Rollout
+from shared.models.run import Run
 from shared.notify import sending
+from shared.notify.causes import asked_by
+from shared.notify.wording import out_of_date
 from shared.store import records
 from shared.store.interface import Item, Store, Write
 
@@ -80,4 +84,15 @@ class DestinationOutbox:
             log.log(logging.INFO if self._has_noted else logging.WARNING, "%s is passed over: %s.", self.label, why)
             self._has_noted = True
             return None
+        if stale := [request.name for request in message.requests if not self._stands(request, message)]:
+            # The copy shares its list of recipients with the message that is stored.
+            message = message.model_copy(update={"lead": [out_of_date(stale), *message.lead]})
         return sending.send(url, message, self._base_url) if url else "A setting that it needs is not set."
+
+    def _stands(self, request: Request, message: Message) -> bool:
+        is_rollout = request.about.startswith(records.ROLLOUT)
+        item = self._store.get((records.rollout_key if is_rollout else records.run_key)(request.about))
+        if item is None:
+            return False
+        record = records.decode(Rollout, item) if is_rollout else records.decode(Run, item)
+        return asked_by(record, message.kind, self._clock.now()) == request.asks

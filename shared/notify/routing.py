@@ -42,10 +42,16 @@ class Routing:
             shared = (notice.rollout, notice.wave, notice.kind, notice.is_about_a_run)
             groups.setdefault(shared if notice.gathers else item.key, []).append((item, notice))
         waiting = []
+        urgent = [group[0][1] for group in groups.values() if not group[0][1].gathers]
         for group in groups.values():
             first, last = group[0][1], group[-1][1]
             due = min(last.at + _LULL, first.at + _LONGEST_WAIT)
-            if first.gathers and due > self._now and not at_once:
+            # A later message takes them along. A halt leaves parked runs to gather, since more tend to follow.
+            is_pushed = any(
+                it.rollout == first.rollout and it.at >= first.at and (it.kind, first.kind) != ("halted", "parked")
+                for it in urgent
+            )
+            if first.gathers and due > self._now and not (at_once or is_pushed):
                 waiting.append(due)
                 continue
             for part in batched(group, MAX_WRITES - MAX_DESTINATIONS, strict=False):

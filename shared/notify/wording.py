@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Sequence
 
 from shared.models.destination import Kind
-from shared.models.notice import Message, Notice
+from shared.models.notice import Message, Notice, Request
 from shared.text import counted, moment, printable, some_of
 
 _TITLES: dict[Kind, str] = {
@@ -21,24 +21,25 @@ _LISTED = 10
 
 def message_of(notices: Sequence[Notice], not_up: Sequence[str] = ()) -> Message:
     """`not_up` is for a rollout's own notice: those of its clusters of which there is something to say."""
-    last = notices[-1]
+    first, last = notices[0], notices[-1]
+    if last.is_about_a_run or last.kind == "approval":
+        latest = {notice.about: notice for notice in notices}
+        notices = [notice for notice in notices if notice.lasts or notice is latest[notice.about]]
     runs = list(dict.fromkeys(notice.about for notice in notices if notice.is_about_a_run))
     subject, page = last.name, f"runs/{last.about}" if len(runs) == 1 else f"rollouts/{last.rollout}"
     if len(runs) > 1:
         subject = f"{counted(len(runs), 'cluster')} of {last.rollout}"
         condition, advice, details = _of_many(notices)
     else:
-        # A later request for approval replaces an earlier one.
-        current = notices[-1:] if last.kind == "approval" else notices
         troubles = some_of(not_up, between=" ")
         condition = last.condition or troubles or "As far as its runs have seen, its clusters are up."
-        advice = " Then: ".join(dict.fromkeys(notice.advice for notice in current))
-        details = list(dict.fromkeys(notice.detail for notice in current))
+        advice = " Then: ".join(dict.fromkeys(notice.advice for notice in notices))
+        details = list(dict.fromkeys(notice.detail for notice in notices))
     ticket = f", ticket {last.ticket}" if last.ticket else ""
     within = f" in {last.rollout}" if len(runs) == 1 and last.rollout else ""
     origin = f"{last.runbook}, {last.rollout if len(runs) > 1 else last.about}{within}{ticket}"
     return Message(
-        at=notices[0].at,
+        at=first.at,
         kind=last.kind,
         about=runs or [last.about],
         wave=last.wave,
@@ -47,7 +48,12 @@ def message_of(notices: Sequence[Notice], not_up: Sequence[str] = ()) -> Message
         lead=[_inert(condition), _inert(f"To do: {advice}")],
         page=f"/api/console/{page}",
         details=[_inert(line) for line in (*details, f"As of {moment(last.at)}. {origin}") if line],
+        requests=[Request(about=it.about, name=it.name, asks=it.asks) for it in notices if it.asks],
     )
+
+
+def out_of_date(names: Sequence[str]) -> str:
+    return _inert(f"Out of date for {some_of(names, _LISTED)}. Do not act on this: the page says what holds now.")
 
 
 def _of_many(notices: Sequence[Notice]) -> tuple[str, str, list[str]]:
@@ -60,7 +66,9 @@ def _of_many(notices: Sequence[Notice]) -> tuple[str, str, list[str]]:
     condition = some_of([f"{some_of(names)}: {words}" for words, names in by_condition.items()], between=" ")
     is_same = len({notice.advice for notice in notices}) == 1
     advice = f"For each run: {notices[0].advice}" if is_same else "It differs by run. See below, or the page."
-    lines = [f"{notice.name}: {notice.detail} {'' if is_same else notice.advice}" for notice in notices]
+    # So that a request which is taken back is not cut off behind those that stand.
+    listed = sorted(notices, key=lambda notice: bool(notice.asks))
+    lines = [f"{notice.name}: {notice.detail} {'' if is_same else notice.advice}" for notice in listed]
     more = [f"And {len(lines) - _LISTED} more."] if len(lines) > _LISTED else []
     return condition, advice, [*lines[:_LISTED], *more]
 

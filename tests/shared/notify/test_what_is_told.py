@@ -4,7 +4,10 @@ import json
 
 import pytest
 
+from shared.store import records
+from shared.store.interface import Write
 from tests.support.fleets import Fleet, RolloutHarness, refuse, wave
+from tests.support.team import freeze
 
 APPROVAL, DOWN, PARKED, ACTION = "Approval wanted", "Cluster down", "Run parked", "Action needed"
 STOPPED = {"when": {"state": "awaiting_window"}, "request": {"method": "POST", "path": "CLUSTER_ID/stop"}}
@@ -16,7 +19,7 @@ TONIGHT = {"days": ["mon"], "start": "14:00", "end": "20:00", "zone": "UTC"}
 @pytest.mark.parametrize(
     ("events", "request_", "kinds", "words"),
     [
-        ([], {}, [], ["Somebody other than stand-in requester has to approve"]),
+        ([], {}, [], ["the cluster was up.", "Somebody other than stand-in requester has to approve"]),
         ([], {"managed_by": "terraform"}, [ACTION] * 2, ["The cluster is up.", "To do: The checks have passed."]),
         ([NO_UPDATE], {}, [PARKED], ["The cluster is up.", "has failed: ", "resume"]),
         ([STOPPED], {"window": TONIGHT}, [DOWN], ["has been down since", "not by this run's doing"]),
@@ -108,3 +111,68 @@ def test_a_halted_rollout_says_which_cluster_is_down(harness, site, webhooks):
 
     [message] = webhooks.taken["all"]
     assert message["message"].startswith("fleet/c0: The cluster has been down since")
+
+
+def test_a_rollout_does_not_call_up_a_cluster_that_its_plan_found_stopped(harness, site, webhooks):
+    fleet = Fleet(2)
+    fleet.clusters["c1"]["properties"]["powerState"] = {"code": "Stopped"}
+    app = harness(fleet, site=site(webhooks.to("all")))
+
+    RolloutHarness(app).until_state("awaiting_approval")
+    app.services.notifier.finish()
+
+    assert webhooks.taken["all"][0]["message"].startswith("fleet/c1: Its plan found this: The cluster is stopped")
+
+
+@pytest.mark.parametrize("command", ["pause", "abort"])
+def test_a_request_to_apply_is_taken_back_and_never_arrives_as_current(harness, shop, site, webhooks, command):
+    shop.cluster["tags"], webhooks.answers["late"] = {"cutover-managed-by": "terraform"}, 503
+    app = harness(shop.lean(), site=site(webhooks.to("well", kinds="action"), webhooks.to("late")))
+    app.terraform_apply(app.open(), ["first"])
+    app.decide()
+    app.until(lambda run: run.alerts and "checks have passed" in run.alerts[-1].message)
+    app.services.notifier.catch_up()
+
+    app.command(command)
+    app.services.notifier.catch_up()
+    webhooks.answers.clear()
+    app.services.notifier.finish()
+
+    well, late = ([message["message"] for message in webhooks.taken[name]] for name in ("well", "late"))
+    assert [text.startswith("Out of date") for text in well + late] == [False, False, True, True, False]
+    assert ("apply` now" in well[0], "To do: Do not apply now" in well[1], late[-1]) == (True, True, well[1])
+
+
+@pytest.mark.parametrize("stop", ["abort", "freeze"])
+def test_a_wave_gives_the_latest_word_of_each_run_and_gives_it_before_its_end(harness, site, webhooks, stop):
+    fleet = Fleet(2)
+    app = harness(fleet, site=site(webhooks.to("all", kinds=["action", "ended"])), grant_settle_minutes=1)
+    rollout = RolloutHarness(app, wave(concurrency=2), parameters={"managed_by": "terraform", "settle_minutes": 1})
+    for name in fleet.clusters:
+        app.terraform_apply(rollout.run(name), ["first"])
+    rollout.decide()
+    app.wait(seconds=10)
+    assert "checks have passed" in rollout.run("c1").alerts[-1].message
+    app.services.run_store.change(rollout.run("c0").id, lambda it: it.alert("hook", "End the silence.", "HookFailed"))
+
+    freeze(app) if stop == "freeze" else rollout.command("abort")
+    app.wait(minutes=7)
+
+    ended = [f"Rollout ended: {rollout.id}"] * (stop == "abort")
+    assert webhooks.titles("all") == [f"{ACTION}: 2 clusters of {rollout.id}", *ended]
+    text = webhooks.taken["all"][0]["message"]
+    assert [text.count(words) for words in ("Do not apply", "End the silence.", "apply` now", "Out of")] == [2, 1, 0, 0]
+
+
+def test_a_run_stored_without_tags_reaches_a_destination_that_chooses_by_tag(harness, shop, site, webhooks):
+    app = harness(shop.lean(), site=site(webhooks.to("pager", tags={"env": "prod"})))
+    key, store = records.run_key(app.open().id), app.services.run_store.store
+    app.services.notifier.catch_up()
+    stored = json.loads((item := store.get(key)).value)
+    del stored["record"]["cluster_tags"], stored["record"]["plan"]["cluster_tags"]
+    store.commit([Write(key, json.dumps(stored), item.version)])
+
+    app.services.run_store.change(app.id, lambda it: it.alert("plan", "It is down.", "ClusterDown"))
+    app.services.notifier.finish()
+
+    assert webhooks.titles("pager") == [f"{DOWN}: shop/shop-prod"]
