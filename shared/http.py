@@ -11,6 +11,8 @@ from functools import partial
 import requests
 import urllib3
 
+from shared import logs
+
 
 class NoAnswer(OSError):
     """Names only the kind of error, since its text can quote what the other side sent."""
@@ -61,7 +63,7 @@ def request(
     answered: Future[Answer] = Future()
 
     def ask() -> Answer:
-        with _Session() as session:
+        with logs.withholding(), _Session() as session:
             session.trust_env = proxied
             if url.lower().startswith("https:") and not proxied:
                 session.mount("https://", _SystemRoots())

@@ -18,12 +18,12 @@ _FIELDS = ("run", "rollout", "cluster", "sequence", "kind", "state", "step", "co
 
 log = logging.getLogger(__name__)
 _run: ContextVar[str | None] = ContextVar("run", default=None)
+_withheld: ContextVar[list[logging.LogRecord] | None] = ContextVar("withheld", default=None)
+_TALKATIVE = ("apprise", "urllib3", "requests", "oauthlib")
 
 # The SDKs log the headers of every request and each call of the engine, which would be most of the bill for logs.
 _sdks = logging.getLogger("azure")
 _sdks.setLevel(max(_sdks.level, logging.WARNING))
-# It quotes whole addresses, and a hook's may be a secret.
-logging.getLogger("urllib3").setLevel(logging.ERROR)
 
 
 def journal(record: OrchestratedRecord, committed: Iterable[Write]) -> None:
@@ -49,6 +49,26 @@ def about_run(run_id: str) -> Iterator[None]:
         yield
     finally:
         _run.reset(token)
+
+
+@contextmanager
+def withholding() -> Iterator[list[logging.LogRecord]]:
+    """Keeps what the HTTP libraries log on this thread from every handler, since they quote whole addresses."""
+    for name in list(logging.root.manager.loggerDict):
+        if name.startswith(_TALKATIVE):
+            logging.getLogger(name).addFilter(_withhold)
+    said: list[logging.LogRecord] = []
+    token = _withheld.set(said)
+    try:
+        yield said
+    finally:
+        _withheld.reset(token)
+
+
+def _withhold(record: logging.LogRecord) -> bool:
+    if (said := _withheld.get()) is not None:
+        said.append(record)
+    return said is None
 
 
 @cache

@@ -5,11 +5,10 @@ import ipaddress
 import logging
 import re
 import threading
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
-from contextvars import ContextVar
+from contextlib import AbstractContextManager, suppress
 from typing import Any
 
+from shared import logs
 from shared.importing import IMPORTING
 from shared.models.notice import Message
 
@@ -18,10 +17,7 @@ LONGEST_SECONDS = 60
 _HOST_OF = dict.fromkeys(["NotifyJSON", "NotifyForm", "NotifyXML", "NotifyWorkflows"], "host") | {
     "NotifyEmail": "smtp_host"
 }
-_TALKATIVE = ("apprise", "urllib3", "requests", "oauthlib")
 _TYPES = {"approval": "info", "action": "warning", "ended": "info"}
-
-_withheld: ContextVar[list[logging.LogRecord] | None] = ContextVar("withheld", default=None)
 
 
 def is_valid(url: str) -> bool:
@@ -109,27 +105,12 @@ def _service(url: str) -> Any:
     return None
 
 
-@contextmanager
-def _quietly() -> Iterator[list[logging.LogRecord]]:
-    """Keeps what the libraries log on this thread from every handler."""
+def _quietly() -> AbstractContextManager[list[logging.LogRecord]]:
+    """Only loggers that exist can be withheld."""
     with IMPORTING:
         import apprise  # noqa: F401
         import requests_oauthlib  # noqa: F401
-    for name in list(logging.root.manager.loggerDict):
-        if name.startswith(_TALKATIVE):
-            logging.getLogger(name).addFilter(_withhold)
-    said: list[logging.LogRecord] = []
-    token = _withheld.set(said)
-    try:
-        yield said
-    finally:
-        _withheld.reset(token)
-
-
-def _withhold(record: logging.LogRecord) -> bool:
-    if (said := _withheld.get()) is not None:
-        said.append(record)
-    return said is None
+    return logs.withholding()
 
 
 def _text_of(record: logging.LogRecord) -> str:
