@@ -29,10 +29,10 @@ def cases(wanted, faults):
     ]
 
 
-def struck(request, writes, fault, among):
-    """Without --thorough the faults take turns, so that each write meets one or two and each fault some write."""
-    stride = 1 if request.config.getoption("thorough") else min(writes, len(among) // 2)
-    return range(1 + among.index(fault) % stride, writes + 1, stride)
+def struck(request, writes, turn, every):
+    """Without --thorough the faults take turns: each strikes one write in `every`, and each write is struck."""
+    stride = 1 if request.config.getoption("thorough") else min(writes, every)
+    return range(1 + turn % stride, writes + 1, stride)
 
 
 def effects(harness):
@@ -71,7 +71,7 @@ def undisturbed(way, path, fixture):
 @pytest.mark.parametrize(("path", "fault"), cases(lambda path: not path.all_at_once, FAULTS + ABORTS))
 def test_a_fault_at_any_write_ends_in_success_or_with_everything_undone(request, path, fault):
     writes, expected = undisturbed(forwards, path, request.getfixturevalue)
-    for write in struck(request, writes, fault, FAULTS + ABORTS):
+    for write in struck(request, writes, (FAULTS + ABORTS).index(fault), 3):
         harness, saboteur, _ = forwards(path, request.getfixturevalue, lambda it, at=write: Saboteur(it, fault, at))
         run, abort = harness.run, saboteur.abort
 
@@ -92,7 +92,7 @@ def test_a_fault_at_any_write_ends_in_success_or_with_everything_undone(request,
 @pytest.mark.parametrize(("path", "fault"), cases(lambda path: path.deepest, FAULTS))
 def test_a_fault_at_any_write_of_the_way_back_still_undoes_everything(request, path, fault):
     writes, expected = undisturbed(backwards, path, request.getfixturevalue)
-    for write in struck(request, writes, fault, FAULTS):
+    for write in struck(request, writes, FAULTS.index(fault), 4):
         harness, saboteur, _ = backwards(path, request.getfixturevalue, lambda it, at=write: Saboteur(it, fault, at))
 
         assert (saboteur.struck, harness.run.state, effects(harness)) == (True, "rolled_back", expected), write

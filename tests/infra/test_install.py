@@ -20,7 +20,7 @@ def git_url(checkout):
     return f"git+{checkout.as_uri()}"
 
 
-@pytest.mark.parametrize("source", [wheel, git_url])
+@pytest.mark.parametrize("source", [wheel, pytest.param(git_url, marks=pytest.mark.thorough)])
 def test_an_install_runs_the_demo_and_takes_one_name_in_site_packages(tmp_path, source):
     checkout = copy_of_the_checkout(tmp_path / "checkout")
     expected = app_files(checkout)

@@ -188,7 +188,11 @@ def undelegated(harness):
         (no_rbac, "RBAC include managedidentity.azure.upbound.io"),
         (no_vnet_name, "status.vpc.name is empty"),
         (not_ready("UserAssignedIdentity", "shop-prod-cp-mi", "quota"), "shop-prod-cp-mi is not Ready (quota)"),
-        (not_ready("RoleAssignment", "shop-prod-cp-mi-des-ra", "403"), "shop-prod-cp-mi-des-ra is not Ready (403)"),
+        pytest.param(
+            not_ready("RoleAssignment", "shop-prod-cp-mi-des-ra", "403"),
+            "shop-prod-cp-mi-des-ra is not Ready (403)",
+            marks=pytest.mark.thorough,
+        ),
         (undelegated, "The subnet is not delegated to AKS"),
     ],
 )

@@ -41,7 +41,7 @@ def thirty():
     return fleet
 
 
-@pytest.mark.parametrize("seed", [1, 2])
+@pytest.mark.parametrize("seed", [1, pytest.param(2, marks=pytest.mark.thorough)])
 def test_no_cluster_is_left_stopped_or_stopped_twice_and_no_limit_is_passed(harness, seed):
     dice, fleet = random.Random(seed), thirty()
     store = FlakyStore(dice)

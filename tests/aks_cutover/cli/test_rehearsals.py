@@ -72,9 +72,9 @@ def test_names_are_printed_as_text(shop, tmp_path):
 @pytest.mark.parametrize(
     ("fault", "state", "status", "accepted"),
     [
-        ("throttle", "succeeded", 0, (2, 1, 1)),
+        pytest.param("throttle", "succeeded", 0, (2, 1, 1), marks=pytest.mark.thorough),
         ("lost-response", "succeeded", 0, (2, 1, 1)),
-        ("slow-grant", "succeeded", 0, (2, 1, 1)),
+        pytest.param("slow-grant", "succeeded", 0, (2, 1, 1), marks=pytest.mark.thorough),
         ("start-no-capacity", "succeeded", 0, (2, 1, 3)),
         ("convert-fails", "needs_attention", 1, (2, 0, 0)),
         ("kubernetes-unreachable", "blocked", 4, (0, 0, 0)),

@@ -75,7 +75,7 @@ def a_bit_of_everything():
     return shop.document
 
 
-@pytest.mark.parametrize("wrong", [None, "x"])
+@pytest.mark.parametrize("wrong", [None, pytest.param("x", marks=pytest.mark.thorough)])
 def test_no_wrong_value_anywhere_ends_in_a_traceback(harness, wrong):
     document = a_bit_of_everything()
     verdicts, tracebacks = [], []

@@ -80,7 +80,7 @@ def test_no_node_is_cordoned_outside_the_window_unless_a_person_says_so(real):
 def test_a_freeze_holds_the_next_batch_and_the_deletion_of_blue(real):
     harness = real()
     harness.approved(**QUICK | {"batch_size": 1, "batch_soak_minutes": 1})
-    for step, waits_at in {"soak-1": "batch-2", "second-approval": "sweep|delete-blue"}.items():
+    for step, waits_at in {"soak-1": "batch-2", "second-approval": "delete-blue"}.items():
         harness.until_step(step)
         freeze(harness)
         writes = len(harness.writes)
@@ -88,7 +88,9 @@ def test_a_freeze_holds_the_next_batch_and_the_deletion_of_blue(real):
 
         run = harness.wait(minutes=30)
 
-        assert (run.state, run.next_step_id in waits_at, len(harness.writes)) == ("awaiting_window", True, writes)
+        # Green gets its autoscaler back before the wait.
+        written = [call.path.rpartition("/")[2] for call in harness.writes[writes:]]
+        assert (run.state, run.next_step_id, written) == ("awaiting_window", waits_at, ["apps2"] * (step != "soak-1"))
         thaw(harness)
     harness.finish()
     assert_upgraded(harness)

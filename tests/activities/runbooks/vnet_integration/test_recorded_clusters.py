@@ -90,8 +90,10 @@ def surroundings(cluster):
 
 
 @pytest.mark.parametrize("guess", [guess for guess in GUESSES if not guess.startswith(("move-", "slow-addon"))])
-def test_the_recorded_clusters_migrate_under_the_other_answer_to_each_guess(harness, recorded, guess):
-    for name in OWN_VNET:
+def test_the_recorded_clusters_migrate_under_the_other_answer_to_each_guess(request, harness, recorded, guess):
+    # Without --thorough the clusters take turns.
+    turn = GUESSES.index(guess) % len(OWN_VNET)
+    for name in OWN_VNET if request.config.getoption("thorough") else [[*OWN_VNET][turn]]:
         body = on_a_current_image(recorded / f"{name}.json")
         world = {"version": 1, "arm": [body, *surroundings(body)], "simulation": {"seconds": QUICK}}
         begun = harness(parse_world(world), faults=guess, grant_settle_minutes=1)
