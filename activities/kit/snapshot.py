@@ -115,7 +115,7 @@ class ClusterSnapshot[P: Parameters = Any]:
     def tagged_owner(self) -> str | None:
         tag, approved = (self.cluster.tag(OWNER_TAG) or "").strip().lower(), self.inputs.approved
         # A release that kept no tags with its plans did not know these owners, and passed over such a tag.
-        was_unknown = approved and not approved.cluster_tags and tag in {"bicep", "external"}
+        was_unknown = approved and approved.cluster_tags is None and tag in {"bicep", "external"}
         return tag if tag and not was_unknown else None
 
     @property
@@ -127,7 +127,7 @@ class ClusterSnapshot[P: Parameters = Any]:
             found.check == "owner-not-declared" and found.deferred for found in approved.findings
         ):
             return owner
-        return owner if approved.cluster_tags and owner != site.owner_of(approved.cluster_tags) else None
+        return owner if approved.cluster_tags is not None and owner != site.owner_of(approved.cluster_tags) else None
 
     @property
     def declared_owner(self) -> Owner | None:

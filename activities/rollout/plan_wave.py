@@ -101,7 +101,7 @@ def _why_postponed(wave: Wave, plan: Plan) -> str | None:
 
 
 def _describe(member: Member, plan: Plan, settings: Settings) -> None:
-    member.plan_hash, member.tags = plan.hash, plan.cluster_tags
+    member.plan_hash, member.tags = plan.hash, plan.cluster_tags or {}
     member.warnings = sorted({finding.check for finding in plan.findings})
     # An approver has to weigh what is waived or deferred before any plain warning.
     findings = sorted(plan.findings, key=lambda found: (found.gravity()[0], not (found.waived or found.deferred)))

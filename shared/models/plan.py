@@ -66,8 +66,8 @@ class Plan(BaseModel, frozen=True):
     cluster: str
     # Tells the cluster from another of the same name. Not in the hash: it is compared by itself.
     cluster_uid: str | None = None
-    # They choose its hooks, and the freezes that cover it. Not in the hash either.
-    cluster_tags: Tags = {}
+    # They choose its hooks, and the freezes that cover it. Not in the hash either. None if it did not record them.
+    cluster_tags: Tags | None = None
     hash: str = ""
     verdict: PlanVerdict
     parameters: dict[str, Any]

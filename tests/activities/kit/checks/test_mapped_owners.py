@@ -59,6 +59,17 @@ def test_after_the_approval_a_changed_tag_counts_and_a_changed_file_does_not(har
     assert harness.finish().state == reaches, harness.run.reason
 
 
+@pytest.mark.parametrize("tags", [{"kept-by": "pipeline"}, {"cutover-managed-by": "bicep"}])
+def test_a_cluster_without_tags_that_gets_an_owner_after_the_approval_is_not_converted(harness, shop, site, tags):
+    shop.lean().cluster["tags"] = {}
+    harness = harness(site=site)
+    harness.approved(managed_by="none")
+
+    harness.cluster["tags"] = tags
+
+    assert (harness.finish().state, harness.count("conversion")) == ("needs_attention", 0)
+
+
 @pytest.mark.parametrize(
     ("wrong", "said"),
     [
