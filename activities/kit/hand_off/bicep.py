@@ -31,7 +31,7 @@ def comment(*lines: str) -> str:
 
 
 def _key(name: str) -> str:
-    return name if re.fullmatch(r"[A-Za-z]\w*", name, re.ASCII) else value(name)
+    return name if re.fullmatch(r"(?!(null|true|false)$)[A-Za-z]\w*", name, re.ASCII) else value(name)
 
 
 def _enclosed(brackets: str, entries: list[str]) -> str:

@@ -1,9 +1,12 @@
 """Writes HCL, laid out as `terraform fmt` would."""
 
+import hashlib
 import json
 import re
 from collections.abc import Mapping
 from typing import Any
+
+from shared.models.resource_id import last_segment
 
 
 def block(header: str, arguments: Mapping[str, str], *inner: str) -> str:
@@ -33,6 +36,13 @@ def comment(*lines: str) -> str:
 
 def label(name: str) -> str:
     return re.sub(r"\W", "_", name, flags=re.ASCII)
+
+
+def unique_label(cluster_id: str) -> str:
+    """One state may hold clusters of one name, or `a-b` and `a_b`."""
+    return label(
+        f"aks_{last_segment(cluster_id)}_{hashlib.sha256(cluster_id.lower().encode()).hexdigest()[:6]}"
+    ).lower()
 
 
 def document(*parts: str) -> str:

@@ -9,7 +9,6 @@ _ARGUMENTS = {
     "vmSize": "vm_size",
     "mode": "mode",
     "orchestratorVersion": "orchestrator_version",
-    "count": "node_count",
     "enableAutoScaling": "auto_scaling_enabled",
     "minCount": "min_count",
     "maxCount": "max_count",
@@ -75,10 +74,7 @@ def default_pool(name: str, properties: Json) -> str:
 
 
 def _arguments(properties: Json) -> dict[str, str]:
-    arguments = _named(properties, _ARGUMENTS) | _named(properties.get("gpuProfile") or {}, {"driver": "gpu_driver"})
-    if properties.get("enableAutoScaling"):
-        arguments.pop("node_count", None)
-    return arguments
+    return _named(properties, _ARGUMENTS) | _named(properties.get("gpuProfile") or {}, {"driver": "gpu_driver"})
 
 
 def _blocks(properties: Json) -> list[str]:
@@ -90,6 +86,8 @@ def _blocks(properties: Json) -> list[str]:
         upgrade.pop("max_surge", None)
     copied = [name for key, name in _TO_COPY.items() if any((properties.get(key) or {}).values())]
     remarks = [comment(f"Copy the block {name} that this pool, or the one before it, had.").strip() for name in copied]
+    if not properties.get("enableAutoScaling"):
+        remarks.append("# Without node_count, the pool keeps the size that it has. Add that to have Terraform hold it.")
     return [block("upgrade_settings", upgrade) if upgrade else "", *remarks]
 
 

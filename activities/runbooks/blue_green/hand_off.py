@@ -1,7 +1,7 @@
 """What the cluster's owner has to be told once the pool is replaced."""
 
 from activities.kit.hand_off import pool_hcl
-from activities.kit.hand_off.hcl import block, comment, document, label, literals, resource_id
+from activities.kit.hand_off.hcl import block, comment, document, label, literals, resource_id, unique_label
 from activities.kit.hand_off.properties import to_set
 from activities.kit.steps.pools import clone, set_autoscaling
 from activities.runbooks.blue_green.snapshot import BlueGreenSnapshot
@@ -11,6 +11,7 @@ from shared.models.resource_id import same
 
 _POOL = "azurerm_kubernetes_cluster_node_pool"
 _WHEN = "Apply this once the run has succeeded, and nothing while it is under way."
+_SIZES = "Any size here is from when this was planned. If the pool has been scaled since, put in what Azure shows."
 
 
 def attachments_of(snapshot: BlueGreenSnapshot) -> dict[str, str]:
@@ -21,7 +22,7 @@ def attachments_of(snapshot: BlueGreenSnapshot) -> dict[str, str]:
     smallest = 2 if same(snapshot.blue.mode, "System") and not snapshot.parameters.initial_size else 1
     green = clone({"properties": blue}, snapshot.version, max(snapshot.green_size, smallest))["properties"]
     set_autoscaling(green, snapshot.blue.autoscaling)
-    remarks = [_WHEN]
+    remarks = [_WHEN, _SIZES]
     if snapshot.upgrades_control_plane:
         remarks.append("A rollback leaves the control plane upgraded, so set the cluster's version even after one.")
     if snapshot.owner == "terraform":
@@ -43,7 +44,7 @@ def _hcl(snapshot: BlueGreenSnapshot, green: Json) -> list[str]:
         blocks.append(comment(f"This takes {blue} for the default_node_pool, since it is the first system pool."))
         default_pool = pool_hcl.default_pool(heir, green if heir == snapshot.green else _properties(snapshot, heir))
     if heir != snapshot.green:
-        old, new = heir or blue, label(snapshot.green)
+        old, new = heir or blue, f"{unique_label(cluster.id)}_{snapshot.green}"
         why = f"azurerm now takes {heir} for the default_node_pool. " if heir else ""
         blocks += [
             comment(f"{why}Delete the resource of {old}, and put its address in `from`.")

@@ -20,6 +20,7 @@ SPOT = "kubernetes.azure.com/scalesetpriority"
         ("apps", {"scaleSetPriority": "Spot"}, [f'["{SPOT}=spot:NoSchedule"]', f'"{SPOT}" = "spot"'], "node_count"),
         ("apps", {"upgradeSettings": {"maxSurge": "0", "maxUnavailable": "2"}}, ['max_unavailable = "2"'], "max_surge"),
         ("apps", {"kubeletConfig": {"podMaxPids": 9}, "networkProfile": {}}, ["block kubelet_config"], "node_network"),
+        ("apps", {"enableAutoScaling": False}, ["to = azurerm_kubernetes_cluster_node_pool.aks_shop_"], "node_count ="),
     ],
 )
 def test_the_hcl_follows_the_pool(planned, shop, pool, edit, says, lacks):
