@@ -1,5 +1,6 @@
 """Chooses the control plane's identity, and works out every grant that it needs."""
 
+import uuid
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
@@ -8,6 +9,7 @@ from activities.kit.identities import default_identity_id, held_by
 from activities.kit.inputs import PlanInputs
 from activities.kit.steps import grants
 from activities.kit.steps.grants import Grant
+from activities.runbooks.vnet_integration.subnet_choice import mark_of
 from shared.arm.cluster import Cluster
 from shared.arm.network import VirtualNetwork
 from shared.arm.views import Identity, RoleAssignment
@@ -36,10 +38,21 @@ class IdentityChoice:
 
     @cached_property
     def missing_grants(self) -> list[Grant]:
-        return self.lacking(self.held)
+        return _ordered({grant.key: grant for grant in self.needed_grants if not grant.met_by(self.held)}.values())
 
-    def lacking(self, held: list[RoleAssignment]) -> list[Grant]:
-        return _ordered({grant.key: grant for grant in self.needed_grants if not grant.met_by(held)}.values())
+    def marked_name(self, cluster: Cluster, grant: Grant) -> str:
+        """What an owner's first part calls the assignment."""
+        return str(uuid.uuid5(uuid.NAMESPACE_URL, f"{mark_of(cluster)}:{grant.key}:{self.id.lower()}"))
+
+    def owners_grants(self, cluster: Cluster) -> dict[str, Grant]:
+        """By name: what a first part has to make, and what it has made, whether or not that is still needed."""
+        held = {last_segment(found.id).lower() for found in self.held}
+        # The needed ones come last, so that a scope keeps its spelling once Azure has the assignment.
+        known = {
+            self.marked_name(cluster, grant): grant for grant in [*map(Grant.like, self.held), *self.needed_grants]
+        }
+        made = [grant for name, grant in known.items() if name in held]
+        return {self.marked_name(cluster, grant): grant for grant in _ordered([*made, *self.missing_grants])}
 
 
 def choose_identity(inputs: PlanInputs, cluster: Cluster, vnet: VirtualNetwork, given: str | None) -> IdentityChoice:

@@ -7,10 +7,10 @@ from activities.runbooks.vnet_integration.egress import normalised
 from activities.runbooks.vnet_integration.hand_off.attachments import attachments_of
 from activities.runbooks.vnet_integration.readiness import readiness
 from activities.runbooks.vnet_integration.snapshot import VnetSnapshot
+from activities.runbooks.vnet_integration.subnet_choice import mark_of
 from activities.runbooks.vnet_integration.verification import Verify
 from shared.models.owner import APPLIED_OWNERS
 from shared.models.plan import Claim
-from shared.text import some_of
 
 _OWNERS = {
     "none": "No owner is said to revert this. If Terraform does own the cluster, its next apply would replace it.",
@@ -49,7 +49,9 @@ def details_of(snapshot: VnetSnapshot) -> PlanDetails:
             "identity_id": snapshot.identity.id,
         }
         # Runs share a subnet only if each has asked for it.
-        if not (subnet.prepared and subnet.holds_several and snapshot.parameters.subnet_id):
+        is_shared = subnet.prepared and subnet.holds_several and snapshot.parameters.subnet_id
+        # Its mark holds it already, even against a run that has claimed it.
+        if not (is_shared or subnet.mark == mark_of(snapshot.cluster)):
             claims = [Claim(pool=snapshot.vnet.id, name=name) for name in (subnet.id, str(subnet.range))]
     return PlanDetails(
         resolved=resolved,
@@ -69,8 +71,9 @@ def _notes(snapshot: VnetSnapshot) -> Iterator[str]:
         return
     yield _OWNERS[snapshot.owner]
     if _hands_off(snapshot):
-        missing = readiness(snapshot.inputs, snapshot.subnet.id, snapshot.subnet.existing, snapshot.identity).missing
-        state = f"was not applied: {some_of(missing, between='; ')}" if missing else "was applied"
+        subnet = snapshot.subnet
+        found = readiness(snapshot.inputs, snapshot.cluster, subnet.id, subnet.existing, snapshot.identity)
+        state = f"was not applied: {found.in_words}" if found.missing else "was applied"
         yield f"When this was planned, the first part {state}. An abort leaves that part in place."
     yield "The API server's address changes and its host name stays. Firewall rules that name it cannot be read."
     yield "The conversion's duration is an estimate from the number of nodes and their surge."

@@ -25,6 +25,17 @@ def _mark_on(subnet: Subnet) -> str | None:
     return next((found.name for found in subnet.delegations if found.name.startswith(_MARK)), None)
 
 
+def _room_in(subnet: Subnet) -> int:
+    return (sum(found.num_addresses for found in ipv4(subnet.ranges)) - AZURE_RESERVED) // ADDRESSES_PER_CLUSTER
+
+
+def kept_for_another(subnet: Subnet, cluster: Cluster) -> str | None:
+    """A subnet with room for several may still be shared."""
+    mark = _mark_on(subnet)
+    is_kept = mark not in {None, mark_of(cluster)} and _room_in(subnet) == 1
+    return f"its delegation {mark} marks it for another cluster" if is_kept else None
+
+
 @dataclass(frozen=True)
 class SubnetChoice:
     id: str
@@ -88,8 +99,9 @@ class Chooser:
     ) -> SubnetChoice:
         if not within(subnet_id, self.vnet.id):
             return SubnetChoice(subnet_id, wanted, faults=(f"it is not in the cluster's VNet, {self.vnet.name}",))
-        faults = ["another open run has planned to use it"] if self._is_claimed(subnet_id) else []
         existing = self.vnet.subnet(subnet_id)
+        is_own = existing and _mark_on(existing) == mark_of(self.cluster)
+        faults = ["another open run has planned to use it"] if self._is_claimed(subnet_id) and not is_own else []
         if existing:
             chosen = next(iter(ipv4(existing.ranges)), None)
             faults += self._faults_of(existing, chosen, wanted)
@@ -135,13 +147,14 @@ class Chooser:
 
 def occupants(subnet: Subnet, cluster: Cluster, tenants: list[str]) -> Iterator[str]:
     """Why a subnet has no room for this cluster's API server."""
-    addresses = sum(found.num_addresses for found in ipv4(subnet.ranges))
-    room = (addresses - AZURE_RESERVED) // ADDRESSES_PER_CLUSTER
+    room = _room_in(subnet)
     pools = [(pool.vnet_subnet_id.lower(), pool.pod_subnet_id.lower()) for pool in cluster.agent_pool_profiles]
     if room < 1:
         yield f"it is smaller than a /{SMALLEST_SUBNET}"
     elif len(tenants) >= room:
         yield f"it has room for {room} API server(s) and holds that of {', '.join(tenants)}"
+    elif kept := kept_for_another(subnet, cluster):
+        yield kept
     if any(subnet.id.lower() in pair for pair in pools):
         yield "it holds the cluster's own nodes or pods"
     elif subnet.private_endpoints or (not tenants and (subnet.ip_configurations or subnet.service_association_links)):

@@ -1,5 +1,6 @@
 """The owner's own apply converts the cluster. The run supplies the restart that it leaves out."""
 
+import json
 from datetime import timedelta
 from typing import Annotated
 
@@ -18,9 +19,11 @@ from activities.runbooks.vnet_integration.cluster_patch import (
 )
 from activities.runbooks.vnet_integration.identity_choice import choose_identity
 from activities.runbooks.vnet_integration.readiness import Readiness, readiness
+from activities.runbooks.vnet_integration.subnet_choice import kept_for_another
 from shared.arm.cache import ArmCache
 from shared.arm.network import VirtualNetwork
 from shared.models.owner import Owner
+from shared.models.plan import Plan
 from shared.models.run import APPLY_HOOK
 from shared.text import some_of
 
@@ -103,6 +106,8 @@ class AwaitApply(OwnersConversion, frozen=True):
         if FIRST_PART not in context.plan.attachments or memo.get("prepared_at_check") == str(run.checked_at):
             return None
         found, progress.advice = _readiness(context), None
+        if isinstance(found, Failed):
+            return found
         if not (found.missing or found.settling_until):
             memo["prepared_at_check"] = str(run.checked_at)
             return None
@@ -114,12 +119,10 @@ class AwaitApply(OwnersConversion, frozen=True):
         if found.settling_until and not found.missing:
             note = f"The first part's grants are settling until {found.settling_until:%H:%M} UTC"
             return Wait(note, min(found.settling_until, soon))
-        owner = context.plan.parameters["managed_by"]
-        apply = f"Apply the plan's {file_name('prepare', owner)} with your {_APPLIES[owner]}"
-        lack = f"The first part is not in force: {some_of(found.missing, between='; ')}"
+        lack, remedy = f"The first part is not in force: {found.in_words}", _remedy(context.plan, found)
         if waited >= _AWAITED_FOR:
-            return needs_person(NOT_PREPARED, f"{lack}.", f"{apply} and resume, or abort.")
-        progress.advice = f"{apply} now, and not yet the second part. The run notices."
+            return needs_person(NOT_PREPARED, f"{lack}.", f"{remedy} Then resume, or abort.")
+        progress.advice = f"{remedy} Do not apply the second part yet. The run notices."
         context.transaction.alert(progress.id, f"{lack}. {progress.advice}", NOT_PREPARED)
         return Wait(lack, soon)
 
@@ -148,9 +151,25 @@ class AwaitApply(OwnersConversion, frozen=True):
         )
 
 
-def _readiness(context: StepContext) -> Readiness:
+def _remedy(plan: Plan, found: Readiness) -> str:
+    """The files stay as they were approved, so what has come up since is left to a person's judgment."""
+    owner = plan.parameters["managed_by"]
+    file = file_name("prepare", owner)
+    listed = {body["id"].lower() for body in json.loads(plan.attachments[FIRST_PART])["resources"]}
+    new = [lack.exactly for lack in found.missing if lack.id.lower() not in listed]
+    told = [f"Apply the plan's {file} with your {_APPLIES[owner]} now."] if len(new) < len(found.missing) else []
+    if new:
+        told.append(f"This is not in {file}, so no approver has seen it: {some_of(new, between='; ')}.")
+        told.append("If it is right, add it yourself.")
+    return " ".join(told)
+
+
+def _readiness(context: StepContext) -> Readiness | Failed:
     services, given, cluster = context.services, context.plan.parameters, context.cluster()
     inputs = PlanInputs(ArmCache(context.arm), services.kube, services.settings, context.now)
     vnet = inputs.arm_cache.get(VirtualNetwork, cluster.vnet_id or "")
+    subnet = vnet.subnet(given["subnet_id"])
+    if subnet and (kept := kept_for_another(subnet, cluster)):
+        return needs_person("SubnetChanged", f"Subnet {subnet.name} cannot be used: {kept}.", "Abort, and plan again.")
     identity = choose_identity(inputs, cluster, vnet, given["identity_id"])
-    return readiness(inputs, given["subnet_id"], vnet.subnet(given["subnet_id"]), identity)
+    return readiness(inputs, cluster, given["subnet_id"], subnet, identity)

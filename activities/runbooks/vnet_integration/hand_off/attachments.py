@@ -22,6 +22,7 @@ def attachments_of(snapshot: VnetSnapshot) -> dict[str, str]:
         )
     remarks = [
         *parts.first_remarks,
+        *parts.grant_remarks,
         "Set these with any tool. A role assignment's principalId is that of the identity in principalOf.",
         "If whatever keeps the VNet lists its subnets, add the API server's to that list, or it is deleted.",
     ]

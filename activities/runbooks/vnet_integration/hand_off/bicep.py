@@ -56,7 +56,7 @@ def _assignment(parts: Parts, name: str, grant: Grant, holder: str) -> str | Non
     role = f"subscriptionResourceId('Microsoft.Authorization/roleDefinitions', {value(grant.role)})"
     principal = f"{holder}.properties.principalId"
     properties = parts.assignment(grant) | {"roleDefinitionId": Expression(role), "principalId": Expression(principal)}
-    symbol, remark = f"grant_{grant.key}", comment(str(grant))
+    symbol, remark = f"grant_{grant.key}", comment(*parts.grant_remarks, str(grant))
     if re.fullmatch(r"(?i)/subscriptions/[^/]+(/resourcegroups/[^/]+)?", grant.scope):
         return remark + _resource(symbol, _ASSIGNMENT, name=name, properties=properties)
     with suppress(BadInput):

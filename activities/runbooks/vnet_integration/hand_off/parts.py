@@ -1,16 +1,15 @@
 """What an owner is handed, whatever its language: what to make days ahead, and what to set in the window."""
 
-import uuid
 from dataclasses import dataclass
 from functools import cached_property
 
-from activities.kit.identities import tags_of_new_identity
+from activities.kit.identities import default_identity_id, tags_of_new_identity
 from activities.kit.steps.grants import Grant, assignment_id
 from activities.runbooks.vnet_integration.snapshot import VnetSnapshot
 from activities.runbooks.vnet_integration.subnet_choice import mark_of
 from shared.arm.client import Json
 from shared.arm.views import Identity
-from shared.models.resource_id import CLUSTERS, last_segment
+from shared.models.resource_id import CLUSTERS, same
 
 DELEGATION = "aks-api-server"
 _MARK_TAG = "cutover-prepared"
@@ -42,9 +41,11 @@ class Parts:
     @property
     def makes_identity(self) -> bool:
         identity = self.snapshot.identity
-        if not (identity.exists and identity.switches):
+        # A first part makes no other, and one that is kept elsewhere may not be readable.
+        if not (identity.exists and same(identity.id, default_identity_id(self.snapshot.cluster))):
             return not identity.exists
-        return self.snapshot.arm.get(Identity, identity.id).tag(_MARK_TAG) == self.mark
+        found = self.snapshot.arm.find(Identity, identity.id)
+        return found is not None and found.tag(_MARK_TAG) == self.mark
 
     @property
     def identity_tags(self) -> dict[str, str]:
@@ -53,13 +54,16 @@ class Parts:
     @cached_property
     def grants(self) -> dict[str, Grant]:
         """By the name of the assignment, which is its mark."""
-        identity = self.snapshot.identity
-        own = set(map(self._name, identity.needed_grants))
-        others = [held for held in identity.held if last_segment(held.id).lower() not in own]
-        return {self._name(grant): grant for grant in identity.lacking(others)}
+        return self.snapshot.identity.owners_grants(self.snapshot.cluster)
 
-    def _name(self, grant: Grant) -> str:
-        return str(uuid.uuid5(uuid.NAMESPACE_URL, f"{self.mark}:{grant.key}:{self.snapshot.identity.id.lower()}"))
+    @property
+    def grant_remarks(self) -> list[str]:
+        """One name for both clusters would not help: Terraform would then ask for an import, or own it twice."""
+        shared = [
+            "Another cluster with this identity may have the same grant in its first part, and Azure takes only one.",
+            "If it answers RoleAssignmentExists, leave that grant out here. The run accepts either.",
+        ]
+        return shared if self.grants and not self.makes_identity else []
 
     def role_id(self, grant: Grant) -> str:
         subscription = grant.subscription(self.snapshot.cluster.ref.subscription)

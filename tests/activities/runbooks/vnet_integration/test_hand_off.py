@@ -1,19 +1,21 @@
 """The two parts: their order against the plan, what the run waits for, and the other owners' files."""
 
 import json
+import re
 from datetime import timedelta
 from types import SimpleNamespace
 
 import pytest
 
 from activities.engine.pending_steps import plan_for
+from activities.kit.steps.grants import READER
 from aks_cutover.simulator.authorization import ASSIGNMENTS
 from aks_cutover.simulator.world import timestamp
 from shared.arm.cache import ArmCache
 from tests.infra.compiler import bicep, resources
 from tests.support.agic_world import ENABLE, AgicWorld
 from tests.support.harness import FRIDAY_EVENING
-from tests.support.worlds import API_SUBNET, CLUSTER, IDENTITY, OLD_PRINCIPAL, SUBSCRIPTION, VNET
+from tests.support.worlds import API_SUBNET, CLUSTER, GROUP, IDENTITY, OLD_PRINCIPAL, SUBSCRIPTION, VNET
 
 HOSTILE = "@Resource[name] StringEquals '${x} \\\\ %{y}'\n"
 
@@ -68,6 +70,58 @@ def test_a_subnet_that_was_made_for_one_cluster_is_not_planned_for_its_neighbour
     assert harness.plan().parameters["subnet_id"] == API_SUBNET
 
 
+@pytest.mark.parametrize(
+    ("owner", "step", "code"),
+    [
+        ("none", "approval", "SubnetChanged"),
+        ("bicep", "approval", "ChecksFailed"),
+        ("bicep", "await-apply", "SubnetChanged"),
+    ],
+)
+def test_a_run_gives_way_when_its_subnet_is_made_for_a_neighbour(harness, shop, owner, step, code):
+    other = shop.lean().sibling("other")
+    other["tags"]["cutover-managed-by"] = owner
+    harness = harness()
+    early = harness.plan()
+    harness.approved(cluster=other["id"])
+    if step == "await-apply":
+        harness.until_step(step)
+    prepare(harness, early)
+
+    attention = harness.until(lambda run: run.is_final or run.attention).attention
+
+    assert attention and (attention.code, "for another cluster" in attention.message) == (code, True)
+    assert harness.count("conversion") == 0
+    assert parts(harness.open().plan) == parts(early)
+    assert harness.finish().state == "succeeded"
+
+
+def test_later_files_take_nothing_from_an_identity_that_the_cluster_has_switched_to(harness):
+    harness = harness(faults="failed-conversion-reverts")
+    early = harness.plan()
+    harness.terraform_apply(SimpleNamespace(plan=early, cluster=CLUSTER))
+    harness.wait(hours=1)
+
+    late = harness.plan().attachments
+
+    assert list(harness.cluster["identity"]["userAssignedIdentities"]) == [IDENTITY]
+    assert late["prepare.tf"] == early.attachments["prepare.tf"]
+    assert IDENTITY in late["convert.tf"]
+
+
+def test_neighbours_first_parts_share_no_address_and_say_what_to_do_with_a_shared_grant(harness, shop):
+    shop.lean().user_assigned()
+    other = shop.sibling("shop_prod")["id"]
+    harness = harness()
+
+    files = [harness.plan(cluster=cluster).attachments for cluster in (CLUSTER, other)]
+
+    ours, theirs = (set(re.findall(r"(?m)^resource .*", each["prepare.tf"])) for each in files)
+    assert (len(ours), ours & theirs) == (2, set())
+    assert re.search(r'RoleAssignmentExists.*\n(#.*\n)*resource "azurerm_role_assignment"', files[0]["prepare.tf"])
+    assert "RoleAssignmentExists" in files[0]["prepare.json"]
+
+
 def test_the_first_part_declares_nothing_that_is_somebody_elses(harness, shop):
     principal = shop.lean().user_assigned()["properties"]["principalId"]
     spare = shop.subnet("spare", "10.20.8.0/28")["id"]
@@ -103,6 +157,21 @@ def test_the_run_says_what_is_missing_and_asks_only_once_the_grants_have_settled
     asked = harness.until(lambda run: "checks have passed" in run.alerts[-1].message).alerts[-1]
     assert asked.at - granted_at == timedelta(minutes=10)
     assert "convert.tf" in harness.run.progress("await-apply").advice
+
+
+def test_a_grant_that_the_first_part_lacks_is_asked_for_by_role_and_scope(harness, shop):
+    harness = harness(shop.lean())
+    prepare(harness, harness.approved().plan)
+    harness.world.put(shop.grant(OLD_PRINCIPAL, GROUP, READER))
+
+    attention = harness.until(lambda run: run.attention).attention
+
+    for told in (harness.run.alerts[0].message, attention.by_hand):
+        assert "Apply the plan's" not in told
+        role, scope, holder = re.search(r"role (\S+) on (\S+) for (\S+)\. ", told).groups()
+    harness.world.put(shop.grant(harness.world.get(holder)["properties"]["principalId"], scope, role))
+    harness.command("resume")
+    assert harness.finish().state == "succeeded"
 
 
 @pytest.mark.parametrize(("window", "state"), [(None, "needs_attention"), ("Sat 01:00-02:30 UTC", "awaiting_window")])
@@ -173,7 +242,7 @@ resource pool 'Microsoft.ContainerService/managedClusters/agentPools@2024-03-02-
 
 def test_the_bicep_of_every_hand_off_compiles_in_a_template_that_uses_it(harness, tmp_path):
     shop = AgicWorld()
-    shop.cluster["tags"]["cutover-managed-by"] = "bicep"
+    shop.cluster["tags"] |= {"cutover-managed-by": "bicep"} | dict.fromkeys(["null", "true", "false", "for"], "x")
     shop.grant(OLD_PRINCIPAL, SUBSCRIPTION, "f1a07417-d97a-45cb-824c-7a7467783830", condition=HOSTILE)
     shop.grant(OLD_PRINCIPAL, CLUSTER.rsplit("/", 4)[0], "12338af0-0e69-4776-bea7-57ae8d297424")
     shop.grant(
