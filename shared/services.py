@@ -17,7 +17,7 @@ from shared.kube.access import KubeAccess
 from shared.models.site import Site, WrongSite
 from shared.notify.notifier import Notifier
 from shared.settings import Settings, inside_azure
-from shared.site_file import read_site
+from shared.site_file import WrongEntry, read_site
 from shared.store.freezes import FreezeStore
 from shared.store.heartbeats import HostHeartbeats
 from shared.store.interface import Store, StoreUnavailable
@@ -96,7 +96,7 @@ def _site_or_its_mistake(settings: Settings) -> Site:
         return read_site(settings.site and _APP_FOLDER / settings.site, os.environ)
     except BadFile as error:
         log.error("The site file is refused, and no new plan is made until it is put right: %s", error)
-        return WrongSite(mistake=str(error))
+        return WrongSite(mistake=str(error), notify=error.notify if isinstance(error, WrongEntry) else [])
 
 
 def on_azure(settings: Settings, site: Site | None = None) -> Services:

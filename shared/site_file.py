@@ -23,6 +23,14 @@ _QUOTED = re.compile(r"""(?<= )(['"])(.*)\1""")
 _PARTS: dict[str, type[BaseModel]] = {"hooks": Hook, "notify": Destination, "owners": OwnerRule}
 
 
+class WrongEntry(BadFile):
+    """Has the file's destinations if its form is right, since they can still be told that a cluster is down."""
+
+    def __init__(self, message: str, notify: list[Destination]) -> None:
+        super().__init__(message)
+        self.notify = notify
+
+
 def read_site(path: Path | None, environment: Mapping[str, str] | None = None) -> Site:
     """With an `environment`, each setting that the file refers to has to be there. A laptop need not have them."""
     if path is None:
@@ -40,10 +48,10 @@ def read_site(path: Path | None, environment: Mapping[str, str] | None = None) -
         ) from None
     except ValidationError as error:
         field, cause = first_mistake(error, _fields_at)
-        mistake = ".".join(field), cause
+        site, mistake = Site(), (".".join(field), cause)
     if mistake:
         shown = ".".join(takewhile(_is_no_secret, mistake[0].split("."))) or "the site file"
-        raise BadFile(f"{path}, line {line_of(text, mistake[0]) or 1}: {shown}: {mistake[1]}")
+        raise WrongEntry(f"{path}, line {line_of(text, mistake[0]) or 1}: {shown}: {mistake[1]}", site.notify)
     return site
 
 

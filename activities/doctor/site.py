@@ -44,7 +44,7 @@ def check_site(app: Services) -> list[DoctorCheck]:
 
 def _site(app: Services) -> str:
     if isinstance(app.site, WrongSite):
-        fix = "Put it right, and deploy again. Until then no new plan is made, and notifications are kept and not sent."
+        fix = "Put it right, and deploy again. Until then no new plan is made, and notifications may be held back."
         raise Unwell(app.site.mistake, fix)
     keys = (item.key for item in records.scan_all(app.run_store.store, records.MESSAGES))
     left = sum(key.split(":")[1] not in app.notifier.outboxes for key in keys)

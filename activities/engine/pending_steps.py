@@ -138,7 +138,7 @@ def context_of(services: Services, transaction: RunTransaction, progress: Progre
 
 def adopt_plan(transaction: RunTransaction, plan: Plan, site: Site, *, despite_obstacles: bool = False) -> None:
     run = transaction.run
-    run.plan, run.cluster_tags = plan, plan.cluster_tags or {}
+    run.plan, run.cluster_tags = plan, plan.cluster_tags
     run.steps = [Progress(id=step.id) for step in plan.steps]
     planned = {step.change["name"] for step in plan.steps if step.kind in HOOKS}
     run.hooks = [hook for hook in site.hooks if hook.name in planned]

@@ -16,7 +16,6 @@ from shared.models.resource_id import last_segment
 from shared.models.run import START
 from shared.store.run_transaction import RunTransaction
 
-_CHECKS_HOLD_FOR = timedelta(minutes=30)
 _WINDOW_CLOSED = "WindowClosed"
 _CONSENT_HOLDS_FOR = timedelta(minutes=30)
 _SHARED_LOCK_POLL = timedelta(seconds=10)
@@ -92,11 +91,10 @@ def _why_not_go_on(context: StepContext, step: Step, change: Change) -> StepResu
                 f"Step {step.id} no longer fits in the window, and waits. {run.debt()}",
                 f"Decide whether it may happen now. Resuming does this at once, window or not: {step.summary()}.",
             )
-    is_stale = run.checked_at is None or now - run.checked_at > _CHECKS_HOLD_FOR
-    if is_stale and _is_guarded(context, step) and not (run.owing() or change.is_repair):
+    if not run.has_fresh_checks(now) and _is_guarded(context, step) and not (run.owing() or change.is_repair):
         return Back(WINDOW, "The checks are no longer fresh.")
-    disrupts = step.in_window and step.effect != "none" and not _repays(context, step)
-    if disrupts and (back := back_to_a_lapsed_hook(context)):
+    disrupts = step.effect != "none" if step.in_window else step.effect == "permanent" and not context.progress.touched
+    if disrupts and not _repays(context, step) and (back := back_to_a_lapsed_hook(context)):
         return back
     try:
         if not (step.ends_an_outage and run.owing()):

@@ -8,7 +8,6 @@ from activities.engine.sleeping import is_stale
 from activities.kit.context import StepContext
 from activities.kit.results import Back, Change, Done, End, Failed, Pause, StepResult, TooLate, Wait
 from activities.kit.step import Step
-from activities.kit.steps.approval import APPROVAL
 from activities.runbooks.catalog import STEP_KINDS
 from shared.bugs import describe_bug
 from shared.models.run import RECOVERY
@@ -83,7 +82,7 @@ def _take(context: StepContext, turn: Turn) -> Outcome:
             return outcomes.send(context, turn, step, result)
         case Wait(note, until, state):
             context.transaction.enter(state or run.going, note if state else "")
-            if state == "awaiting_window" or (state and step.kind == APPROVAL):
+            if state in {"awaiting_window", "awaiting_approval"}:
                 outcomes.say_why_it_waits(context, note)
             progress.note = note
             return outcomes.sleep(

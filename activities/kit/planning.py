@@ -40,7 +40,7 @@ def make_plan(
     if not inputs.survey:
         given.require_parameters()
     inputs.arm_cache.limit.require_allowed([cluster, given.model_dump(mode="json")])
-    draft, cluster_uid, tags = _Draft(), None, {}
+    draft, cluster_uid, tags = _Draft(), None, None
     try:
         found = inputs.arm_cache.cluster(cluster)
     except CutoverError as error:

@@ -66,7 +66,7 @@ class Plan(BaseModel, frozen=True):
     cluster: str
     # Tells the cluster from another of the same name. Not in the hash: it is compared by itself.
     cluster_uid: str | None = None
-    # They choose its hooks, and the freezes that cover it. Not in the hash either. None if it did not record them.
+    # They choose its hooks, and the freezes that cover it. Not in the hash either. None if they are not known.
     cluster_tags: Tags | None = None
     hash: str = ""
     verdict: PlanVerdict

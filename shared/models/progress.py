@@ -67,6 +67,10 @@ class Progress(BaseModel):
     def operation_in_flight(self) -> Operation | None:
         return self.operations[-1] if self.operations and self.operations[-1].url else None
 
+    @property
+    def resumed_since_its_write(self) -> bool:
+        return bool(self.resumed_at and self.changed_at and self.changed_at < self.resumed_at)
+
     def start_afresh(self) -> None:
         self.tries = 0
         self.failure = self.waiting_since = self.failing_since = None

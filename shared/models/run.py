@@ -39,6 +39,7 @@ WINDOW, RECHECK = "window", "recheck"
 BEFORE_HOOK, APPLY_HOOK, AFTER_HOOK, FINALLY_HOOK = "before_hook", "apply_hook", "after_hook", "finally_hook"
 HOOKS = frozenset({BEFORE_HOOK, APPLY_HOOK, AFTER_HOOK, FINALLY_HOOK})
 GATES = "gates"
+_CHECKS_HOLD_FOR = timedelta(minutes=30)
 # The check that a stopped cluster fails.
 CLUSTER_NOT_READY = "cluster-not-ready"
 
@@ -293,9 +294,14 @@ class Run(OrchestratedRecord):
             progress.id
             for step, progress in self.steps_with_progress()
             if step.kind in HOOKS and progress.memo.get("began")
+            # A resume gives one that is not done its whole time again.
+            if progress.memo.get("done_at") or not progress.resumed_since_its_write
         }
         ahead = [step for step in self.remaining() if step.in_window and step.id not in begun]
         return timedelta(seconds=sum(step.expected_seconds for step in ahead))
+
+    def has_fresh_checks(self, now: datetime) -> bool:
+        return self.checked_at is not None and now - self.checked_at <= _CHECKS_HOLD_FOR
 
     def fits_window(self, now: datetime) -> bool:
         return self.window is None or self.window.has_room(now, self.window_needed())

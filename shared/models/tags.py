@@ -22,7 +22,10 @@ def as_list(given: Any) -> Any:
 def _are_names(wanted: dict[str, str | None]) -> dict[str, str | None]:
     """`{env=prod}` and `{env:prod}` are each a name without a value, and would silently match nothing."""
     for name in (name for name, value in wanted.items() if value is None and set(name) & set("=:")):
-        raise ValueError(f"{name[:60]!r} is read as a name without a value. Write NAME: VALUE, with a space")
+        raise ValueError(
+            f"{name[:60]!r} is read as a name without a value, and a name with = or : needs one. "
+            "In YAML, write NAME: VALUE, with a space"
+        )
     return wanted
 
 

@@ -75,7 +75,7 @@ class Routing:
     def _route(self, group: Sequence[tuple[Item, Notice]]) -> None:
         writes = [Write(item.key, None, item.version) for item, _ in group]
         first = group[0][1]
-        not_up = [] if first.is_about_a_run else list(self._not_up(first.about))
+        not_up = [] if first.is_about_a_run else [words for _, words in sorted(self._not_up(first.about))]
         for outbox in self._outboxes:
             wanted = [(item, it) for item, it in group if self._wants(outbox, it.kind, it.about, it.wave)]
             if wanted:
@@ -112,7 +112,8 @@ class Routing:
             tags is None or has_tags(tags, wanted) for tags in map(self._tags_of, runs) for wanted in selectors
         )
 
-    def _not_up(self, rollout_id: str) -> Iterator[str]:
+    def _not_up(self, rollout_id: str) -> Iterator[tuple[bool, str]]:
+        """Sorted, the clusters that its runs have seen go down come first."""
         for member in self._members(rollout_id, None):
             is_well = member.state == "succeeded" or (
                 member.state == "queued" and CLUSTER_NOT_READY not in member.warnings
@@ -121,7 +122,7 @@ class Routing:
                 account = run.account(now=self._now)
                 is_up = account.cluster == "up" and not account.down_since
                 if not is_up and (words := (run.is_watched and account.condition) or run.trouble_seen):
-                    yield f"{short_name(member.cluster)}: {words}"
+                    yield not account.down_since, f"{short_name(member.cluster)}: {words}"
 
     def _members(self, rollout_id: str, wave: int | None) -> Iterator[Member]:
         prefix = records.member_key(rollout_id, "" if wave is None else f"{wave:02}-")

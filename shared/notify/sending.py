@@ -13,6 +13,8 @@ from shared.importing import IMPORTING
 from shared.models.notice import Message
 
 LONGEST_SECONDS = 60
+# So that one recipient which hangs leaves time for the others.
+_SECONDS_A_REQUEST = 20
 # Most of Apprise's services dial hosts that their URL does not name. These dial the one in this attribute alone.
 _HOST_OF = dict.fromkeys(["NotifyJSON", "NotifyForm", "NotifyXML", "NotifyWorkflows"], "host") | {
     "NotifyEmail": "smtp_host"
@@ -41,19 +43,23 @@ def stays_on_loopback(url: str) -> bool:
 def send(url: str, message: Message, base_url: str) -> str | None:
     """Returns what went wrong. Apprise's own time limit uses one pool, which a few that hang would fill for all."""
     trouble: list[str | None] = [f"It did not finish answering in {LONGEST_SECONDS} seconds."]
-    thread = threading.Thread(target=lambda: trouble.append(_send(url, message, base_url)), daemon=True)
+    given_up = threading.Event()
+    thread = threading.Thread(target=lambda: trouble.append(_send(url, message, base_url, given_up)), daemon=True)
     thread.start()
     thread.join(LONGEST_SECONDS)
-    return trouble[-1]
+    # Read first: a thread that passes over the remaining recipients reports success.
+    said = trouble[-1]
+    given_up.set()
+    return said
 
 
-def _send(url: str, message: Message, base_url: str) -> str | None:
+def _send(url: str, message: Message, base_url: str, given_up: threading.Event) -> str | None:
     with _quietly() as said, suppress(Exception):
         from apprise import Apprise, NotifyFormat
         from apprise.conversion import convert_between
 
         service, link, form = _service(url), base_url + message.page, NotifyFormat.TEXT
-        _pass_over(service, message.taken_by)
+        _pass_over(service, message.taken_by, given_up)
         lines = [*message.lead, link, *message.details]
         if service.resolve_format(form) == NotifyFormat.MARKDOWN:
             # Left to Apprise, the link would be escaped along with the rest.
@@ -68,13 +74,14 @@ def _send(url: str, message: Message, base_url: str) -> str | None:
     return f"Only some of its recipients have the message. {trouble}" if message.taken_by else trouble
 
 
-def _pass_over(service: Any, taken_by: list[str]) -> None:
+def _pass_over(service: Any, taken_by: list[str], given_up: threading.Event) -> None:
     """Apprise's services skip a recipient that has the message, but remember that for one call only."""
 
     def digest(key: Any, per_message: bool) -> str:
         return hashlib.sha256(repr((type(service), service._slot(key, per_message))).encode()).hexdigest()[:16]
 
-    service.is_delivered = lambda key, per_message=False: digest(key, per_message) in taken_by
+    # After a try is given up, nobody would store who else has got the message.
+    service.is_delivered = lambda key, per_message=False: given_up.is_set() or digest(key, per_message) in taken_by
     service.mark_delivered = lambda key, per_message=False: taken_by.append(digest(key, per_message))
     if type(service).__name__ == "NotifyEmail":
         # A mail counts as failed if one of its copies is refused, though the others have gone.
@@ -100,7 +107,7 @@ def _service(url: str) -> Any:
             service.redirects = False
             # Apprise would give up after 4 seconds on a message that is being taken. The URL's own limits stand.
             for limit in ("socket_connect_timeout", "socket_read_timeout"):
-                vars(service).setdefault(limit, LONGEST_SECONDS)
+                vars(service).setdefault(limit, _SECONDS_A_REQUEST)
         return service
     return None
 

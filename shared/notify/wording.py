@@ -23,7 +23,7 @@ def message_of(notices: Sequence[Notice], not_up: Sequence[str] = ()) -> Message
     """`not_up` is for a rollout's own notice: those of its clusters of which there is something to say."""
     first, last = notices[0], notices[-1]
     if last.is_about_a_run or last.kind == "approval":
-        latest = {notice.about: notice for notice in notices}
+        latest = {notice.about: notice for notice in notices if not notice.lasts}
         notices = [notice for notice in notices if notice.lasts or notice is latest[notice.about]]
     runs = list(dict.fromkeys(notice.about for notice in notices if notice.is_about_a_run))
     subject, page = last.name, f"runs/{last.about}" if len(runs) == 1 else f"rollouts/{last.rollout}"
@@ -32,7 +32,7 @@ def message_of(notices: Sequence[Notice], not_up: Sequence[str] = ()) -> Message
         condition, advice, details = _of_many(notices)
     else:
         troubles = some_of(not_up, between=" ")
-        condition = last.condition or troubles or "As far as its runs have seen, its clusters are up."
+        condition = last.condition or troubles or "Its runs have left no cluster down."
         advice = " Then: ".join(dict.fromkeys(notice.advice for notice in notices))
         details = list(dict.fromkeys(notice.detail for notice in notices))
     ticket = f", ticket {last.ticket}" if last.ticket else ""

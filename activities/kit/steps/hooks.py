@@ -194,17 +194,20 @@ class ApplyHook(CallHook, frozen=True):
         return super().planned().model_copy(update={"owes": self.id})
 
     def look(self, context: StepContext) -> StepResult:
+        try:
+            return self._look(context)
+        finally:
+            # With no call under way the run owes only what the cluster shows, and a new try is checked like a first.
+            if not context.progress.memo.get("location"):
+                context.progress.writes = 0
+
+    def _look(self, context: StepContext) -> StepResult:
         run, progress, (owner, its_context) = context.run, context.progress, _owners_step(context)
         has_begun = owner.watch_owner(its_context)
         is_under_way = progress.memo.get("location")
         if has_begun and not is_under_way and (progress.changed_at or not run.called_hooks(self.kind)):
-            result: StepResult = Done(f"Hook {self.name} has no more to do: the owner has begun the change")
-        else:
-            result = (None if has_begun or is_under_way else owner.before_asking(context)) or super().look(context)
-        if not progress.memo.get("location"):
-            # With no call under way the run owes only what the cluster shows, and a new try is checked like a first.
-            progress.writes = 0
-        return result
+            return Done(f"Hook {self.name} has no more to do: the owner has begun the change")
+        return (None if has_begun or is_under_way else owner.before_asking(context)) or super().look(context)
 
     def needs_fresh_checks(self, context: StepContext) -> bool:
         return not _owners_step(context)[1].progress.touched

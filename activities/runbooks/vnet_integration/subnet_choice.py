@@ -80,11 +80,12 @@ class Chooser:
         if parameters.subnet_id:
             return self.named(parameters.subnet_id, wanted, reserved, carve=False)
         # No claim holds a subnet that an owner has made before there was a run. Its mark does.
-        mark = mark_of(self.cluster)
-        own = [subnet.id for subnet in self.vnet.subnets if _mark_on(subnet) == mark]
-        choices = [self.named(subnet_id, wanted, reserved) for subnet_id in own + self.default_ids()]
+        for own in (subnet for subnet in self.vnet.subnets if _mark_on(subnet) == mark_of(self.cluster)):
+            # Even if it is of no use: a first part with another would have the owner delete this one.
+            return self.named(own.id, wanted, reserved)
+        choices = [self.named(subnet_id, wanted, reserved) for subnet_id in self.default_ids()]
         free_name = (choice for choice in choices if choice.existing is None and not self._is_claimed(choice.id))
-        there = (choice for choice in choices if choice.existing and choice.mark in {None, mark})
+        there = (choice for choice in choices if choice.existing and choice.mark is None)
         fit = (choice for choice in there if choice.usable and not self.tenants_of(choice.id))
         return next(fit, None) or next(free_name, choices[-1])
 

@@ -10,6 +10,7 @@ from activities.kit.context import StepContext
 from activities.kit.hand_off.properties import file_name
 from activities.kit.inputs import PlanInputs
 from activities.kit.results import Back, Done, Failed, StepResult, Wait, left, needs_person
+from activities.kit.steps.hooks import back_to_a_lapsed_hook
 from activities.kit.steps.update_cluster import failure_of
 from activities.kit.steps.window import WINDOW
 from activities.runbooks.vnet_integration.cluster_patch import (
@@ -34,6 +35,7 @@ _SOONEST, _LATEST = timedelta(minutes=1), timedelta(minutes=5)
 _AWAITED_FOR = timedelta(hours=2)
 # Until then nobody is told to apply what a pipeline may be about to.
 _PIPELINE_STARTS_WITHIN = timedelta(minutes=15)
+_PASSED = "The checks have passed."
 _APPLIES = {"terraform": "`terraform apply`", "bicep": "Bicep deployment", "external": "own tool"}
 
 
@@ -57,7 +59,7 @@ class AwaitApply(OwnersConversion, frozen=True):
 
     def look(self, context: StepContext) -> StepResult:
         cluster, owner = context.cluster(), context.plan.parameters["managed_by"]
-        context.progress.advice = None
+        was_asked, context.progress.advice = _PASSED in (context.progress.advice or ""), None
         note_identity_change(context, cluster)
         if cluster.access.enable_vnet_integration:
             context.progress.count_as_written()
@@ -91,12 +93,16 @@ class AwaitApply(OwnersConversion, frozen=True):
             context.progress.advice = f"{told} If that is not going to apply it, run your {_APPLIES[owner]} now."
         if asked_at:
             return Wait(f"Waiting for your {_APPLIES[owner]}")
+        # Asking is this step's write, so it waits for what the engine asks of one.
+        if FIRST_PART in context.plan.attachments and not (cluster.busy or (was_asked and run.checked_at)):
+            if not run.has_fresh_checks(context.now):
+                return Back(WINDOW, "The checks are no longer fresh.")
+            if lapsed := back_to_a_lapsed_hook(context):
+                return lapsed
         what = "HCL" if owner == "terraform" else "properties"
         where = f" from {file_name('convert', owner)}" if FIRST_PART in context.plan.attachments else ""
-        context.transaction.alert(self.id, f"The checks have passed. Apply the plan's {what} now.")
-        context.progress.advice = (
-            f"The checks have passed. Merge the plan's {what}{where}, and run your {_APPLIES[owner]} now."
-        )
+        context.transaction.alert(self.id, f"{_PASSED} Apply the plan's {what} now.")
+        context.progress.advice = f"{_PASSED} Merge the plan's {what}{where}, and run your {_APPLIES[owner]} now."
         return Wait(f"Waiting for your {_APPLIES[owner]}")
 
     def before_asking(self, context: StepContext) -> StepResult | None:
@@ -122,7 +128,7 @@ class AwaitApply(OwnersConversion, frozen=True):
         lack, remedy = f"The first part is not in force: {found.in_words}", _remedy(context.plan, found)
         if waited >= _AWAITED_FOR:
             return needs_person(NOT_PREPARED, f"{lack}.", f"{remedy} Then resume, or abort.")
-        progress.advice = f"{remedy} Do not apply the second part yet. The run notices."
+        progress.advice = f"Do not apply the second part yet. {remedy} The run notices."
         context.transaction.alert(progress.id, f"{lack}. {progress.advice}", NOT_PREPARED)
         return Wait(lack, soon)
 
@@ -159,8 +165,8 @@ def _remedy(plan: Plan, found: Readiness) -> str:
     new = [lack.exactly for lack in found.missing if lack.id.lower() not in listed]
     told = [f"Apply the plan's {file} with your {_APPLIES[owner]} now."] if len(new) < len(found.missing) else []
     if new:
-        told.append(f"This is not in {file}, so no approver has seen it: {some_of(new, between='; ')}.")
-        told.append("If it is right, add it yourself.")
+        told.append(f"This is not in {file}, so no approver has seen it. If it is right, add it yourself:")
+        told.append(f"{some_of(new, between='; ')}.")
     return " ".join(told)
 
 

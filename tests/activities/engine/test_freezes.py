@@ -159,3 +159,18 @@ def test_a_freeze_lets_go_of_a_cluster_that_has_lost_the_tag(harness):
     harness.cluster["tags"]["env"] = "lab"
 
     assert harness.wait(hours=3).state == "succeeded"
+
+
+def test_a_freeze_takes_back_an_opt_in_that_the_controller_has_not_acted_on(harness, shop):
+    shop.under_appbox()
+    harness = harness()
+    harness.approved()
+    harness.until(lambda run: run.progress("opt-in").status == "done")
+    controllers, harness.cloud.controllers = harness.cloud.controllers, []
+
+    freeze(harness)
+    harness.wait(minutes=5)
+    harness.cloud.controllers = controllers
+    run = harness.wait(hours=3)
+
+    assert (run.state, "The sale" in run.reason, harness.count("reimage")) == ("expired", True, 0)

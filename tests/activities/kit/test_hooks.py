@@ -362,3 +362,48 @@ def test_whoever_was_told_to_apply_is_told_not_to(owned, command):
 
     assert (harness.command(command).status, harness.alerts()[-1]) == (202, "DoNotApply")
     assert "apply" not in (harness.run.account().advice or "")
+
+
+@pytest.mark.parametrize("minutes", [110, 300])
+def test_after_a_late_first_part_nobody_is_told_to_convert_on_old_checks_and_hooks(harness, shop, team, minutes):
+    shop.cluster["tags"]["cutover-managed-by"] = "terraform"
+    harness = harness(site=team.site(team.hook("before", body="${until}")))
+    harness.approved()
+    harness.until(lambda run: team.calls)
+    harness.wait(minutes=minutes)
+    harness.terraform_apply(harness.run, ["first"])
+    if harness.run.is_resting:
+        harness.command("resume")
+
+    run = harness.until(lambda run: "Merge the plan" in (run.progress("await-apply").advice or ""))
+
+    assert f"{harness.clock.now() + run.window_needed():%FT%TZ}" < team.calls[-1].body
+    assert harness.clock.now() - run.checked_at < timedelta(minutes=30)
+
+
+def test_a_resumed_before_hook_needs_room_for_its_whole_timeout(harness, team):
+    harness = harness(site=team.site(team.hook("before", timeout_minutes=45)))
+    team.answers["before"] = [403]
+    closes = START + timedelta(seconds=harness.plan().expected_window_seconds, minutes=20)
+    harness.approved(window=f"Mon 12:00-{closes:%H:%M} UTC")
+    harness.until_state("needs_attention")
+    harness.wait(minutes=40)
+
+    harness.command("resume")
+
+    assert (harness.wait(hours=1).state, len(team.calls)) == ("awaiting_window", 1)
+
+
+def test_nothing_is_owed_for_a_refused_apply_hook_though_the_cluster_cannot_be_read(harness, shop, team):
+    shop.cluster["tags"]["cutover-managed-by"] = "terraform"
+    harness = harness(site=team.site("apply"))
+    harness.terraform_apply(harness.approved(), ["first"])
+
+    def refuse(call):
+        harness.cloud.before = lambda request: Response(403, {"error": {"code": "AuthorizationFailed", "message": ""}})
+        return 403
+
+    team.answers["apply"] = [refuse]
+    harness.until_state("needs_attention")
+
+    assert harness.command("abort").status == 202

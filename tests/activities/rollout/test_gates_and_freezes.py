@@ -122,3 +122,16 @@ def test_a_wrong_site_file_halts_a_rollout_at_its_next_wave(harness):
 
     assert "line 3" in rollout.until_state("needs_attention").reason
     assert rollout.states() == {"c0": "succeeded", "c1": "pending"}
+
+
+def test_a_retry_resumes_a_parked_run_in_the_place_that_it_has_kept(harness, team):
+    harness = harness(Fleet(2), site=team.site("before"))
+    team.answers["before"] = [403, 200]
+    rollout = RolloutHarness(harness, wave(concurrency=1))
+    rollout.decide()
+    harness.wait(hours=1)
+
+    assert rollout.command("retry").status == 202
+    rollout.play()
+
+    assert (rollout.rollout.state, len(team.calls)) == ("succeeded", 3)

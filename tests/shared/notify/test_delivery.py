@@ -3,7 +3,9 @@
 import email
 import email.policy
 import logging
+import threading
 from contextlib import closing
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
 
@@ -129,6 +131,45 @@ def test_messages_outlast_restarts_a_wrong_file_and_an_edited_one(harness, site,
     for name in ("well", "kept", "right"):
         assert sorted(webhooks.titles(name)) == ["Action needed: shop/shop-prod", ASKED]
     assert store.scan(records.NOTICES) == store.scan(records.MESSAGES) == []
+
+
+@pytest.mark.parametrize("value", ["", "junk", "@Microsoft.KeyVault(VaultName=ops;SecretName=TEAMS-URL)"])
+def test_a_setting_that_is_wrong_at_start_up_silences_no_other_destination(harness, site, webhooks, monkeypatch, value):
+    store = SqliteStore()
+    run = harness(store=store).open()
+    monkeypatch.setenv("TEAMS_URL", value)
+    monkeypatch.setattr("shared.services.read_site", _as_on_azure(services.read_site))
+    app = harness(site=site({"url": "${setting:TEAMS_URL}"}, webhooks.to("pager")), store=store)
+
+    app.services.run_store.change(run.id, lambda it: it.alert("plan", "It is down.", "ClusterDown"))
+
+    app.services.notifier.finish()
+    assert (webhooks.titles("pager"), doctor(app)["site"]["ok"]) == (["Cluster down: shop/shop-prod"], False)
+
+
+def test_a_try_that_was_given_up_sends_to_nobody_else(monkeypatch):
+    """Nobody would note who has the message, so they would get it again with every try."""
+    monkeypatch.setattr("shared.notify.sending.LONGEST_SECONDS", 0.2)
+    threads, may_answer, asked = [], threading.Event(), []
+
+    class Topics(BaseHTTPRequestHandler):
+        def do_POST(self):
+            asked.append(self.rfile.read(int(self.headers["Content-Length"])))
+            may_answer.wait(60)
+            self.send_error(500)
+
+    send = sending._send
+    monkeypatch.setattr(sending, "_send", lambda *given: threads.append(threading.current_thread()) or send(*given))
+    monkeypatch.setattr("apprise.url.URLBase.throttle", lambda *_, **__: None)
+    message = Message(at=START, kind="down", about=[], wave=None, title="", lead=["Down."], page="", details=[])
+    with ThreadingHTTPServer(("127.0.0.1", 0), Topics) as server:
+        threading.Thread(target=server.serve_forever, daemon=True).start()
+        trouble = sending.send(f"ntfy://127.0.0.1:{server.server_port}/a/b?mode=private&rto=60", message, "")
+        may_answer.set()
+        threads[0].join(60)
+        server.shutdown()
+
+    assert "did not finish" in trouble and len(asked) <= 1
 
 
 def _as_on_azure(read_site):

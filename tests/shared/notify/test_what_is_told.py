@@ -4,10 +4,12 @@ import json
 
 import pytest
 
+from aks_cutover.simulator.wire import arm_error
 from shared.store import records
 from shared.store.interface import Write
 from tests.support.fleets import Fleet, RolloutHarness, refuse, wave
 from tests.support.team import freeze
+from tests.support.worlds import GROUP, OLD_PRINCIPAL
 
 APPROVAL, DOWN, PARKED, ACTION = "Approval wanted", "Cluster down", "Run parked", "Action needed"
 STOPPED = {"when": {"state": "awaiting_window"}, "request": {"method": "POST", "path": "CLUSTER_ID/stop"}}
@@ -176,3 +178,63 @@ def test_a_run_stored_without_tags_reaches_a_destination_that_chooses_by_tag(har
     app.services.notifier.finish()
 
     assert webhooks.titles("pager") == [f"{DOWN}: shop/shop-prod"]
+
+
+def told(webhooks, name="all"):
+    return [f"{it['title']} {it['message']}" for it in webhooks.taken[name]]
+
+
+def test_a_halt_names_the_cluster_that_it_left_down_before_those_that_were_stopped(harness, site, webhooks):
+    fleet = Fleet(4)
+    for name in ("c0", "c1", "c2"):
+        fleet.clusters[name]["properties"]["powerState"] = {"code": "Stopped"}
+    app = harness(fleet, site=site(webhooks.to("all", kinds="halted")), grant_settle_minutes=1, start_retry_hours=0.1)
+    refuse(app, "/start")
+
+    RolloutHarness(app).play()
+
+    app.services.notifier.finish()
+    assert "fleet/c3: The cluster has been down" in told(webhooks)[-1]
+
+
+def test_a_rollout_of_unreadable_clusters_reaches_every_destination_and_calls_none_up(harness, site, webhooks):
+    app = harness(Fleet(1, env="prod"), site=site(webhooks.to("prod", tags={"env": "prod"})))
+
+    def forbid(request):
+        if request.path.lower().endswith("/managedclusters/c0"):
+            raise arm_error(403, "AuthorizationFailed", "No.")
+
+    app.cloud.before = forbid
+    RolloutHarness(app)
+    app.wait(hours=1)
+
+    [ended] = told(webhooks, "prod")
+    assert ended.startswith("Rollout ended") and "Its runs have left no cluster down." in ended
+
+
+def test_do_not_apply_outlasts_a_finally_hook_that_fails(harness, team, webhooks):
+    path, team.answers["finally"] = team.site("before", "finally"), [400]
+    path.write_text(json.dumps(json.loads(path.read_text()) | {"notify": [webhooks.to("all", kinds="action")]}))
+    app = harness(Fleet(1), site=path, grant_settle_minutes=1)
+    rollout = RolloutHarness(app, parameters={"managed_by": "terraform", "settle_minutes": 1})
+    app.terraform_apply(rollout.run("c0"), ["first"])
+    rollout.decide()
+    app.wait(minutes=5)
+
+    rollout.command("abort")
+    app.wait(hours=1)
+
+    *_, asked, last = told(webhooks)
+    assert ("apply` now" in asked, "Do not apply" in last, "Do by hand what hook" in last) == (True, True, True)
+
+
+def test_a_long_list_of_missing_grants_cuts_off_no_instruction(harness, shop, site, webhooks):
+    shop.lean().cluster["tags"]["cutover-managed-by"] = "terraform"
+    app = harness(shop, site=site(webhooks.to("all", kinds="action")))
+    app.terraform_apply(app.approved(), ["first"])
+    for role in ("acdd72a7-3385-48ef-bd42-f606fba81ae7", "12338af0-0e69-4776-bea7-57ae8d297424"):
+        app.world.put(shop.grant(OLD_PRINCIPAL, GROUP, role))
+
+    app.wait(minutes=20)
+
+    assert "Do not apply the second part yet" in told(webhooks)[-1] and "add it yourself" in told(webhooks)[-1]

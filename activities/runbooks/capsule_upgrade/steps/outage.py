@@ -10,7 +10,7 @@ from shared.models.failure import Failure
 
 LONGEST_STEP = timedelta(minutes=15)
 GOES_ON_AT_ONCE = (
-    "Put the cause right and resume, which goes on at once, window or not, and may take Capsule down again. "
+    "Put the cause right and resume, which goes on at once, window, freeze or not, and may take Capsule down again. "
     "docs/capsule-upgrade.md says how to finish by hand."
 )
 

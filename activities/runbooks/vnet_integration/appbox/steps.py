@@ -3,7 +3,7 @@
 from datetime import datetime, timedelta
 
 from activities.kit.context import StepContext
-from activities.kit.results import Change, Done, StepResult, TooLate, Wait, left, needs_person
+from activities.kit.results import Change, Done, End, StepResult, TooLate, Wait, left, needs_person
 from activities.kit.step import Step
 from activities.runbooks.vnet_integration.appbox.objects import (
     Address,
@@ -110,7 +110,8 @@ class OptIn(Step, frozen=True):
             requested = management.requested(self.address)
         if requested:
             context.run.progress("await-controller").count_as_written()
-            return TooLate("The abort came too late: the controller has requested the conversion. The run goes on.")
+            late = "abort" if context.run.aborted else "turning back"
+            return TooLate(f"The {late} came too late: the controller has requested the conversion. The run goes on.")
         if present == "true":
             context.progress.memo.pop("gone_at", None)
         if present == "true" and context.progress.disowned:
@@ -149,6 +150,9 @@ class AwaitController(OwnersConversion, frozen=True):
             requested = management.requested(self.address)
             if requested or cluster.access.enable_vnet_integration:
                 context.progress.count_as_written()
+            if not context.progress.touched and (held := context.frozen(at_once=True)):
+                # Only the way back can tell whether the controller has already seen the opt-in.
+                return End("expired", f"The controller had not acted on the opt-in. {held.freeze}")
             hold_up = self._patching(management, cluster) if requested else self._before_marker(management, cluster)
         return Wait(hold_up) if hold_up else converted_by(context, cluster, "The controller has converted the cluster")
 

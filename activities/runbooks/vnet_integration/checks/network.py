@@ -7,6 +7,7 @@ from ipaddress import IPv4Network
 from activities.kit.check import Findings, blocker, check, unknown, warning
 from activities.runbooks.vnet_integration.egress import is_restrictive
 from activities.runbooks.vnet_integration.snapshot import VnetSnapshot, converting, converting_own_vnet
+from activities.runbooks.vnet_integration.subnet_choice import mark_of
 from shared.arm.network import RouteTable, Subnet
 from shared.arm.security_rules import LOAD_BALANCER, Flow, SecurityGroup
 from shared.arm.views import ipv4, networks
@@ -47,14 +48,13 @@ def no_free_subnet(snapshot: VnetSnapshot) -> Findings:
 def subnet_unusable(snapshot: VnetSnapshot) -> Findings:
     """The given subnet or range is in another VNet, too small, overlapping, occupied or delegated elsewhere."""
     if snapshot.subnet.faults:
-        chooses = snapshot.owner != "appbox"
-        yield blocker(
-            f"subnet {snapshot.subnet.name}",
-            f"It cannot hold the API server: {'; '.join(snapshot.subnet.faults)}.",
-            "Give another subnet_id or subnet_cidr, or neither."
-            if chooses
-            else "Clear it: the controller uses no other.",
-        )
+        fix = "Give another subnet_id or subnet_cidr, or neither."
+        if snapshot.owner == "appbox":
+            fix = "Clear it: the controller uses no other."
+        elif snapshot.subnet.mark == mark_of(snapshot.cluster):
+            fix = "This cluster's first part made it. Plan with it as it is, or first have its owner remove it."
+        faults = "; ".join(snapshot.subnet.faults)
+        yield blocker(f"subnet {snapshot.subnet.name}", f"It cannot hold the API server: {faults}.", fix)
 
 
 @check("subnet-shared", when=converting_own_vnet)

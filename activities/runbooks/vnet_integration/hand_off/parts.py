@@ -9,6 +9,7 @@ from activities.runbooks.vnet_integration.snapshot import VnetSnapshot
 from activities.runbooks.vnet_integration.subnet_choice import mark_of
 from shared.arm.client import Json
 from shared.arm.views import Identity
+from shared.models.failure import CutoverError
 from shared.models.resource_id import CLUSTERS, same
 
 DELEGATION = "aks-api-server"
@@ -41,10 +42,16 @@ class Parts:
     @property
     def makes_identity(self) -> bool:
         identity = self.snapshot.identity
-        # A first part makes no other, and one that is kept elsewhere may not be readable.
-        if not (identity.exists and same(identity.id, default_identity_id(self.snapshot.cluster))):
-            return not identity.exists
-        found = self.snapshot.arm.find(Identity, identity.id)
+        if not identity.exists:
+            return True
+        try:
+            found = self.snapshot.arm.find(Identity, identity.id)
+        except CutoverError as error:
+            # One that the cluster already uses may be kept where the app cannot read.
+            is_passing = error.failure.kind == "retry" and error.failure.status != 403
+            if is_passing or same(identity.id, default_identity_id(self.snapshot.cluster)):
+                raise
+            return False
         return found is not None and found.tag(_MARK_TAG) == self.mark
 
     @property

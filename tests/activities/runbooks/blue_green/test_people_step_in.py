@@ -94,3 +94,16 @@ def test_a_freeze_holds_the_next_batch_and_the_deletion_of_blue(real):
         thaw(harness)
     harness.finish()
     assert_upgraded(harness)
+
+
+def test_a_late_second_approval_tells_of_hooks_in_force_and_renews_them(real, team):
+    harness = real(site=team.site(team.hook("before", body="${until}")))
+    harness.approved(**QUICK)
+    harness.until(lambda run: run.gate)
+    harness.wait(hours=3)
+    assert "HooksLeftInForce" in harness.alerts()
+
+    harness.decide()
+    run = harness.finish()
+
+    assert (run.state, f"{run.progress('delete-blue').changed_at:%FT%TZ}" < team.calls[-1].body) == ("succeeded", True)

@@ -10,6 +10,7 @@ import pytest
 from activities.engine.pending_steps import plan_for
 from activities.kit.steps.grants import READER
 from aks_cutover.simulator.authorization import ASSIGNMENTS
+from aks_cutover.simulator.wire import arm_error
 from aks_cutover.simulator.world import timestamp
 from shared.arm.cache import ArmCache
 from tests.infra.compiler import bicep, resources
@@ -109,6 +110,43 @@ def test_later_files_take_nothing_from_an_identity_that_the_cluster_has_switched
     assert IDENTITY in late["convert.tf"]
 
 
+def test_a_later_first_part_keeps_a_given_identity_that_the_earlier_made(harness, shop):
+    harness, given = harness(shop.lean()), IDENTITY.replace("shop-prod-cp-mi", "id-shop-prod")
+    early = harness.plan(identity_id=given)
+
+    prepare(harness, early)
+
+    assert harness.plan(identity_id=given).attachments["prepare.tf"] == early.attachments["prepare.tf"]
+
+
+def test_an_identity_in_use_need_not_be_readable(harness, shop):
+    identity = shop.lean().user_assigned()["id"]
+    harness = harness()
+
+    def forbid(request):
+        if request.path.lower() == identity.lower():
+            raise arm_error(403, "AuthorizationFailed", "No.")
+
+    harness.cloud.before = forbid
+    plan = harness.plan(waivers={"reference-gone": "another team keeps it"})
+
+    assert (plan.verdict, "azurerm_user_assigned_identity" in plan.attachments["prepare.tf"]) == ("ready", False)
+
+
+def test_a_later_first_part_keeps_its_subnet_once_a_neighbour_shares_it(harness, shop):
+    other = shop.lean().sibling("other")
+    other["tags"]["cutover-managed-by"] = "none"
+    harness = harness()
+    early = harness.plan(subnet_cidr="10.20.8.0/27")
+    prepare(harness, early)
+
+    assert harness.migrate(cluster=other["id"], subnet_id=API_SUBNET).state == "succeeded"
+
+    assert harness.plan().attachments["prepare.tf"] == early.attachments["prepare.tf"]
+    [moved] = [it for it in harness.plan(subnet_cidr="10.20.9.0/28").findings if it.check == "subnet-unusable"]
+    assert "first part made it" in moved.fix
+
+
 def test_neighbours_first_parts_share_no_address_and_say_what_to_do_with_a_shared_grant(harness, shop):
     shop.lean().user_assigned()
     other = shop.sibling("shop_prod")["id"]
@@ -143,7 +181,7 @@ def test_the_run_says_what_is_missing_and_asks_only_once_the_grants_have_settled
     def told():
         return harness.wait(minutes=2).alerts[-1].message
 
-    assert "subnet shop-vnet-apiserver does not exist; identity shop-prod-cp-mi does not exist. Apply" in told()
+    assert "subnet shop-vnet-apiserver does not exist; identity shop-prod-cp-mi does not exist. Do not" in told()
     prepare(harness, plan)
     delegations = world.get(API_SUBNET)["properties"].pop("delegations")
     [grant] = [body for body in world.all(ASSIGNMENTS) if body["properties"]["scope"] == VNET]
