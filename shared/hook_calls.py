@@ -10,7 +10,7 @@ from pydantic import JsonValue
 
 from shared import http
 from shared.models.failure import CutoverError
-from shared.models.hook import SETTING, Hook, filled, is_loopback, require_url
+from shared.models.hook import SETTING, Hook, filled, is_loopback, require_url, setting_in
 from shared.services import Services
 
 SECONDS_A_CALL = 30
@@ -106,8 +106,10 @@ class HookCall:
         def value_of(name: str) -> str:
             if not name.startswith(SETTING):
                 return escaped(self.values[name] or "")
-            if not (secret := os.environ.get(name.removeprefix(SETTING), "").strip()):
-                raise self._error(f"the setting {name.removeprefix(SETTING)} is not set")
+            if not (secret := setting_in(os.environ, name.removeprefix(SETTING))):
+                raise self._error(
+                    f"the setting {name.removeprefix(SETTING)} is not set, or could not be read from Key Vault"
+                )
             return secret
 
         return filled(text, value_of)

@@ -12,7 +12,7 @@ from pydantic import BaseModel, ValidationError
 from shared.files import BadFile, blank_fields, line_of, parse_document, read_text
 from shared.models.destination import Destination
 from shared.models.failure import first_mistake
-from shared.models.hook import Hook
+from shared.models.hook import Hook, setting_in
 from shared.models.owner import OwnerRule
 from shared.models.site import Site
 from shared.notify.sending import is_valid
@@ -84,8 +84,7 @@ def _unset(field: str, settings: list[str], environment: Mapping[str, str] | Non
     for name in settings:
         if environment is not None and not environment.get(name, "").strip():
             yield field, f"it refers to the setting {name}, which is not set."
-        # Azure leaves a reference that it cannot resolve as it is.
-        elif environment is not None and environment[name].startswith("@Microsoft.KeyVault("):
+        elif environment is not None and not setting_in(environment, name):
             yield field, f"it refers to the setting {name}, which Azure could not read from Key Vault."
 
 

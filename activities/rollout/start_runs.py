@@ -31,7 +31,7 @@ def start_next(context: RolloutContext, wave: Wave, approval: Decision) -> Move 
     placed = rollout.slots.keys() & {seat for seat, flag in rollout.flags.items() if flag.state == "needs_attention"}
     if placed or any(rollout.has_room(wave, region) for region in wave.queued_by_region):
         for member in context.transaction.waiting(wave, "queued"):
-            if not (member.seat in placed or rollout.has_room(wave, member.region, member.subscription)):
+            if not rollout.has_room(wave, member.region, member.subscription, placed if member.seat in placed else ()):
                 continue
             due = earliest_start(wave, member, now)
             if due is None:

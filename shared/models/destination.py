@@ -7,7 +7,7 @@ from typing import Annotated, Literal, get_args
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, Field, StringConstraints
 
-from shared.models.hook import SETTING, filled, references
+from shared.models.hook import SETTING, filled, references, setting_in
 from shared.models.tags import TagSelector, as_list
 
 Kind = Literal["approval", "down", "parked", "action", "halted", "ended"]
@@ -38,6 +38,6 @@ class Destination(BaseModel, frozen=True, extra="forbid"):
         return [name.removeprefix(SETTING) for name in references(self.url)]
 
     def address(self, environment: Mapping[str, str]) -> str | None:
-        """A secret. None if a setting that it needs is not set."""
-        values = {f"{SETTING}{name}": environment.get(name, "").strip() for name in self.settings}
+        """A secret. None if a setting that it needs is not set, or not resolved."""
+        values = {f"{SETTING}{name}": setting_in(environment, name) for name in self.settings}
         return filled(self.url, values.__getitem__) if all(values.values()) else None

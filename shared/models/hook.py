@@ -2,7 +2,7 @@
 
 import hashlib
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from ipaddress import ip_address
 from typing import Annotated, Literal, Self
 from urllib.parse import urlsplit
@@ -18,6 +18,12 @@ SETTING = "setting:"
 # `$${` is a literal `${`.
 _REFERENCE = re.compile(r"\$(\$?)\{([^}]*)(\}?)")
 _OWN_HEADERS = {"idempotency-key", "host", "content-length", "transfer-encoding"}
+
+
+def setting_in(environment: Mapping[str, str], name: str) -> str:
+    """Empty if it is not set. Azure leaves a Key Vault reference that it cannot resolve as it is."""
+    value = environment.get(name, "").strip()
+    return "" if value.startswith("@Microsoft.KeyVault(") else value
 
 
 def references(text: str) -> list[str]:

@@ -1,7 +1,7 @@
 """The records of a rollout. Its own stays small however large the fleet: each cluster has a record apart."""
 
 import hashlib
-from collections.abc import Mapping, Sequence
+from collections.abc import Container, Mapping, Sequence
 from datetime import datetime
 from typing import Any, Literal, get_args
 
@@ -243,8 +243,8 @@ class Rollout(OrchestratedRecord):
         trouble = next((slot.trouble for slot in self.slots.values() if slot.trouble), None)
         return (self.ending and self.ending_reason) or self.halted or self.paused or trouble
 
-    def has_room(self, wave: Wave, region: str, subscription: str | None = None) -> bool:
-        slots = self.slots.values()
+    def has_room(self, wave: Wave, region: str, subscription: str | None = None, but: Container[str] = ()) -> bool:
+        slots = [slot for at, slot in self.slots.items() if at not in but]
         return (
             len(slots) < wave.concurrency
             and sum(slot.region == region for slot in slots) < (wave.per_region or wave.concurrency)

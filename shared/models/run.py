@@ -295,7 +295,7 @@ class Run(OrchestratedRecord):
             for step, progress in self.steps_with_progress()
             if step.kind in HOOKS and progress.memo.get("began")
             # A resume gives one that is not done its whole time again.
-            if progress.memo.get("done_at") or not progress.resumed_since_its_write
+            if progress.memo.get("done_at") or progress.memo.get("location") or not progress.resumed_since_its_write
         }
         ahead = [step for step in self.remaining() if step.in_window and step.id not in begun]
         return timedelta(seconds=sum(step.expected_seconds for step in ahead))

@@ -94,11 +94,16 @@ class AwaitApply(OwnersConversion, frozen=True):
         if asked_at:
             return Wait(f"Waiting for your {_APPLIES[owner]}")
         # Asking is this step's write, so it waits for what the engine asks of one.
-        if FIRST_PART in context.plan.attachments and not (cluster.busy or (was_asked and run.checked_at)):
-            if not run.has_fresh_checks(context.now):
-                return Back(WINDOW, "The checks are no longer fresh.")
-            if lapsed := back_to_a_lapsed_hook(context):
-                return lapsed
+        # A request stands until the run has stood still, since a person may be acting on it.
+        if FIRST_PART in context.plan.attachments and not (was_asked and (run.checked_at or cluster.busy)):
+            is_checked = run.has_fresh_checks(context.now)
+            back = back_to_a_lapsed_hook(context) if is_checked else Back(WINDOW, "The checks are no longer fresh.")
+            if back and cluster.busy:
+                return Wait(f"{cluster.name} is busy")
+            if back and was_asked:
+                context.transaction.alert(self.id, f"Do not apply now. {back.reason}")
+            if back:
+                return back
         what = "HCL" if owner == "terraform" else "properties"
         where = f" from {file_name('convert', owner)}" if FIRST_PART in context.plan.attachments else ""
         context.transaction.alert(self.id, f"{_PASSED} Apply the plan's {what} now.")

@@ -5,7 +5,9 @@ from datetime import timedelta
 import pytest
 
 from activities.engine.offers import offers_on_run
+from activities.runbooks.vnet_integration.appbox.objects import Address, connect
 from aks_cutover.simulator.wire import Request
+from shared.arm.cache import ArmCache
 from shared.models.record import Caller
 from tests.support.harness import START
 from tests.support.public_ip_world import PIN, PublicIpWorld
@@ -161,16 +163,22 @@ def test_a_freeze_lets_go_of_a_cluster_that_has_lost_the_tag(harness):
     assert harness.wait(hours=3).state == "succeeded"
 
 
-def test_a_freeze_takes_back_an_opt_in_that_the_controller_has_not_acted_on(harness, shop):
+@pytest.mark.parametrize(("is_theirs", "ends"), [(False, ("expired", 0, 0)), (True, ("succeeded", 1, 1))])
+def test_a_freeze_takes_back_the_runs_own_opt_in_until_the_controller_acts(harness, shop, is_theirs, ends):
     shop.under_appbox()
     harness = harness()
-    harness.approved()
-    harness.until(lambda run: run.progress("opt-in").status == "done")
+    address, app = Address(**harness.approved(window=DAILY).plan.step("opt-in").change["address"]), harness.services
+    harness.until_state("awaiting_window")
     controllers, harness.cloud.controllers = harness.cloud.controllers, []
+    if is_theirs:
+        with connect(app.kube, ArmCache(app.arm), app.settings, address.management_cluster) as management:
+            management.annotate("APPBox", address.appbox, app.settings.appbox_opt_in_annotation, "true")
+    harness.until_step("await-controller")
 
-    freeze(harness)
-    harness.wait(minutes=5)
+    freeze(harness, minutes=10)
+    harness.wait(minutes=15)
     harness.cloud.controllers = controllers
     run = harness.wait(hours=3)
 
-    assert (run.state, "The sale" in run.reason, harness.count("reimage")) == ("expired", True, 0)
+    assert (run.state, harness.count("reimage"), harness.count("stop")) == ends
+    assert is_theirs or "The sale" in run.reason

@@ -5,7 +5,7 @@ import pytest
 from activities.rollout.offers import offers_on_rollout
 from shared.models.record import Caller
 from shared.models.site import WrongSite
-from tests.support.fleets import Fleet, RolloutHarness, wave
+from tests.support.fleets import Fleet, RolloutHarness, refuse, wave
 from tests.support.public_ip_world import PIN, PublicIpWorld
 from tests.support.scenarios import RESUME
 from tests.support.team import freeze, thaw
@@ -135,3 +135,20 @@ def test_a_retry_resumes_a_parked_run_in_the_place_that_it_has_kept(harness, tea
     rollout.play()
 
     assert (rollout.rollout.state, len(team.calls)) == ("succeeded", 3)
+
+
+def test_two_runs_that_have_kept_one_place_are_retried_in_turn(harness, team):
+    harness = harness(Fleet(2), site=team.site("before"))
+    team.answers["before"], refused = [403, 403, 200], refuse(harness, "/c0-cp-mi")
+    rollout = RolloutHarness(harness, wave(concurrency=1, failure_budget=5))
+    rollout.decide()
+    harness.wait(hours=1)
+    refused.clear()
+    rollout.on_run("c0", "resume")
+    harness.wait(hours=1)
+    assert len(rollout.rollout.slots) == 2
+
+    rollout.command("retry")
+    rollout.play()
+
+    assert rollout.rollout.state == "succeeded" and harness.times("start ended")[0] < harness.times("stop")[1]

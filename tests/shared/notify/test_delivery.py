@@ -11,6 +11,7 @@ import pytest
 
 from aks_cutover.host.rehearsal import REQUESTER
 from shared import services
+from shared.models.destination import Destination
 from shared.models.notice import Message
 from shared.notify import sending
 from shared.settings import Settings
@@ -145,6 +146,12 @@ def test_a_setting_that_is_wrong_at_start_up_silences_no_other_destination(harne
 
     app.services.notifier.finish()
     assert (webhooks.titles("pager"), doctor(app)["site"]["ok"]) == (["Cluster down: shop/shop-prod"], False)
+
+
+def test_a_key_vault_reference_is_never_sent_as_a_token():
+    destination = Destination(url="json://127.0.0.1/${setting:TOKEN}")
+
+    assert destination.address({"TOKEN": "@Microsoft.KeyVault(VaultName=ops;SecretName=TOKEN)"}) is None
 
 
 def test_a_try_that_was_given_up_sends_to_nobody_else(monkeypatch):

@@ -150,7 +150,8 @@ class AwaitController(OwnersConversion, frozen=True):
             requested = management.requested(self.address)
             if requested or cluster.access.enable_vnet_integration:
                 context.progress.count_as_written()
-            if not context.progress.touched and (held := context.frozen(at_once=True)):
+            can_take_back = context.run.progress("opt-in").touched and not context.progress.touched
+            if can_take_back and (held := context.frozen(at_once=True)):
                 # Only the way back can tell whether the controller has already seen the opt-in.
                 return End("expired", f"The controller had not acted on the opt-in. {held.freeze}")
             hold_up = self._patching(management, cluster) if requested else self._before_marker(management, cluster)

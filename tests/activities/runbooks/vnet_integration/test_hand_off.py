@@ -186,7 +186,7 @@ def test_the_run_says_what_is_missing_and_asks_only_once_the_grants_have_settled
     delegations = world.get(API_SUBNET)["properties"].pop("delegations")
     [grant] = [body for body in world.all(ASSIGNMENTS) if body["properties"]["scope"] == VNET]
     world.delete(grant["id"])
-    assert "is not delegated to AKS; shop-prod-cp-mi lacks Network Contributor on shop-vnet. Apply" in told()
+    assert "is not delegated to AKS; shop-prod-cp-mi lacks Network Contributor on shop-vnet. Do not" in told()
 
     world.get(API_SUBNET)["properties"]["delegations"] = delegations
     granted_at = harness.clock.now()
