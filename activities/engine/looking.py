@@ -74,8 +74,8 @@ def poll(context: StepContext) -> Failure | None:
         return error.failure
     operation.poll_after = now + timedelta(seconds=status.retry_after or 0)
     if status.finished:
-        operation.url = None
-        # Azure's clock is not ours.
+        # It may have ended while the answer was on its way. And Azure's clock is not ours.
+        operation.url, now = None, context.now
         is_plausible = status.ended_at and operation.at - SHOWS_WITHIN < status.ended_at < now
         operation.ended_at = status.ended_at if is_plausible else now
     if status.failure:

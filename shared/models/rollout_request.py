@@ -15,7 +15,7 @@ from pydantic import (
 from shared.models.failure import BadInput, first_mistake
 from shared.models.requests import AboutATicket, Command, LeftOutIfEmpty, Remark, Ticket
 from shared.models.rollout import RETRIED_BY_DEFAULT, RetriedState
-from shared.models.tags import TagSelector, TagValue, as_list, as_text
+from shared.models.tags import ARE_NAMES, AnyTags, TagValue, as_list, as_text
 from shared.models.wave_rules import WaveRules
 
 MAX_WAVES = 50
@@ -61,7 +61,7 @@ class Choices(BaseModel, extra="forbid"):
 
 
 class ByTag(BaseModel, extra="forbid"):
-    tags: Annotated[TagSelector, Field(min_length=1)]
+    tags: Annotated[AnyTags, Field(min_length=1), ARE_NAMES]
     parameters: Annotated[dict[str, Any], AsIfTyped, Field(description="What differs for the clusters with them.")]
 
 

@@ -31,11 +31,12 @@ def _are_names(wanted: dict[str, str | None]) -> dict[str, str | None]:
 
 TagValue = Annotated[str, BeforeValidator(as_text, json_schema_input_type=str | float | bool)]
 Tags = dict[str, str | None]
-TagSelector = Annotated[
+AnyTags = Annotated[
     dict[Annotated[str, Field(min_length=1, max_length=512)], Annotated[TagValue, Field(max_length=256)] | None],
     Field(max_length=50, description="Tags that a cluster must have. Without a value, any will do."),
-    AfterValidator(_are_names),
 ]
+ARE_NAMES = AfterValidator(_are_names)
+TagSelector = Annotated[AnyTags, ARE_NAMES]
 
 
 def has_tags(tags: Mapping[str, str | None], wanted: Mapping[str, str | None]) -> bool:

@@ -118,7 +118,7 @@ def test_the_site_file_is_packaged_where_the_settings_say_unless_it_is_wrong(tmp
     assert settings["TEAMS_URL"] == "@Microsoft.KeyVault(VaultName=ops;SecretName=TEAMS-URL)"
     assert ("CUTOVER_ALLOW_SELF_APPROVAL" in settings, "CUTOVER_SITE" in evaluated()["plainSettings"]) == (False, False)
     site.write_text('{"notify": [{"uri": ""}]}')
-    with pytest.raises(AssertionError, match=r"No package: .*line 1: notify\.0\.uri"):
+    with pytest.raises(AssertionError, match=r"No package: .*line 1: notify\.0: there is no such field"):
         build(checkout, site="../cutover.json")
     assert list((checkout / "dist").iterdir()) == []
 

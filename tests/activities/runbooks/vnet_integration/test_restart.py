@@ -199,3 +199,21 @@ def test_abort_is_refused_when_only_the_verification_is_left(harness, converted)
     harness.until_step("verify")
 
     assert harness.command("abort").status == 409
+
+
+def test_a_conversion_that_ends_during_a_slow_poll_is_not_taken_for_a_restart(harness, shop):
+    harness = harness(shop.lean())
+
+    def slowly(request):
+        converting = [it for it in harness.world.under_way.values() if it.kind == "convert"]
+        if (
+            converting
+            and "/operations/" in request.path
+            and converting[0].ends - harness.clock.now() < timedelta(minutes=4)
+        ):
+            harness.clock.jump_to(converting[0].ends + timedelta(seconds=40))
+            harness.cloud.catch_up()
+
+    harness.cloud.before = slowly
+
+    assert (harness.migrate().state, harness.count("stop")) == ("succeeded", 1), harness.run.reason
