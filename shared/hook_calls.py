@@ -42,7 +42,8 @@ class HookCall:
             return self.services.loopback_only and not is_loopback(self._url(location))
         except CutoverError:
             # A laptop need not have the setting that holds the address.
-            return self.services.loopback_only and not all(map(os.environ.get, self.hook.settings))
+            is_set = all(setting_in(os.environ, name) for name in self.hook.settings)
+            return self.services.loopback_only and not is_set
 
     def send(self) -> Reply:
         plain = {name: self.values[name] for name in _IN_EVERY_BODY}

@@ -22,6 +22,7 @@ from activities.runbooks.vnet_integration.identity_choice import choose_identity
 from activities.runbooks.vnet_integration.readiness import Readiness, readiness
 from activities.runbooks.vnet_integration.subnet_choice import kept_for_another
 from shared.arm.cache import ArmCache
+from shared.arm.cluster import Cluster
 from shared.arm.network import VirtualNetwork
 from shared.models.owner import Owner
 from shared.models.plan import Plan
@@ -36,6 +37,7 @@ _AWAITED_FOR = timedelta(hours=2)
 # Until then nobody is told to apply what a pipeline may be about to.
 _PIPELINE_STARTS_WITHIN = timedelta(minutes=15)
 _PASSED = "The checks have passed."
+_ASKED = "asked"
 _APPLIES = {"terraform": "`terraform apply`", "bicep": "Bicep deployment", "external": "own tool"}
 
 
@@ -93,22 +95,26 @@ class AwaitApply(OwnersConversion, frozen=True):
             context.progress.advice = f"{told} If that is not going to apply it, run your {_APPLIES[owner]} now."
         if asked_at:
             return Wait(f"Waiting for your {_APPLIES[owner]}")
-        # Asking is this step's write, so it waits for what the engine asks of one.
         # A request stands until the run has stood still, since a person may be acting on it.
-        if FIRST_PART in context.plan.attachments and not (was_asked and (run.checked_at or cluster.busy)):
-            is_checked = run.has_fresh_checks(context.now)
-            back = back_to_a_lapsed_hook(context) if is_checked else Back(WINDOW, "The checks are no longer fresh.")
-            if back and cluster.busy:
-                return Wait(f"{cluster.name} is busy")
-            if back and was_asked:
-                context.transaction.alert(self.id, f"Do not apply now. {back.reason}")
-            if back:
-                return back
+        stands = was_asked and (run.checked_at or cluster.busy)
+        if FIRST_PART in context.plan.attachments and not stands and (not_yet := self._why_not_ask(context, cluster)):
+            return not_yet
+        context.progress.memo[_ASKED] = True
         what = "HCL" if owner == "terraform" else "properties"
         where = f" from {file_name('convert', owner)}" if FIRST_PART in context.plan.attachments else ""
         context.transaction.alert(self.id, f"{_PASSED} Apply the plan's {what} now.")
         context.progress.advice = f"{_PASSED} Merge the plan's {what}{where}, and run your {_APPLIES[owner]} now."
         return Wait(f"Waiting for your {_APPLIES[owner]}")
+
+    def _why_not_ask(self, context: StepContext, cluster: Cluster) -> Wait | Back | None:
+        """Asking is this step's write, so it waits for what the engine asks of one."""
+        if cluster.busy:
+            return Wait(f"{cluster.name} is busy")
+        is_checked = context.run.has_fresh_checks(context.now)
+        back = back_to_a_lapsed_hook(context) if is_checked else Back(WINDOW, "The checks are no longer fresh.")
+        if back and context.progress.memo.pop(_ASKED, False):
+            context.transaction.alert(self.id, f"Do not apply now. {back.reason}")
+        return back
 
     def before_asking(self, context: StepContext) -> StepResult | None:
         """The context may be a hook's. What has to outlast that step goes into this one's memo."""

@@ -161,17 +161,33 @@ def test_after_a_late_first_part_nobody_is_told_to_convert_on_old_checks(harness
     assert harness.clock.now() - run.checked_at < timedelta(minutes=30)
 
 
-def test_a_request_to_apply_is_taken_back_when_a_resume_needs_a_new_approval(harness, shop):
+@pytest.mark.parametrize("unread_seconds", [0, 20])
+def test_a_request_to_apply_is_taken_back_when_a_resume_needs_a_new_approval(harness, shop, unread_seconds):
     shop.cluster["tags"]["cutover-managed-by"] = "terraform"
     harness = harness(approval_valid_hours=6)
     harness.terraform_apply(harness.approved(), ["first"])
     assert is_asking(harness.until_state("needs_attention"))
     harness.wait(hours=6)
+    until = harness.clock.now() + timedelta(seconds=unread_seconds)
+    harness.cloud.before = lambda request: (
+        Response(503) if "virtualnetworks" in request.path.lower() and harness.clock.now() < until else None
+    )
 
     harness.command("resume")
 
-    run = harness.wait(minutes=2)
+    run = harness.wait(minutes=10)
     assert (run.state, run.alerts[-1].message.startswith("Do not apply now")) == ("awaiting_approval", True)
+
+
+def test_nobody_is_first_asked_while_the_cluster_is_busy(harness, shop):
+    shop.cluster["tags"]["cutover-managed-by"] = "terraform"
+    harness = harness()
+    harness.approved()
+    harness.terraform_apply(harness.until_step("await-apply"), ["first"])
+    harness.cluster["properties"]["provisioningState"] = "Updating"
+    freeze(harness)
+
+    assert not is_asking(harness.wait(minutes=25))
 
 
 def test_nothing_is_owed_for_a_refused_apply_hook_though_the_cluster_cannot_be_read(harness, shop, team):
