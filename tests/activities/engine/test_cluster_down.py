@@ -249,3 +249,20 @@ def test_an_event_that_the_topic_refuses_for_good_holds_up_no_other(harness):
 
     assert harness.cloud.published[-1]["data"]["state"] == "succeeded"
     assert harness.services.run_store.store.scan("outbox:") == []
+
+
+def test_a_run_that_parked_blind_after_its_stop_starts_the_cluster_once_it_can_read_it(harness):
+    harness = harness()
+    harness.approved()
+    harness.until(lambda run: run.progress("stop").touched)
+
+    def forbid(request):
+        if request.path.lower().endswith("/managedclusters/shop-prod"):
+            raise arm_error(403, "AuthorizationFailed", "No.")
+
+    harness.cloud.before = forbid
+    assert harness.wait(minutes=100).state == "needs_attention"
+
+    harness.cloud.before = lambda request: None
+
+    assert (harness.wait(minutes=45).state, harness.count("stop"), harness.count("start ended")) == ("succeeded", 1, 1)
