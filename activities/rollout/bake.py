@@ -6,14 +6,12 @@ from datetime import datetime, timedelta
 from pydantic import TypeAdapter
 
 from activities.kit.gate_definitions import Gate, Gates
-from activities.kit.steps.health_gates import GATE_STRIKES, read_gate
+from activities.kit.steps.health_gates import GATE_CONFIRM_AFTER, GATE_INTERVAL, GATE_STRIKES, read_gate
 from activities.rollout.context import RolloutContext
 from shared.models.rollout import Wave
 from shared.text import short_name, some_of
 
 GATES_HALT = "gates "
-_INTERVAL = timedelta(seconds=60)
-_CONFIRM_AFTER = timedelta(seconds=30)
 # Even if none of them answers, this many fit in a turn.
 _READ_A_TURN, _SIDE_BY_SIDE = 64, 16
 _GATES: TypeAdapter[tuple[Gate, ...]] = TypeAdapter(Gates)
@@ -42,12 +40,12 @@ def watch_gates(context: RolloutContext, wave: Wave) -> datetime:
         ]
     watch.have_halted, watch.strikes = False, watch.strikes + 1 if trouble else 0
     watch.cursor += 0 if trouble else len(gates)
-    watch.due_at = context.now + (_CONFIRM_AFTER if trouble else timedelta(0))
+    watch.due_at = context.now + (GATE_CONFIRM_AFTER if trouble else timedelta(0))
     if watch.strikes >= GATE_STRIKES:
         _halt(context, wave, some_of(trouble, between="; "))
     elif not trouble and watch.cursor >= len(clusters):
         watch.cursor, watch.passed_at = 0, context.now
-        watch.due_at = min(context.now + _INTERVAL, max(wave.bake_until or context.now, context.now))
+        watch.due_at = min(context.now + GATE_INTERVAL, max(wave.bake_until or context.now, context.now))
     return watch.due_at
 
 

@@ -26,10 +26,11 @@ def start_next(context: RolloutContext, wave: Wave, approval: Decision) -> Move 
     rollout, now = context.rollout, context.now
     if wave.look_at and now < wave.look_at:
         return Move.NO_ROOM if wave.look_at == _NEVER else wave.look_at
-    later, freezes, wave.frozen = [_NEVER], context.services.run_store.freezes(), None
+    later, wave.frozen = [_NEVER], None
     # A parked run may have kept its place, and is retried in it.
     placed = rollout.slots.keys() & {seat for seat, flag in rollout.flags.items() if flag.state == "needs_attention"}
     if placed or any(rollout.has_room(wave, region) for region in wave.queued_by_region):
+        freezes = context.services.run_store.freezes()
         for member in context.transaction.waiting(wave, "queued"):
             if not rollout.has_room(wave, member.region, member.subscription, placed if member.seat in placed else ()):
                 continue

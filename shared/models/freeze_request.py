@@ -1,14 +1,14 @@
 """The body of POST /api/freezes."""
 
 from datetime import UTC, datetime
-from typing import Annotated, Any, Self
+from typing import Annotated, Any
 
-from pydantic import BaseModel, BeforeValidator, Field, ValidationError, field_validator
+from pydantic import BeforeValidator, Field, field_validator
 
-from shared.models.failure import BadInput, explain
+from shared.models.failure import BadInput
 from shared.models.freeze import Freeze
 from shared.models.record import Caller, new_id
-from shared.models.requests import Remark
+from shared.models.requests import Remark, RequestBody
 from shared.models.tags import Tags, TagSelector
 
 # Every turn of a run reads all the freezes, and its messages quote them.
@@ -33,7 +33,7 @@ def _instant(given: Any) -> datetime:
 Instant = Annotated[datetime, BeforeValidator(_instant)]
 
 
-class FreezeRequest(BaseModel, extra="forbid"):
+class FreezeRequest(RequestBody):
     reason: Annotated[Remark, Field(description=f"Why, in up to {MAX_REASON} characters.")]
     starts: Annotated[Instant | None, Field(alias="from", description="By default, or if it has passed, now.")] = None
     until: Annotated[Instant | None, Field(description="Without it, the freeze lasts until it is lifted.")] = None
@@ -58,13 +58,6 @@ class FreezeRequest(BaseModel, extra="forbid"):
         if not all(name and f"{name}{value}".isprintable() for name, value in tidy.items()):
             raise ValueError("each needs a name, and must be printable text on one line")
         return tidy or None
-
-    @classmethod
-    def checked(cls, given: Any) -> Self:
-        try:
-            return cls.model_validate(given)
-        except ValidationError as error:
-            raise BadInput(explain(error)) from None
 
     def made(self, by: Caller, now: datetime) -> Freeze:
         starts, until = max(self.starts or now, now), self.until

@@ -46,7 +46,16 @@ Ticket = Annotated[str, StringConstraints(strip_whitespace=True, max_length=200)
 AboutATicket = Field(description="The change ticket, for pages, events and reports. One line of up to 200 characters.")
 
 
-class RunRequest(BaseModel, extra="forbid"):
+class RequestBody(BaseModel, extra="forbid"):
+    @classmethod
+    def checked(cls, given: Any) -> Self:
+        try:
+            return cls.model_validate(given)
+        except ValidationError as error:
+            raise BadInput(explain(error)) from None
+
+
+class RunRequest(RequestBody):
     runbook: Annotated[str, Field(max_length=100)]
     cluster: Annotated[str, Field(max_length=1000)]
     parameters: dict[str, Any] = {}
@@ -59,13 +68,6 @@ class RunRequest(BaseModel, extra="forbid"):
     @classmethod
     def _null_is_empty(cls, given: Any) -> Any:
         return {} if given is None else given
-
-    @classmethod
-    def checked(cls, given: Any) -> Self:
-        try:
-            return cls.model_validate(given)
-        except ValidationError as error:
-            raise BadInput(explain(error)) from None
 
 
 class Command(BaseModel, extra="forbid"):

@@ -1,7 +1,6 @@
 """The one place that uses Apprise. An Apprise URL is a secret, so nothing that is said of one gets out of here."""
 
 import hashlib
-import ipaddress
 import logging
 import re
 import threading
@@ -10,6 +9,7 @@ from typing import Any
 
 from shared import logs
 from shared.importing import IMPORTING
+from shared.models.hook import is_loopback_host
 from shared.models.notice import Message
 
 LONGEST_SECONDS = 60
@@ -34,10 +34,7 @@ def stays_on_loopback(url: str) -> bool:
     # A template or a PGP key can be fetched from anywhere.
     if attribute is None or getattr(service, "template", None) or getattr(service, "pgp_mode", "no") != "no":
         return False
-    host = str(getattr(service, attribute)).strip("[]").lower()
-    with suppress(ValueError):
-        return ipaddress.ip_address(host).is_loopback
-    return host == "localhost"
+    return is_loopback_host(str(getattr(service, attribute)).strip("[]").lower())
 
 
 def send(url: str, message: Message, base_url: str) -> str | None:

@@ -28,6 +28,8 @@ from shared.text import some_of
 RESTARTS = "restarts"
 # A dropped request, or somebody's rolling update, is no failure. This many readings in a row are.
 GATE_STRIKES = 5
+# Between readings: while the gates pass, and after one has not.
+GATE_INTERVAL, GATE_CONFIRM_AFTER = timedelta(seconds=60), timedelta(seconds=30)
 _MANAGED_PROMETHEUS = "prometheus.monitor.azure.com"
 
 
@@ -61,7 +63,7 @@ class PassGates(Verification, frozen=True):
         readings = read_own_gates(context, self.gates)
         context.report(self.summary(), gates={name: reading.value for name, reading in readings.items()})
         if bad := described(readings, "fail", "no data"):
-            return Wait(f"Reading again, since {bad}", context.now + timedelta(seconds=30))
+            return Wait(f"Reading again, since {bad}", context.now + GATE_CONFIRM_AFTER)
         return Done("The gates pass")
 
 

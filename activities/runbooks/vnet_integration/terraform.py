@@ -62,14 +62,9 @@ class AwaitApply(OwnersConversion, frozen=True):
     def look(self, context: StepContext) -> StepResult:
         cluster, owner = context.cluster(), context.plan.parameters["managed_by"]
         was_asked, context.progress.advice = _PASSED in (context.progress.advice or ""), None
-        note_identity_change(context, cluster)
-        if cluster.access.enable_vnet_integration:
-            context.progress.count_as_written()
-            if cluster.busy:
-                return Wait("The owner is converting the cluster")
-        elif not cluster.busy:
-            # An apply that has failed may have taken its settings with it.
-            context.nothing_was_written()
+        _note_owners_work(context, cluster)
+        if cluster.access.enable_vnet_integration and cluster.busy:
+            return Wait("The owner is converting the cluster")
         if cluster.down:
             return Wait(f"{cluster.name} is down")
         if cluster.failed:
@@ -144,12 +139,7 @@ class AwaitApply(OwnersConversion, frozen=True):
         return Wait(lack, soon)
 
     def watch_owner(self, context: StepContext) -> bool:
-        cluster = self.sighted(context)
-        note_identity_change(context, cluster)
-        if cluster.access.enable_vnet_integration:
-            context.progress.count_as_written()
-        elif not cluster.busy:
-            context.nothing_was_written()
+        _note_owners_work(context, self.sighted(context))
         return context.progress.touched
 
     def undo(self, context: StepContext) -> StepResult:
@@ -166,6 +156,15 @@ class AwaitApply(OwnersConversion, frozen=True):
             f"A hook had asked for the conversion of {cluster.name}. Make sure that no pipeline still applies it, "
             "since nothing would then restart the cluster"
         )
+
+
+def _note_owners_work(context: StepContext, cluster: Cluster) -> None:
+    note_identity_change(context, cluster)
+    if cluster.access.enable_vnet_integration:
+        context.progress.count_as_written()
+    elif not cluster.busy:
+        # An apply that has failed may have taken its settings with it.
+        context.nothing_was_written()
 
 
 def _remedy(plan: Plan, found: Readiness) -> str:

@@ -8,6 +8,8 @@ from activities.kit.gate_definitions import Gate
 from activities.kit.results import Done, End, Pause, StepResult, Wait, needs_person
 from activities.kit.step import Step
 from activities.kit.steps.health_gates import (
+    GATE_CONFIRM_AFTER,
+    GATE_INTERVAL,
     GATE_STRIKES,
     RESTARTS,
     GateReading,
@@ -19,8 +21,6 @@ from activities.kit.steps.health_gates import (
 )
 from shared.kube.pods import read_pods
 
-_INTERVAL = timedelta(seconds=60)
-_CONFIRM_AFTER = timedelta(seconds=30)
 _LONGEST_GAP = timedelta(minutes=15)
 
 
@@ -75,10 +75,11 @@ class Soak(Step, frozen=True):
             memo["doubts"] = 0
             return Pause(f"A gate has no data: {silent}. Resume when it has, or abort to roll back.")
         if failing or silent:
-            return Wait(f"Reading again, since {failing or silent}", context.now + _CONFIRM_AFTER)
+            return Wait(f"Reading again, since {failing or silent}", context.now + GATE_CONFIRM_AFTER)
         if left > timedelta(0):
             return Wait(
-                f"The gates pass, with {-(-seconds // 60)} minute(s) of soak left", context.now + min(left, _INTERVAL)
+                f"The gates pass, with {-(-seconds // 60)} minute(s) of soak left",
+                context.now + min(left, GATE_INTERVAL),
             )
         return Done(f"The gates have passed for {self.minutes} minutes")
 
