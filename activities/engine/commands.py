@@ -2,7 +2,7 @@
 
 from datetime import timedelta
 
-from activities.kit.step import Step
+from activities.kit.step import OWNER_ASKED, Step
 from activities.kit.steps.approval import APPROVAL
 from activities.runbooks.catalog import STEP_KINDS
 from shared.models.record import Caller, Decision, Gate
@@ -83,7 +83,9 @@ def halt(transaction: RunTransaction, reason: str) -> None:
 
 def _withdraw_advice(transaction: RunTransaction, reason: str) -> None:
     for step, progress in transaction.run.steps_with_progress():
-        if progress.advice and (said := STEP_KINDS.get(step.kind, Step).withdraws_advice):
+        # A look that fails clears the advice, and tells nobody.
+        stands = progress.memo.pop(OWNER_ASKED, False) and progress.status != "done"
+        if (progress.advice or stands) and (said := STEP_KINDS.get(step.kind, Step).withdraws_advice):
             progress.advice = None
             transaction.alert(step.id, f"{said} {reason}", "DoNotApply")
 

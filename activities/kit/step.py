@@ -48,6 +48,10 @@ class _Titles(Formatter):
         return ", ".join(last_segment(item) if format_spec == "name" else format(item, format_spec) for item in items)
 
 
+# In the memo of a step that `withdraws_advice`: a person has been asked, and nothing has taken that back.
+OWNER_ASKED = "owner_asked"
+
+
 class Step(BaseModel, frozen=True):
     """A step's fields are its change: they go into the plan and its hash, and nothing else is remembered."""
 

@@ -68,7 +68,7 @@ def _tell_of(services: Services, transaction: RunTransaction, cluster: Cluster) 
 
 def _what_is_known(run: Run) -> tuple[object, ...]:
     """The account alone will not do: it calls a cluster down from the stop on, and only a read begins the recovery."""
-    seen = run.down_since, run.recovery is None, run.missing_since, run.cluster_is_gone
+    seen = run.down_since, run.recovery is None, run.missing_since, run.cluster_is_gone, run.cluster_tags
     return *seen, run.account(), run.plan and run.plan.cluster_uid, run.journal_length
 
 

@@ -10,6 +10,7 @@ from activities.kit.context import StepContext
 from activities.kit.hand_off.properties import file_name
 from activities.kit.inputs import PlanInputs
 from activities.kit.results import Back, Done, Failed, StepResult, Wait, left, needs_person
+from activities.kit.step import OWNER_ASKED
 from activities.kit.steps.hooks import back_to_a_lapsed_hook
 from activities.kit.steps.update_cluster import failure_of
 from activities.kit.steps.window import WINDOW
@@ -37,7 +38,6 @@ _AWAITED_FOR = timedelta(hours=2)
 # Until then nobody is told to apply what a pipeline may be about to.
 _PIPELINE_STARTS_WITHIN = timedelta(minutes=15)
 _PASSED = "The checks have passed."
-_ASKED = "asked"
 _APPLIES = {"terraform": "`terraform apply`", "bicep": "Bicep deployment", "external": "own tool"}
 
 
@@ -72,10 +72,10 @@ class AwaitApply(OwnersConversion, frozen=True):
         if cluster.access.enable_vnet_integration:
             return converted_by(context, cluster, "The owner has converted the cluster")
         if not cluster.busy and (held := context.frozen(at_once=True)):
-            context.transaction.alert(self.id, f"Do not apply now. {held.freeze}")
+            self._withdraw(context, f"Do not apply now. {held.freeze}")
             return Back(WINDOW, str(held.freeze))
         if not cluster.busy and not context.run.fits_window(context.now):
-            context.transaction.alert(self.id, "Do not apply now: too little of the window is left for the restart.")
+            self._withdraw(context, "Do not apply now: too little of the window is left for the restart.")
             return Back(WINDOW, "No apply came in time.")
         if not_yet := self.before_asking(context):
             return not_yet
@@ -94,7 +94,7 @@ class AwaitApply(OwnersConversion, frozen=True):
         stands = was_asked and (run.checked_at or cluster.busy)
         if FIRST_PART in context.plan.attachments and not stands and (not_yet := self._why_not_ask(context, cluster)):
             return not_yet
-        context.progress.memo[_ASKED] = True
+        context.progress.memo[OWNER_ASKED] = True
         what = "HCL" if owner == "terraform" else "properties"
         where = f" from {file_name('convert', owner)}" if FIRST_PART in context.plan.attachments else ""
         context.transaction.alert(self.id, f"{_PASSED} Apply the plan's {what} now.")
@@ -107,9 +107,13 @@ class AwaitApply(OwnersConversion, frozen=True):
             return Wait(f"{cluster.name} is busy")
         is_checked = context.run.has_fresh_checks(context.now)
         back = back_to_a_lapsed_hook(context) if is_checked else Back(WINDOW, "The checks are no longer fresh.")
-        if back and context.progress.memo.pop(_ASKED, False):
-            context.transaction.alert(self.id, f"Do not apply now. {back.reason}")
+        if back and context.progress.memo.get(OWNER_ASKED):
+            self._withdraw(context, f"Do not apply now. {back.reason}")
         return back
+
+    def _withdraw(self, context: StepContext, message: str) -> None:
+        context.progress.memo.pop(OWNER_ASKED, None)
+        context.transaction.alert(self.id, message)
 
     def before_asking(self, context: StepContext) -> StepResult | None:
         """The context may be a hook's. What has to outlast that step goes into this one's memo."""

@@ -266,3 +266,15 @@ def test_a_run_that_parked_blind_after_its_stop_starts_the_cluster_once_it_can_r
     harness.cloud.before = lambda request: None
 
     assert (harness.wait(minutes=45).state, harness.count("stop"), harness.count("start ended")) == ("succeeded", 1, 1)
+
+
+def test_the_watchdog_keeps_the_tags_that_it_reads(harness):
+    harness = harness()
+    harness.approved(window="Mon 18:00-23:00 UTC")
+    harness.until_state("awaiting_window")
+    harness.command("pause")
+    harness.wait(minutes=30)
+
+    harness.cluster["tags"]["team"] = "other"
+
+    assert harness.wait(minutes=15).cluster_tags.get("team") == "other"

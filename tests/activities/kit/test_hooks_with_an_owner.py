@@ -203,3 +203,22 @@ def test_nothing_is_owed_for_a_refused_apply_hook_though_the_cluster_cannot_be_r
     harness.until_state("needs_attention")
 
     assert harness.command("abort").status == 202
+
+
+@pytest.mark.parametrize("before", ["failed", "paused", "frozen"])
+def test_a_request_to_apply_is_taken_back_once_whatever_came_before_the_abort(harness, shop, before):
+    shop.cluster["tags"]["cutover-managed-by"] = "terraform"
+    harness = harness()
+    harness.terraform_apply(harness.approved(), ["first"])
+    harness.until(is_asking)
+    if before == "failed":
+        harness.cluster["properties"]["provisioningState"] = "Failed"
+    elif before == "paused":
+        harness.command("pause")
+    else:
+        freeze(harness)
+    assert not is_asking(harness.wait(minutes=10))
+
+    assert harness.command("abort").status == 202
+
+    assert sum(alert.message.startswith("Do not apply") for alert in harness.run.alerts) == 1

@@ -9,6 +9,7 @@ from activities.runbooks.capsule_upgrade.steps.configuration import CarryConfigu
 from aks_cutover.simulator.control_plane.admin import path_of
 from aks_cutover.simulator.control_plane.capsule.controller import StandInCapsule
 from aks_cutover.simulator.wire import Response
+from tests.support.team import freeze
 from tests.support.tenancies import (
     ADMISSION,
     DEPLOYMENT,
@@ -213,3 +214,14 @@ def test_a_parked_runs_first_repair_is_hurried_however_long_it_could_not_read(in
 
     assert ((sent[1] - sent[0]).total_seconds() <= 60, tenancy.replicas()[0]) == (True, 1)
     assert run.sleep.until > harness.clock.now()
+
+
+def test_a_freeze_that_comes_in_the_outage_does_not_keep_capsule_down(installed, tenancy):
+    harness = installed()
+    harness.approved(**harness.upgrade)
+    harness.until(lambda run: run.is_in_its_outage)
+
+    freeze(harness)
+    run = harness.until(lambda run: run.is_final or run.state != "running")
+
+    assert (run.is_in_its_outage, tenancy.replicas()[0]) == (False, 1)
