@@ -8,13 +8,14 @@ from typing import Any
 
 from pydantic import ValidationError
 
-from activities.engine import commands
+from activities.engine import commands, recovery
 from activities.engine.commands import Forbidden, Refused
 from activities.engine.pending_steps import context_of
 from activities.engine.permission import Timing, frozen_out, timing
 from activities.kit.step import Step
 from activities.kit.steps.approval import APPROVAL, Approval
 from activities.kit.steps.grants import preparation
+from activities.kit.steps.stages import kept_back
 from activities.runbooks.catalog import STEP_KINDS
 from shared.models.offer import Offer
 from shared.models.plan import Plan, PlannedStep
@@ -65,9 +66,14 @@ def offers_on_run(services: Services, run: Run, caller: Caller) -> Iterator[Offe
 
 def _question(run: Run, plan: Plan) -> str:
     if run.gate and run.gate.id != APPROVAL:
-        step = next((step for step in run.remaining() if step.effect == "permanent"), plan.step(run.gate.id))
-        return f"Second approval for {short_name(run.cluster)}: {step.summary}?"
+        steps = [step for step in run.rest_of_stage() if step.effect == "permanent"] or [plan.step(run.gate.id)]
+        return f"Second approval for {short_name(run.cluster)}: {_alike(steps)}?"
     return f"Approve {run.runbook} on {short_name(run.cluster)}?"
+
+
+def _alike(steps: list[PlannedStep]) -> str:
+    """The first, and those of its kind."""
+    return some_of([step.summary for step in steps if step.kind == steps[0].kind], 10, "; ")
 
 
 def _vouching(run: Run, step: PlannedStep) -> Iterator[str]:
@@ -80,6 +86,8 @@ def _outlook(services: Services, draft: RunTransaction) -> Iterator[str]:
     run = draft.run
     if run.state == "paused":
         yield "It makes no further change until it is resumed. What Azure has begun goes on."
+        for step in recovery.due_before_a_long_wait(run):
+            yield f"Only this happens meanwhile: {step.summary()}."
     elif run.is_final or run.ending:
         yield from _way_back(run)
     elif run.queued:
@@ -94,17 +102,20 @@ def way_forward(services: Services, draft: RunTransaction) -> Iterator[str]:
     """When a run that is going will next disturb its cluster, and how."""
     run = draft.run
     remaining = run.remaining()
-    ahead = list(takewhile(lambda step: not _is_unanswered(draft, step), remaining))
+    stage = run.rest_of_stage()
+    ahead = list(takewhile(lambda step: not _is_unanswered(draft, step), stage))
     writes = [step for step in ahead if step.effect != "none" and step.kind != START]
     disruption = next((step for step in writes if step.in_window), None)
     if step := disruption or next(iter(writes), None):
         yield _when(services, draft, step, prepares=step is not writes[0])
-    elif len(ahead) == len(remaining):
-        yield "It goes on at once, and disturbs nothing."
+    elif len(ahead) == len(stage):
+        yield f"It goes on at once, and disturbs nothing{' in this stage' if stage != remaining else ''}."
     if hooks := [step.change["name"] for step in ahead if step.kind in HOOKS]:
         yield f"On the way it calls these hooks: {', '.join(hooks)}."
-    if len(ahead) < len(remaining):
+    if len(ahead) < len(stage):
         yield f"{'Later it' if writes else 'It'} asks for approval, and changes nothing more until it has that."
+    if stage != remaining:
+        yield f"Each further stage begins {'when the window has room for it' if run.window else 'at once'}."
     stops = [step for step in remaining if step.downtime and step.owes]
     if stops and (seconds := sum(step.expected_seconds for step in remaining if step.downtime)):
         yield f"{what_goes_down(stops[0].model_dump())} is then down for about {roughly(seconds)}."
@@ -124,6 +135,7 @@ def _when(services: Services, draft: RunTransaction, planned: PlannedStep, *, pr
     except (KeyError, ValidationError):
         return f"It parks again, since this release cannot carry out step {planned.id}."
     first = "It prepares at once. " if prepares else ""
+    lapsing = None if run.owing() or run.is_past_first_stage else run.approval
     answer = Timing.ASKS if step.asks_first(context) else timing(context, step)
     span = run.window.next_span(now, run.window_needed()) if run.window else None
     if answer is Timing.APPROVAL:
@@ -132,14 +144,14 @@ def _when(services: Services, draft: RunTransaction, planned: PlannedStep, *, pr
     is_delayed = prepares or answer is Timing.WINDOW
     if held := context.frozen(after=prepared_in) if is_delayed else frozen_out(context, step):
         waits = f"{first}A freeze keeps it from this: {what}. {held}"
-        return " ".join([waits, *lapses_first(services, None if run.owing() else run.approval, held.opens or now)])
-    if answer is Timing.ASKS:
+        return " ".join([waits, *lapses_first(services, lapsing, held.opens or now)])
+    if answer is Timing.ASKS or (answer is Timing.WINDOW and span is None and run.is_past_first_stage):
         return f"The window is closed, so it stops again and asks before this: {what}."
     if answer is Timing.WINDOW:
         if span is None:
             return f"No window is left, so it expires and undoes its preparation before this: {what}."
         waits = f"{first}It waits for the window that opens at {span.opens:%Y-%m-%d %H:%M} UTC for this: {what}."
-        return " ".join([waits, *lapses_first(services, None if run.owing() else run.approval, span.opens)])
+        return " ".join([waits, *lapses_first(services, lapsing, span.opens)])
     if run.can_be_kept_back and run.rollout and services.rollouts.rollout(run.rollout).hold():
         return f"{first}Its rollout keeps it back, and it waits with this: {what}."
     ready = now + prepared_in
@@ -147,6 +159,8 @@ def _when(services: Services, draft: RunTransaction, planned: PlannedStep, *, pr
         later = run.window.next_span(ready, run.window_needed())
         otherwise = f"waits until {later.opens:%Y-%m-%d %H:%M} UTC" if later else "expires and undoes its preparation"
         return f"{first}The window may then be too short, and if so it {otherwise}. If not, it goes on to this: {what}."
+    if run.is_past_first_stage and run.stage_start == run.next_step_id and (hold := kept_back(context)):
+        return f"{hold} It waits with this: {what}."
     is_late = planned.in_window and run.window and not run.window.has_room(now, timedelta(0))
     return f"It goes on at once{', outside the window,' if is_late else ''} to this: {what}."
 
@@ -162,7 +176,7 @@ def _stakes(run: Run) -> Iterator[str]:
     plan, writes = run.plan, [step for step in run.remaining() if step.effect != "none"]
     for effect, steps in groupby(writes, lambda step: step.effect):
         if effect == "permanent":
-            yield f"This cannot be undone: {next(steps).summary}."
+            yield f"This cannot be undone: {_alike(list(steps))}."
     for check, names in plan.waived_objects().items():
         yield f"Waived by {run.requested_by.name}: {check}, for {some_of(names, 10)}."
     if plan.deferrals:

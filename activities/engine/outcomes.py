@@ -87,12 +87,14 @@ def park(context: StepContext, turn: Turn, failure: Failure, advice: str) -> Out
 
 
 def rewind(context: StepContext, step: Step, back: Back) -> None:
-    """Reopens `back.to`, and the gates and looks from there up to here. What was changed stays done."""
+    """Reopens `back.to`, and the gates and looks from there up to here. Changes and earlier stages stay done."""
     passed_again = back.check_again and step.needs_fresh_checks(context)
     steps_with_progress = context.run.steps_with_progress()
     ids = [planned.id for planned, _ in steps_with_progress]
+    earlier_stages = ids[: ids.index(context.run.stage_start)] if context.run.is_past_first_stage else []
     for planned, progress in steps_with_progress[ids.index(back.to) : ids.index(step.id) + 1]:
-        if planned.id in {back.to, step.id} or (passed_again and planned.effect == "none" and not progress.vouched_for):
+        is_look = planned.effect == "none" and not progress.vouched_for and planned.id not in earlier_stages
+        if planned.id in {back.to, step.id} or (passed_again and is_look):
             progress.status = "pending"
             progress.waiting_since = None
     context.transaction.note("step", f"{back.reason} Back to step {back.to}.", step=step.id)

@@ -11,7 +11,7 @@ from activities.kit.planning import make_plan
 from activities.kit.portrait import take_closing_portrait
 from activities.kit.step import notices
 from activities.kit.waivers import Waivers
-from activities.runbooks.catalog import STEP_KINDS, find_runbook
+from activities.runbooks.catalog import RUNBOOKS, STEP_KINDS, find_runbook
 from shared.arm.cache import ArmCache
 from shared.arm.cluster import Cluster
 from shared.bugs import describe_bug
@@ -47,6 +47,7 @@ def plan_for(services: Services, run: Run, arm_cache: ArmCache, *, recheck: bool
         run_id=run.id,
         approved=run.plan,
         recheck=recheck,
+        finished=frozenset(progress.id for progress in run.steps if progress.status == "done"),
         window=run.window,
         site=services.site,
     )
@@ -126,7 +127,9 @@ def _last_look(services: Services, transaction: RunTransaction) -> list[str]:
         return []
     if run.recovery is None:
         take_closing_portrait(services, run, cluster)
-    return notices(context_of(services, transaction, run.steps[-1]), cluster)
+    context = context_of(services, transaction, run.steps[-1])
+    standing = RUNBOOKS[run.runbook].what_stands(context) if run.ending and run.runbook in RUNBOOKS else ""
+    return [*notices(context, cluster), *filter(None, [standing])]
 
 
 def context_of(services: Services, transaction: RunTransaction, progress: Progress) -> StepContext:

@@ -9,15 +9,14 @@ from activities.kit.step import Step
 from activities.kit.steps.approval import APPROVAL
 from activities.kit.steps.freezes import holding_freeze, wait_out
 from activities.kit.steps.hooks import back_to_a_lapsed_hook
-from activities.kit.steps.window import WINDOW, wait_for_lock
+from activities.kit.steps.window import wait_for_lock
 from shared.models.failure import CutoverError, Failure
 from shared.models.freeze import Frozen
+from shared.models.progress import WINDOW_CLOSED
 from shared.models.resource_id import last_segment
 from shared.models.run import START
 from shared.store.run_transaction import RunTransaction
 
-_WINDOW_CLOSED = "WindowClosed"
-_CONSENT_HOLDS_FOR = timedelta(minutes=30)
 _SHARED_LOCK_POLL = timedelta(seconds=10)
 
 
@@ -35,10 +34,9 @@ def timing(context: StepContext, step: Step) -> Timing:
     run, now = context.run, context.now
     is_shut_out = _is_guarded(context, step) and not run.fits_window(now)
     if not run.owing():
-        is_approved = run.approval and run.approval.valid_until > now
-        return Timing.APPROVAL if not is_approved else Timing.WINDOW if is_shut_out else Timing.NOW
+        return Timing.APPROVAL if not run.is_approved(now) else Timing.WINDOW if is_shut_out else Timing.NOW
     # What is owed is not held up by paperwork. But a step that owes is a disruption, and no repayment.
-    if not (is_shut_out and step.owes) or _may_go_late(context):
+    if not (is_shut_out and step.owes) or context.progress.may_go_late(now):
         return Timing.NOW
     # Whether an outage that is owed can wait for another window is a person's decision.
     return Timing.WINDOW if _next_opening(context) and not step.downtime else Timing.ASKS
@@ -70,13 +68,13 @@ def why_not_write(context: StepContext, step: Step, change: Change) -> StepResul
 
 
 def _why_not_go_on(context: StepContext, step: Step, change: Change) -> StepResult | None:
-    run, now = context.run, context.now
+    run, now, window = context.run, context.now, context.run.stage_start
     if run.approval is None:
         message = f"Step {step.id} would write, but no stored decision approves this exact plan."
         return Failed(Failure(kind="bug", code="NotApproved", message=message, by_hand="Abort the run."))
     if held := frozen_out(context, step):
         can_go_back = _is_guarded(context, step) and not run.owing()
-        return Back(WINDOW, str(held), check_again=not change.is_repair) if can_go_back else wait_out(context, held)
+        return Back(window, str(held), check_again=not change.is_repair) if can_go_back else wait_out(context, held)
     match timing(context, step):
         case Timing.APPROVAL:
             return Back(APPROVAL, "The approval has lapsed.", check_again=not change.is_repair)
@@ -84,15 +82,15 @@ def _why_not_go_on(context: StepContext, step: Step, change: Change) -> StepResu
             opens = _next_opening(context)
             return Wait(f"The window opens at {opens:%Y-%m-%d %H:%M} UTC", opens, "awaiting_window")
         case Timing.WINDOW:
-            return Back(WINDOW, "Too little of the window is left.", check_again=not change.is_repair)
+            return Back(window, "Too little of the window is left.", check_again=not change.is_repair)
         case Timing.ASKS:
             return needs_person(
-                _WINDOW_CLOSED,
+                WINDOW_CLOSED,
                 f"Step {step.id} no longer fits in the window, and waits. {run.debt()}",
                 f"Decide whether it may happen now. Resuming does this at once, window or not: {step.summary()}.",
             )
     if not run.has_fresh_checks(now) and _is_guarded(context, step) and not (run.owing() or change.is_repair):
-        return Back(WINDOW, "The checks are no longer fresh.")
+        return Back(window, "The checks are no longer fresh.")
     disrupts = step.effect != "none" if step.in_window else step.effect == "permanent" and not context.progress.touched
     if disrupts and not _repays(context, step) and (back := back_to_a_lapsed_hook(context)):
         return back
@@ -112,12 +110,6 @@ def _next_opening(context: StepContext) -> datetime | None:
     run = context.run
     span = run.window.next_span(context.now, run.window_needed()) if run.window else None
     return span.opens if span else None
-
-
-def _may_go_late(context: StepContext) -> bool:
-    progress = context.progress
-    recently = progress.resumed_at is not None and context.now - progress.resumed_at < _CONSENT_HOLDS_FOR
-    return recently and progress.resumed_from == _WINDOW_CLOSED
 
 
 def _wait_for_shared(transaction: RunTransaction, resource: str | None, now: datetime) -> Wait | None:

@@ -1,5 +1,6 @@
 """What a run does that waits for nobody: starting a cluster that is down, and a parked step's own repairs."""
 
+from collections.abc import Iterator
 from dataclasses import replace
 from datetime import timedelta
 
@@ -9,7 +10,9 @@ from activities.engine.retries import backoff_after, poll_interval
 from activities.kit.context import StepContext
 from activities.kit.results import Change, Done, Failed, Wait
 from activities.kit.step import Step
+from activities.runbooks.catalog import STEP_KINDS
 from shared.models.failure import CutoverError
+from shared.models.run import Run
 from shared.models.turns import Outcome, Turn
 
 WATCH_INTERVAL = timedelta(minutes=5)
@@ -55,8 +58,31 @@ def rest(context: StepContext, turn: Turn, step: Step) -> Outcome:
     if repair:
         # A tool that undoes the repair would otherwise make a loop.
         return outcomes.send(context, turn, step, replace(repair, look_again_after=WATCH_INTERVAL))
+    if eased := ease(context, turn):
+        return eased
     is_busy = is_watched or context.progress.operation_in_flight
     return outcomes.sleep(context, turn, context.now + (WATCH_INTERVAL if is_busy else _IDLE))
+
+
+def due_before_a_long_wait(run: Run) -> Iterator[Step]:
+    for planned in run.rest_of_stage() if run.ending is None else []:
+        if STEP_KINDS.get(planned.kind, Step).eases_a_wait:
+            step = STEP_KINDS[planned.kind].model_validate(planned.change)
+            yield from [step] if step.is_due_early(run) else []
+
+
+def ease(context: StepContext, turn: Turn) -> Outcome | None:
+    """Takes a later step out of turn, so that the cluster can bear a wait. None if there is nothing to do."""
+    for step in due_before_a_long_wait(context.run):
+        its_context = replace(context, progress=context.run.progress(step.id))
+        result = look(its_context, step, undo=False)
+        if isinstance(result, Done):
+            its_context.progress.start_afresh()
+            continue
+        if isinstance(result, Change):
+            return outcomes.send(its_context, turn, step, replace(result, look_again_after=WATCH_INTERVAL))
+        return outcomes.sleep(context, turn, context.now + WATCH_INTERVAL)
+    return None
 
 
 def _recovered(context: StepContext, note: str) -> None:

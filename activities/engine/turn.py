@@ -85,6 +85,8 @@ def _take(context: StepContext, turn: Turn) -> Outcome:
             if state in {"awaiting_window", "awaiting_approval"}:
                 outcomes.say_why_it_waits(context, note)
             progress.note = note
+            if state in {"awaiting_window", "awaiting_approval"} and (eased := recovery.ease(context, turn)):
+                return eased
             return outcomes.sleep(
                 context, turn, until or context.now + retries.poll_interval(context, step, planned.expected_seconds)
             )

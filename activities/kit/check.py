@@ -79,6 +79,14 @@ def unread(subject: str, failure: Failure) -> Finding:
     return unknown(subject, f"Could not be checked. {failure}", fix)
 
 
+def once_each(findings: Iterable[Finding]) -> Findings:
+    """The first about each object, where several pools run into the same thing."""
+    first: dict[str, Finding] = {}
+    for finding in findings:
+        first.setdefault(finding.object, finding)
+    yield from first.values()
+
+
 def shortened(found: list[Finding], cluster: str) -> list[Finding]:
     """The gravest stay whole. The rest are only named, those that came out alike together."""
 

@@ -29,6 +29,8 @@ class PlanInputs:
     approved: Plan | None = None
     # In the window, where whatever was deferred is due.
     recheck: bool = False
+    # The ids of the approved steps that are done.
+    finished: frozenset[str] = frozenset()
     survey: bool = False
     window: Window | None = None
     site: Site = field(default_factory=Site)

@@ -14,7 +14,8 @@ from activities.kit.steps.health_gates import PassGates
 from activities.kit.steps.hooks import STEP_FOR
 from activities.kit.waivers import Waivers
 from shared.models.failure import CutoverError, Failure
-from shared.models.plan import Finding, Plan, PlanVerdict
+from shared.models.plan import Finding, Plan, PlannedStep, PlanVerdict
+from shared.models.run import SAFE_POINT
 from shared.models.site import WrongSite
 
 UNREADABLE = "unreadable"
@@ -57,9 +58,9 @@ def make_plan(
         for listed in by_check:
             findings += shortened(waivers.apply(listed, inputs.approved, _why_not_defer(inputs, draft)), found.name)
     steps, details = [step.planned() for step in draft.steps], draft.details
-    window_seconds = sum(step.expected_seconds for step in steps if step.in_window)
+    window_seconds = _window_seconds(inputs, steps)
     if steps and inputs.approved is None:
-        findings += _window_too_short(inputs, window_seconds)
+        findings += _window_too_short(inputs, window_seconds, steps)
     plan = Plan(
         runbook=runbook.name,
         runbook_version=runbook.version,
@@ -118,11 +119,24 @@ def _verdict(findings: list[Finding], draft: _Draft) -> PlanVerdict:
     return "blocked" if "blocker" in severities else "unknown" if "unknown" in severities else draft.verdict
 
 
-def _window_too_short(inputs: PlanInputs, seconds: int) -> list[Finding]:
+def _window_seconds(inputs: PlanInputs, steps: list[PlannedStep]) -> int:
+    """In a window that comes again, only the longest stage has to fit."""
+    stages = [0]
+    for step in steps:
+        stages += [0] if step.kind == SAFE_POINT and inputs.window and inputs.window.days else []
+        stages[-1] += step.expected_seconds if step.in_window else 0
+    return max(stages)
+
+
+def _window_too_short(inputs: PlanInputs, seconds: int, steps: list[PlannedStep]) -> list[Finding]:
     if inputs.window is None or inputs.window.next_span(inputs.now, timedelta(seconds=seconds)):
         return []
-    message = f"The steps need about {seconds // 60} minutes, and the window does not have them."
-    finding = blocker(str(inputs.window), message, "Choose a longer window.", waivable=False)
+    what, fix = "The steps need", "Choose a longer window."
+    if any(step.kind == SAFE_POINT for step in steps):
+        what = "The longest stage needs" if inputs.window.days else what
+        fix = f"Choose a longer window, or {'shorter soaks' if inputs.window.days else 'a weekly one'}."
+    message = f"{what} about {seconds // 60} minutes, and the window does not have them."
+    finding = blocker(str(inputs.window), message, fix, waivable=False)
     return [finding.model_copy(update={"check": WINDOW_TOO_SHORT})]
 
 

@@ -7,6 +7,7 @@ from typing import Any
 from pydantic import ValidationError
 
 from activities.kit.check import Check
+from activities.kit.context import StepContext
 from activities.kit.parameters import BadParameter, Parameters
 from activities.kit.phases import Phases
 from activities.kit.snapshot import ClusterSnapshot
@@ -47,8 +48,10 @@ class Runbook[P: Parameters, S: ClusterSnapshot]:
     opens_on_tag: Callable[[Cluster], bool] = lambda cluster: False
     # The parameters of the run that the tag opens when AKS announces a Kubernetes version, if any.
     opens_on_version: Callable[[ArmCache, Cluster, Any], dict[str, str] | None] = lambda arm, cluster, event: None
+    # For the closing words of a run that has turned back, where its steps' names would not say enough.
+    what_stands: Callable[[StepContext], str] = lambda context: ""
     # What a world file needs of the objects that it reads past the snapshot's lists.
-    saved_objects: Callable[[Kube], Iterable[Json]] = lambda kube: ()
+    saved_objects: Callable[[Kube, Cluster], Iterable[Json]] = lambda kube, cluster: ()
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "checks", list({check.id: check for check in self.checks}.values()))

@@ -8,12 +8,13 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from datetime import timedelta
 from functools import cached_property
-from typing import Any, ClassVar
+from typing import Any, NamedTuple
 
 from activities.kit.inputs import PlanInputs
 from activities.kit.parameters import Parameters
 from activities.kit.reading import attempt, read_once
 from activities.kit.step import Step
+from shared.arm import quota
 from shared.arm.cache import ArmCache
 from shared.arm.cluster import Cluster, Pool
 from shared.arm.maintenance import MaintenanceConfiguration, MaintenanceWindow
@@ -24,8 +25,9 @@ from shared.kube.budgets import Budgets
 from shared.kube.callees import Callees, read_callees
 from shared.kube.census import Census
 from shared.kube.client import Json, Kube
+from shared.kube.new_nodes import new_labels, relabelled
 from shared.kube.nodes import name_of, nodes_of
-from shared.kube.placement import Confinement, keys
+from shared.kube.placement import Confinement, Labels, keys
 from shared.kube.pods import Pod, live_pod, template_of
 from shared.kube.reader import KubeReader
 from shared.models.owner import OWNERS, Owner
@@ -34,6 +36,13 @@ from shared.models.run import START
 from shared.models.window import Span
 
 OWNER_TAG = "cutover-managed-by"
+
+
+class Renewal(NamedTuple):
+    """A pool whose nodes go, and the pool that the new ones are in."""
+
+    old: Pool
+    new: Pool
 
 
 @dataclass(frozen=True)
@@ -45,8 +54,10 @@ class ClusterSnapshot[P: Parameters = Any]:
     parameters: P
     _plan_steps: Callable[[Any], list[Step] | None]
 
-    # True if the run evicts pods itself and promises a way back. Otherwise AKS drains the nodes.
-    evicts_pods: ClassVar[bool] = False
+    @property
+    def evicts_pods(self) -> bool:
+        """True if the run evicts pods itself and promises a way back. Otherwise AKS drains the nodes."""
+        return False
 
     @property
     def needs_change(self) -> bool:
@@ -63,8 +74,15 @@ class ClusterSnapshot[P: Parameters = Any]:
         """Those whose locks and rights are worth checking even while a blocker leaves the rest unknown."""
         return []
 
-    def version_of_new_nodes(self, pool: Pool) -> str:
-        return pool.version or self.cluster.version
+    @property
+    def renewals(self) -> list[Renewal]:
+        """For a runbook whose new nodes differ from the old. A pool that changes twice has two."""
+        return [Renewal(pool, pool) for pool in self.renewed_pools]
+
+    @property
+    def reimaged_together(self) -> list[list[Pool]]:
+        """The pools that AKS reimages, as they will be, in the groups whose surge nodes it adds up."""
+        return [self.drained_pools]
 
     @property
     def has_work(self) -> bool:
@@ -152,6 +170,15 @@ class ClusterSnapshot[P: Parameters = Any]:
 
     def subnet_at(self, subnet_id: str) -> Subnet:
         return self.vnet.subnet(subnet_id) or self.arm.get(Subnet, subnet_id)
+
+    def size_named(self, name: str) -> quota.Size | None:
+        return quota.find_size(self.arm, self.cluster.ref.subscription, self.cluster.location, name)
+
+    def new_labels(self, renewal: Renewal, labels: Labels) -> dict[str, str]:
+        """Of the node that takes the place of one with these labels."""
+        old, new = renewal
+        size = self.size_named(new.vm_size) if new.vm_size != old.vm_size else None
+        return new_labels(new, labels) if old == new else relabelled(old, new, size, labels, self.cluster.version)
 
     def schedule(self, name: str) -> MaintenanceWindow | None:
         listed = self.arm.all(MaintenanceConfiguration, f"{self.cluster.id}/maintenanceConfigurations")

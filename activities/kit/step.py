@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from datetime import timedelta
 from string import Formatter
-from typing import Any, ClassVar, Literal, NamedTuple, Self
+from typing import Annotated, Any, ClassVar, Literal, NamedTuple, Self
 
 from pydantic import BaseModel, ValidationError
 
@@ -15,7 +15,9 @@ from shared.arm.permissions import Need
 from shared.kube.client import KubeNeed
 from shared.models.failure import Failure
 from shared.models.plan import Effect, PlannedStep
+from shared.models.requests import LeftOutIfEmpty
 from shared.models.resource_id import last_segment
+from shared.models.run import Run
 
 # Every step class that has been imported, by its kind. The catalog imports them all.
 KINDS: dict[str, type["Step"]] = {}
@@ -97,6 +99,8 @@ class Step(BaseModel, frozen=True):
     reimages: ClassVar[bool] = False
     # It compares the cluster with how it was doing before, so the plan gets a step that records that.
     needs_baseline: ClassVar[bool] = False
+    # It is taken out of turn before a long wait, if it `is_due_early`. The steps before it then take it back.
+    eases_a_wait: ClassVar[bool] = False
     # Its runbook lists it whether or not its change is there, so finding it in a second plan means nothing.
     is_listed_when_done: ClassVar[bool] = False
 
@@ -155,6 +159,10 @@ class Step(BaseModel, frozen=True):
         """For a step that owes, or ends an outage: a look every five minutes, and a write that waits for nobody."""
         return None
 
+    def is_due_early(self, run: Run) -> bool:
+        """For a step that eases a wait."""
+        raise NotImplementedError
+
     def sized_for(self, cluster: Cluster) -> Self:
         """The step with an estimate for this cluster, where its duration depends on that."""
         return self
@@ -193,3 +201,17 @@ class Step(BaseModel, frozen=True):
             undo_leaves=self.undo_leaves(),
             takes_down=self.takes_down,
         )
+
+
+class PartStep(Step, frozen=True):
+    """For a kind that one runbook has once, and another once for each pool or version: `part` ends its id."""
+
+    part: Annotated[str, LeftOutIfEmpty] = ""
+
+    @property
+    def id(self) -> str:
+        return self.sibling(super().id)
+
+    def sibling(self, name: str) -> str:
+        """The id of another step of the same part."""
+        return f"{name}-{self.part}" if self.part else name

@@ -6,6 +6,7 @@ from activities.kit.runbook import Runbook
 from activities.kit.step import KINDS
 from activities.runbooks.blue_green.runbook import RUNBOOK as BLUE_GREEN
 from activities.runbooks.capsule_upgrade.runbook import RUNBOOK as CAPSULE_UPGRADE
+from activities.runbooks.cluster_upgrade.runbook import RUNBOOK as CLUSTER_UPGRADE
 from activities.runbooks.enable_agic.runbook import RUNBOOK as ENABLE_AGIC
 from activities.runbooks.protect_public_ip.runbook import RUNBOOK as PROTECT_PUBLIC_IP
 from activities.runbooks.vnet_integration.cleanup.runbook import RUNBOOK as VNET_INTEGRATION_CLEANUP
@@ -15,6 +16,7 @@ from shared.models.failure import BadInput
 _ALL: list[Runbook[Any, Any]] = [
     VNET_INTEGRATION,
     VNET_INTEGRATION_CLEANUP,
+    CLUSTER_UPGRADE,
     BLUE_GREEN,
     PROTECT_PUBLIC_IP,
     ENABLE_AGIC,

@@ -7,9 +7,9 @@ from typing import Any
 
 from activities.kit.identities import default_identity_id, held_by
 from activities.kit.inputs import PlanInputs
-from aks_cutover.fleet.capsule import read_capsule
 from aks_cutover.fleet.manifests import read_manifests
 from aks_cutover.fleet.needs import read_needs
+from aks_cutover.fleet.of_runbooks import read_capsule, read_releases, read_removed_apis
 from shared.arm import quota
 from shared.arm.agic_addon import addon_of
 from shared.arm.cache import ArmCache
@@ -43,6 +43,7 @@ def take_snapshot(inputs: PlanInputs, reference: str, warn: Callable[[str], None
     bodies += _referred_to(arm_cache, bodies, warn)
     needs, gone = read_needs(arm_cache, cluster, warn)
     bodies = [*needs, *(body for body in bodies if body["id"].lower() not in gone)]
+    bodies += read_releases(arm_cache, cluster, warn)
     bodies += [*_neighbours(arm_cache, cluster), *_locks(arm_cache, cluster, bodies, warn)]
     world = {
         "version": 1,
@@ -60,7 +61,7 @@ def _manifests(inputs: PlanInputs, cluster: Cluster, warn: Callable[[str], None]
     try:
         with inputs.kube.connect(cluster) as kube, expecting_valid_objects():
             kube.probe()
-            return [*read_manifests(kube), *read_capsule(kube, warn)]
+            return [*read_manifests(kube), *read_removed_apis(kube, cluster, warn), *read_capsule(kube, cluster, warn)]
     except CutoverError as error:
         message = f"{error.failure.message.rstrip('.')}. For a world of Azure's side alone, add --no-kubernetes."
         raise CutoverError(error.failure.but(message=message)) from None
@@ -168,13 +169,15 @@ def _locks(arm_cache: ArmCache, cluster: Cluster, bodies: list[Json], warn: Call
 def _quota(arm_cache: ArmCache, cluster: Cluster) -> Json:
     where = (arm_cache, cluster.ref.subscription, cluster.location)
     sizes = {pool.vm_size: quota.size(*where, pool.vm_size) for pool in cluster.agent_pool_profiles if pool.vm_size}
-    names = {quota.WHOLE_REGION, *(quota.folded(size.family) for size in sizes.values())}
     return {
-        "sizes": {name: {"family": size.family, "vcpus": size.vcpus} for name, size in sizes.items()},
+        "sizes": {
+            name: {"family": size.family, "vcpus": size.vcpus, "memoryGB": size.memory_gib}
+            for name, size in sizes.items()
+        },
         "quota": [
             {"name": usage.name.value, "limit": usage.limit, "used": usage.current_value}
             for usage in quota.usages(*where)
-            if quota.folded(usage.name.value) in names
+            if quota.folded(usage.name.value).endswith(("cores", "family"))
         ],
     }
 

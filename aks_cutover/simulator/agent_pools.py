@@ -2,22 +2,20 @@
 
 import re
 
-from aks_cutover.simulator import cluster_rules, new_nodes, node_images, operations, room
+from aks_cutover.simulator import cluster_rules, new_nodes, node_images, operations, room, upgrades
 from aks_cutover.simulator.pool_bodies import (
-    LATEST_IMAGE,
     POOLS,
     as_resource,
     find_pool,
-    numbers,
     pools,
     size_of,
-    version_of,
 )
 from aks_cutover.simulator.provider import Context, Provider
 from aks_cutover.simulator.wire import Json, Request, Response, aks_error, at
 from aks_cutover.simulator.world import Operation, World, guid
 
 _READ_ONLY = ("currentOrchestratorVersion", "eTag", "nodeImageVersion", "powerState")
+_OF_AN_UPGRADE = ("currentOrchestratorVersion", "nodeImageVersion")
 _AKS_OWN = "kubernetes.azure.com/"
 _SPOT_LABEL = {f"{_AKS_OWN}scalesetpriority": "spot"}
 _SPOT_TAINT = f"{_AKS_OWN}scalesetpriority=spot:NoSchedule"
@@ -27,9 +25,14 @@ def _put(context: Context, request: Request) -> Response:
     world, (cluster, stored) = context.world, _writable(context, request)
     sent = {name: value for name, value in request.body["properties"].items() if name != "provisioningState"}
     pool: Json = {"name": request.path.rsplit("/", 1)[1], **sent}
-    _check(cluster, pool)
-    if not stored:
+    _check(pool)
+    if stored:
+        is_upgrade = upgrades.admit_pool(world, context.faults, cluster, stored, pool)
+        began = {name: pool[name] for name in _OF_AN_UPGRADE if "provisioningState" in pool}
+        stored |= began
+    else:
         _check_new(pool)
+        is_upgrade, version = False, upgrades.version_for(world, cluster, pool)
     error = _grow(world, cluster, stored, pool)
     if stored:
         stored |= pool | {name: stored[name] for name in _READ_ONLY if name in stored}
@@ -37,11 +40,16 @@ def _put(context: Context, request: Request) -> Response:
             del stored[dropped]
         pool = stored
     else:
-        _complete(world, cluster, pool)
+        _complete(world, cluster, pool, version)
         pool |= {"nodeImageVersion": None} if error else {}
         pools(cluster).append(pool)
-    pool["provisioningState"] = "Updating" if stored else "Creating"
-    operation = operations.begin(world, "pool", request.path, world.simulation.seconds.update, error)
+    pool["provisioningState"] = "Upgrading" if is_upgrade else "Updating" if stored else "Creating"
+    seconds = world.simulation.seconds
+    if is_upgrade:
+        error = error or cluster_rules.renewal_failure(world, context.faults, cluster, [pool])
+    operation = operations.begin(
+        world, "pool", request.path, seconds.pool_upgrade if is_upgrade else seconds.update, error
+    )
     link = operations.link(operation, context.origin, cluster)
     return Response(200 if stored else 201, as_resource(cluster, pool), {"Azure-AsyncOperation": link})
 
@@ -80,6 +88,8 @@ def _finish(context: Context, operation: Operation) -> None:
     if pool["provisioningState"] == "Deleting":
         pools(cluster).remove(pool)
         room.take(context.world, cluster, pool, -size_of(pool))
+    elif pool["provisioningState"] == "Upgrading":
+        operation.error = operation.error or upgrades.finish(context, cluster, pool, operation.ends)
     # Documented: the cluster's own eTag does not change.
     pool |= {"provisioningState": "Failed" if operation.error else "Succeeded", "eTag": guid()}
 
@@ -95,10 +105,7 @@ def _writable(context: Context, request: Request) -> tuple[Json, Json | None]:
     return cluster, pool
 
 
-def _check(cluster: Json, pool: Json) -> None:
-    wanted, ceiling = numbers(pool.get("orchestratorVersion") or ""), numbers(version_of(cluster))
-    if wanted[: len(ceiling)] > ceiling:
-        raise aks_error(400, "NodePoolMcVersionIncompatible", "A pool cannot be ahead of the control plane.")
+def _check(pool: Json) -> None:
     bounds = [pool.get("minCount"), pool.get("maxCount")]
     if (None in bounds) if pool.get("enableAutoScaling") else bounds != [None, None]:
         raise aks_error(400, "InvalidParameter", "minCount and maxCount go with the autoscaler, and only with it.")
@@ -115,15 +122,14 @@ def _check_new(pool: Json) -> None:
         raise aks_error(400, "InvalidNodeLabelKey", f"Labels under {_AKS_OWN} are reserved.")
 
 
-def _complete(world: World, cluster: Json, pool: Json) -> None:
-    asked = str(pool.get("orchestratorVersion") or version_of(cluster))
-    # Documented: a minor version stands for its newest patch.
-    patched = version_of(cluster) if version_of(cluster).startswith(f"{asked}.") else asked
-    offers = world.get(f"{cluster['id']}/agentPools/{pools(cluster)[0]['name']}/upgradeProfiles/default")
-    image = offers["properties"].get("latestNodeImageVersion")
-    # The offer is the first pool's, whose OS may be the very one that this pool is made to leave.
-    image = LATEST_IMAGE if node_images.is_removed(image or "", world.now().date()) else image
-    pool |= {"currentOrchestratorVersion": patched, "nodeImageVersion": image, "powerState": {"code": "Running"}}
+def _complete(world: World, cluster: Json, pool: Json, version: str) -> None:
+    pool |= {"currentOrchestratorVersion": version, "powerState": {"code": "Running"}}
+    image = node_images.newest(cluster, pool)
+    # The world may say what is on offer to a pool that would get the same.
+    for other in (other for other in pools(cluster) if node_images.newest(cluster, other) == image):
+        offers = world.get(f"{cluster['id']}/agentPools/{other['name']}/upgradeProfiles/default")["properties"]
+        image = offers.get("latestNodeImageVersion") or image
+    pool["nodeImageVersion"] = image
     if pool.get("scaleSetPriority") == "Spot":
         pool["nodeLabels"] = (pool.get("nodeLabels") or {}) | _SPOT_LABEL
         pool["nodeTaints"] = list(dict.fromkeys([*(pool.get("nodeTaints") or []), _SPOT_TAINT]))

@@ -8,7 +8,7 @@ from itertools import islice
 from aks_cutover.simulator import data_actions, replacement
 from aks_cutover.simulator.aftermath import Aftermath
 from aks_cutover.simulator.objects import BUILT_IN, ObjectStore, plural_of, uid_of
-from aks_cutover.simulator.pool_bodies import nodes_of, pools, size_of
+from aks_cutover.simulator.pool_bodies import node_info, nodes_of, pool_of_node, pools, size_of
 from aks_cutover.simulator.wire import Json, Request, Response, at, merged
 from aks_cutover.simulator.world import World
 
@@ -22,6 +22,9 @@ def answer(world: World, cluster: Json, request: Request, path: str) -> Response
     objects = world.objects(cluster["id"])
     if document := _discovery(objects, path):
         return Response(200, document)
+    if path == "/metrics":
+        text = "\n".join(["# TYPE apiserver_requested_deprecated_apis gauge", *objects.metrics(), ""])
+        return Response(200, headers={"Content-Type": "text/plain"}, stream=iter([text.encode()]))
     if (request.method, path) == ("POST", _OWN_ACCESS):
         if not isinstance(request.body, dict):
             return status(400, "BadRequest", "the review is not a JSON object")
@@ -82,7 +85,18 @@ def _items(world: World, cluster: Json, group: str, plural: str) -> list[Json]:
     if life.without_nodes:
         return []
     since = life.nodes_since or world.began - timedelta(days=30)
-    return items or [node for pool in pools(cluster) for node in islice(nodes_of(cluster, pool, since), size_of(pool))]
+    as_its_nodes_are = {pool["name"]: life.old_nodes.get(pool["name"], pool) for pool in pools(cluster)}
+
+    def versioned(node: Json) -> Json:
+        pool = pool_of_node(cluster, node)
+        known = {"status": {"nodeInfo": node_info(cluster, as_its_nodes_are[pool["name"]])}} if pool else {}
+        return node if at(node, "status", "nodeInfo") else merged(node, known)
+
+    return list(map(versioned, items)) or [
+        node
+        for pool in pools(cluster)
+        for node in islice(nodes_of(cluster, as_its_nodes_are[pool["name"]], since), size_of(pool))
+    ]
 
 
 def _as_they_are_now(world: World, cluster: Json, plural: str, items: list[Json]) -> list[Json]:

@@ -18,7 +18,7 @@ from aks_cutover.simulator.cluster_body import shown
 from aks_cutover.simulator.provider import Context
 from aks_cutover.simulator.providers import LISTS, RESULTS, WRITES
 from aks_cutover.simulator.wire import Json, Request, Response, arm_error, scope_of, type_of, under
-from aks_cutover.simulator.world import TENANT, World
+from aks_cutover.simulator.world import REGIONS, TENANT, World
 from aks_cutover.simulator.world_file import CLUSTERS, SUBNETS
 
 PAGE_SIZE = 50
@@ -41,6 +41,10 @@ def answer(context: Context, request: Request) -> Response:
         raise arm_error(404, "SubscriptionNotFound", f"The simulated world has no subscription {subscription}.")
     if request.method != "GET":
         return _write(context, request)
+    if type_of(path) == f"{REGIONS}/kubernetesversions":
+        require(world, f"{type_of(path)}/read", request.path)
+        # Recorded: not `value`.
+        return Response(200, {"values": world.releases_at(path)})
     # A resource's path is made of pairs. A list's has one word more.
     return _page(context, request, _list(world, request)) if path.count("/") % 2 else _read(context, request)
 
@@ -109,9 +113,11 @@ def _kind(path: str) -> str:
 
 def _page(context: Context, request: Request, items: list[Json]) -> Response:
     start = int(request.query.get("$skiptoken", 0))
-    page: Json = {"value": items[start : start + PAGE_SIZE]}
-    if start + PAGE_SIZE < len(items):
-        query = urlencode(request.query | {"$skiptoken": str(start + PAGE_SIZE)})
+    # A guess: the sizes come in one answer, however large.
+    end = len(items) if request.path.lower().endswith("/skus") else start + PAGE_SIZE
+    page: Json = {"value": items[start:end]}
+    if end < len(items):
+        query = urlencode(request.query | {"$skiptoken": str(end)})
         page["nextLink"] = f"{context.origin}{request.path}?{query}"
     return Response(200, page)
 

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from datetime import timedelta
 from functools import partial
 
-from aks_cutover.simulator import api_server, arm, cluster_rules, data_actions, kubelets, tokens
+from aks_cutover.simulator import api_server, arm, cluster_rules, data_actions, entra, kubelets, offers, tokens
 from aks_cutover.simulator.faults import Faults
 from aks_cutover.simulator.provider import Context
 from aks_cutover.simulator.providers import ENDINGS, PROVIDERS
@@ -49,6 +49,8 @@ class Cloud:
         self.real_api_servers: dict[str, Json] = {}
         # What answers a cluster's Kubernetes requests instead of the built-in store, by its lower-cased id.
         self.api_backends: dict[str, Callable[[Request, str], Response]] = {}
+        # What gives a pool its new nodes, where they are real, by the cluster's lower-cased id.
+        self.node_upgrades: dict[str, Callable[[Json], Json | None]] = {}
         self.on_pool_request: Callable[[str], None] = lambda cluster_id: None
         self.controllers = [found for provider in PROVIDERS for found in provider.controllers(world, faults)]
         # Sees every request before it is answered, and may answer or raise a Refusal instead.
@@ -60,7 +62,7 @@ class Cloud:
         self.is_kubernetes_down: Callable[[], bool] = lambda: False
         self.changed: Callable[[], None] = lambda: None
         self._ca_pem = ca_pem
-        self._context = Context(world, faults, origin, self._kubeconfig)
+        self._context = Context(world, faults, origin, self._kubeconfig, self._replace_nodes)
         self._throttles = Throttles()
 
     def answer(self, request: Request) -> Response:
@@ -125,6 +127,8 @@ class Cloud:
             return Response(200)
         if tokens.holder(request.bearer, self.origin) is None:
             raise arm_error(401, "InvalidAuthenticationToken", "The token is missing, or for another audience.")
+        if request.path.startswith("/v1.0/"):
+            return entra.answer(self.world, request)
         if scripted := self.scripted(request):
             return scripted
         if self.faults.throttle:
@@ -141,6 +145,8 @@ class Cloud:
             if about_a_pool:
                 self.on_pool_request(cluster_id)
             response = arm.answer(self._context, request)
+            if about_a_pool and self.faults.pools_skip_no_minor and at(response.body, "properties", "upgrades"):
+                response.body = offers.to_the_next_minor(response.body)
         except Refusal as refusal:
             response = refusal.response
         except (AttributeError, LookupError, TypeError, ValueError) as error:
@@ -171,6 +177,10 @@ class Cloud:
         serve = backend or partial(api_server.answer, self.world, cluster)
         passed_on = kubelets.answer(self.world, cluster, request, path, lambda read: serve(Request("GET", read), read))
         return passed_on or serve(request, path)
+
+    def _replace_nodes(self, cluster: Json, pool: Json) -> Json | None:
+        real = self.node_upgrades.get(cluster["id"].lower())
+        return real(pool) if real else cluster_rules.budget_in_the_way(self.world, cluster, pool)
 
     def _kubeconfig(self, cluster: Json) -> str:
         """A guess in its details: no real answer has been recorded."""

@@ -12,10 +12,12 @@ from aks_cutover.simulator import (
     references,
     room,
     subnets,
+    upgrades,
     webhooks,
 )
 from aks_cutover.simulator.faults import Faults
-from aks_cutover.simulator.pool_bodies import pools, size_of, version_of
+from aks_cutover.simulator.label_selectors import labels_of, selects
+from aks_cutover.simulator.pool_bodies import BUSY, pool_of_node, pools, size_of
 from aks_cutover.simulator.wire import Json, aks_error, arm_error, at, under
 from aks_cutover.simulator.world import World
 
@@ -25,6 +27,7 @@ GUESSED_CODES = {
     "InsufficientSubnetSize",
     "InsufficientVCPUQuota",
     "InvalidAPIServerSubnet",
+    "InvalidOSSKU",
     "KeyVaultAccessForbidden",
     "LinkedResourceNotFound",
     "NodeImageNotAvailable",
@@ -33,7 +36,6 @@ GUESSED_CODES = {
     "ResourceMissingPermissionError",
     "UpgradeFailed",
 }
-_UPGRADING_CHANNELS = {"patch", "stable", "rapid"}
 
 
 def is_integrated(cluster: Json) -> bool:
@@ -46,7 +48,7 @@ def check_idle(cluster: Json, *, stopped: bool | None, pool: str | None = None) 
     if state not in {"Succeeded", "Failed", "Canceled"}:
         raise aks_error(409, "OperationNotAllowed", f"The cluster is {state}.")
     for other in pools(cluster):
-        if pool in {None, other["name"]} and other.get("provisioningState") in {"Creating", "Updating", "Deleting"}:
+        if pool in {None, other["name"]} and other.get("provisioningState") in BUSY:
             raise aks_error(409, "OperationNotAllowed", f"Pool {other['name']} is {other['provisioningState']}.")
     power = cluster["properties"]["powerState"].get("code")
     if stopped is not None and (power == "Stopped") != stopped:
@@ -78,21 +80,6 @@ def check_references(world: World, wanted: Json) -> None:
         raise arm_error(403, "RequestDisallowedByPolicy", denied)
 
 
-def check_upgrade(world: World, stored: Json, wanted: Json) -> None:
-    version = wanted["properties"]["kubernetesVersion"]
-    channel = str(at(wanted, "properties", "autoUpgradeProfile", "upgradeChannel")).lower()
-    moves = not f"{version_of(stored)}.".startswith(f"{version}.")
-    stay = any(not f"{pool.get('orchestratorVersion') or version}.".startswith(f"{version}.") for pool in pools(wanted))
-    if channel in _UPGRADING_CHANNELS and moves and stay:
-        # This code is documented.
-        code = "NotAllAgentPoolOrchestratorVersionSpecifiedAndUnchanged"
-        raise aks_error(400, code, f"On the channel {channel}, the control plane and the pools upgrade together.")
-    offers = world.get(f"{stored['id']}/upgradeProfiles/default")["properties"]["controlPlaneProfile"]
-    offered = [offer["kubernetesVersion"] for offer in offers.get("upgrades") or []]
-    if not any(f"{offer}.".startswith(f"{version}.") for offer in [version_of(stored), *offered]):
-        raise aks_error(400, "InvalidParameter", f"There is no upgrade from {version_of(stored)} to {version}.")
-
-
 def check_rights(world: World, principal: str, subnet_id: str) -> None:
     if not authorization.can_join(world, principal, subnet_id):
         raise aks_error(400, "ResourceMissingPermissionError", f"The cluster's identity may not join {subnet_id}.")
@@ -121,7 +108,12 @@ def check_conversion(world: World, faults: Faults, wanted: Json, principal: str)
 
 
 def reimage_failure(world: World, faults: Faults, cluster: Json) -> Json | None:
-    if error := room.surge_shortage(world, cluster) or new_nodes.failure(world, cluster, _with_nodes(world, cluster)):
+    return renewal_failure(world, faults, cluster, pools(cluster)) or budget_in_the_way(world, cluster, None)
+
+
+def renewal_failure(world: World, faults: Faults, cluster: Json, going: list[Json]) -> Json | None:
+    with_nodes = [pool for pool in _with_nodes(world, cluster) if pool in going]
+    if error := room.surge_shortage(world, cluster, going) or new_nodes.failure(world, cluster, with_nodes):
         return error
     for hook in webhooks.of(world.objects(cluster["id"])):
         if hook.is_dead() and any(map(hook.covers_node, _new_nodes(world, cluster))):
@@ -129,11 +121,27 @@ def reimage_failure(world: World, faults: Faults, cluster: Json) -> Json | None:
         # A guess: a webhook that judges evictions lets them through before the drain gives up.
         if (faults.deny_evictions and hook.judges_evictions()) or (hook.is_dead() and hook.covers_evictions()):
             return {"code": "UpgradeFailed", "message": f"The drain gave up: webhook {hook.name} denies evictions."}
-    for budget in world.objects(cluster["id"]).all("policy", "poddisruptionbudgets"):
-        if at(budget, "status", "disruptionsAllowed") == 0 and at(budget, "status", "currentHealthy"):
-            return {"code": "UpgradeFailed", "message": f"The drain gave up on budget {budget['metadata']['name']}."}
     lock = groups.lock_on_nodes(world, cluster)
     return {"code": "ScopeLocked", "message": f"Surge nodes could not be removed: {lock}."} if lock else None
+
+
+def budget_in_the_way(world: World, cluster: Json, pool: Json | None) -> Json | None:
+    """Of an upgrade of the pool, or without one of a reimage. A pod that names no node may be on any."""
+    objects = world.objects(cluster["id"])
+    if pool and upgrades.is_forced(world, cluster):
+        return None
+    for budget in objects.all("policy", "poddisruptionbudgets"):
+        if at(budget, "status", "disruptionsAllowed") == 0 and at(budget, "status", "currentHealthy"):
+            pods = [
+                pod for pod in objects.all("", "pods") if selects(at(budget, "spec", "selector") or {}, labels_of(pod))
+            ]
+            homes = [pool_of_node(cluster, {"metadata": {"name": at(pod, "spec", "nodeName") or ""}}) for pod in pods]
+            if pool is None or not homes or None in homes or pool in homes:
+                return {
+                    "code": "UpgradeFailed",
+                    "message": f"The drain gave up on budget {budget['metadata']['name']}.",
+                }
+    return None
 
 
 def start_failure(world: World, cluster: Json) -> Json | None:

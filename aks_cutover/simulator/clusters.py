@@ -3,7 +3,7 @@
 import copy
 from datetime import timedelta
 
-from aks_cutover.simulator import cluster_changes, operations, outbound_rule, replacement
+from aks_cutover.simulator import cluster_changes, operations, outbound_rule, replacement, upgrades
 from aks_cutover.simulator import cluster_rules as rules
 from aks_cutover.simulator.cluster_body import after_put, created, shown
 from aks_cutover.simulator.faults import Faults
@@ -25,19 +25,16 @@ def update(world: World, faults: Faults, stored: Json, sent: Json) -> Operation:
     wanted = after_put(stored, _with_properties(sent), keep_preview=not faults.put_resets_preview)
     rules.check_update(stored, wanted)
     rules.check_references(world, wanted)
-    version = wanted["properties"].get("kubernetesVersion")
-    upgrades = version and version != stored["properties"].get("kubernetesVersion")
-    if upgrades:
-        rules.check_upgrade(world, stored, wanted)
     principal = _resolve_identity(world, stored, wanted)
     converts = rules.is_integrated(wanted) and not rules.is_integrated(stored)
     if converts:
         rules.check_conversion(world, faults, wanted, principal)
         world.happened(stored["id"], "conversion")
+    goes_up, going = upgrades.admit(world, stored, wanted)
     latest, life = world.latest_on.get(stored["id"]), world.life(stored["id"])
     failed = latest.kind if latest and latest.error else None
     reimages = cluster_changes.reimages(stored, wanted) or failed == "reimage"
-    wanted["properties"]["provisioningState"] = "Updating"
+    wanted["properties"]["provisioningState"] = "Upgrading" if goes_up or going else "Updating"
     world.put(wanted)
     if life.api_server_down or life.without_nodes:
         # Reported: an update brings up a cluster whose start has failed, with the pool sizes that it names.
@@ -47,9 +44,11 @@ def update(world: World, faults: Faults, stored: Json, sent: Json) -> Operation:
     if not (converts or (failed == "convert" and rules.is_integrated(wanted))):
         if reimages:
             return _reimaging(world, faults, wanted, "reimage")
-        return operations.begin(
-            world, "upgrade" if upgrades else "update", stored["id"], world.simulation.seconds.update
-        )
+        if going:
+            world.happened(stored["id"], "reimage")
+        seconds = world.simulation.seconds.update + len(going) * world.simulation.seconds.pool_upgrade
+        error = rules.renewal_failure(world, faults, wanted, going) if going else None
+        return operations.begin(world, "upgrade" if goes_up or going else "update", stored["id"], seconds, error)
     if converts:
         # A guess: the new settings show at once, and stay if the operation fails.
         before = stored["properties"].get(_ACCESS) or {}
@@ -116,6 +115,9 @@ def finish(context: Context, operation: Operation) -> None:
         if (access := life.access_before if reverts else life.access_after) is not None:
             cluster["properties"][_ACCESS] = access
         life.access_after = life.access_before = None
+    for pool in (pool for pool in pools(cluster) if pool["name"] in life.old_nodes and operation.kind != "stop"):
+        operation.error = operation.error or upgrades.finish(context, cluster, pool, operation.ends)
+        pool["provisioningState"] = "Failed" if operation.error else "Succeeded"
     if operation.error:
         cluster["properties"]["provisioningState"] = "Failed"
         if operation.error["code"] == rules.NO_NODE_JOINED:
@@ -130,8 +132,6 @@ def finish(context: Context, operation: Operation) -> None:
     if operation.kind in {"reimage", "convert", "start", "create"}:
         replacement.replace_nodes(world, cluster, operation.ends, all_at_once=operation.kind in {"start", "create"})
     match operation.kind:
-        case "upgrade":
-            cluster["properties"]["currentKubernetesVersion"] = cluster["properties"]["kubernetesVersion"]
         case "convert":
             agent = objects.find("apps", "deployments", "konnectivity-agent", "kube-system")
             if agent and faults.tunnel_agent_removed:

@@ -25,6 +25,8 @@ def lacking(world: World, cluster: Json, request: Request, path: str) -> str | N
     """The data action that this request needs and the caller does not have."""
     # Kubernetes' own default bindings let everyone read the discovery documents, and ask what they may do.
     resource = _RESOURCE.fullmatch(path.rstrip("/"))
+    if path == "/metrics" and not _is_allowed(world, cluster, f"{CLUSTERS}/metrics/read", None):
+        return f"{CLUSTERS}/metrics/read"
     if resource is None or (resource["group"], resource["plural"]) == _OWN_ACCESS:
         return None
     action = _action(request.method, resource["group"] or "", resource["plural"], resource["part"])

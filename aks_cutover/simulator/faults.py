@@ -8,6 +8,7 @@ _TROUBLES: dict[str, dict[str, Any]] = {
     "lost-response": {"lose_answers": True},
     "convert-fails": {"failing_conversions": 1},
     "start-no-capacity": {"failing_starts": 2},
+    "upgrade-leaves-nodes": {"upgrade_leaves_nodes": True},
     "kubernetes-unreachable": {"kubernetes_unreachable": True},
 }
 _GUESSES: dict[str, dict[str, Any]] = {
@@ -21,6 +22,7 @@ _GUESSES: dict[str, dict[str, Any]] = {
     "put-resets-preview": {"put_resets_preview": True},
     "shared-subnet-refused": {"refuse_shared_subnets": True},
     "evictions-denied": {"deny_evictions": True},
+    "pools-skip-no-minor": {"pools_skip_no_minor": True},
     "other-error-codes": {"other_error_codes": True},
     "slow-conversion": {"conversion_factor": 4},
     "slow-grant": {"grant_seconds": 2400},
@@ -52,6 +54,8 @@ class Faults:
     put_resets_preview: bool = False
     refuse_shared_subnets: bool = False
     deny_evictions: bool = False
+    pools_skip_no_minor: bool = False
+    upgrade_leaves_nodes: bool = False
     other_error_codes: bool = False
     conversion_factor: float = 1
     grant_seconds: float | None = None

@@ -59,6 +59,12 @@ class ObjectStore:
         group, metadata = manifest["apiVersion"].rpartition("/")[0], manifest["metadata"]
         self._items[group, plural_of(manifest["kind"])].pop((metadata.get("namespace") or "", metadata["name"]), None)
 
+    def metrics(self) -> list[str]:
+        """The lines that the world adds to the API server's /metrics."""
+        return [
+            str(line) for found in self.all("simulator.aks-cutover", "metrics") for line in found.get("lines") or []
+        ]
+
     def everything(self) -> list[Json]:
         return [manifest for items in self._items.values() for manifest in items.values()]
 

@@ -1,20 +1,18 @@
-"""What follows from a cluster's body: its pools as resources, their nodes, and the upgrades on offer."""
+"""What follows from a cluster's body: its pools as resources, and their nodes."""
 
 import re
 from collections.abc import Iterator
 from datetime import datetime
 from itertools import count
 
-from packaging.version import Version
-
 from aks_cutover.simulator import node_labels
 from aks_cutover.simulator.node_labels import HOSTNAME, POOL_LABEL
+from aks_cutover.simulator.releases import numbers
 from aks_cutover.simulator.wire import Json, at
 
 POOLS = "microsoft.containerservice/managedclusters/agentpools"
-LATEST_IMAGE = "AKSUbuntu-2404gen2containerd-simulated"
+BUSY = {"Creating", "Updating", "Upgrading", "Deleting"}
 _DEFAULT_VERSION = "1.34.0"
-_PATCHES = 30
 _KARPENTER = "karpenter.sh/nodepool"
 
 
@@ -35,36 +33,10 @@ def as_resource(cluster: Json, pool: Json) -> Json:
     }
 
 
-def child(cluster: Json, path: list[str]) -> Json | None:
-    """`path` is what follows the cluster's id, in lower case."""
-    match path:
-        case ["upgradeprofiles", "default"]:
-            return {"properties": {"controlPlaneProfile": _offers(version_of(cluster), None)}}
-        case ["agentpools", name] if pool := find_pool(cluster, name):
-            return as_resource(cluster, pool)
-        case ["agentpools", name, "upgradeprofiles", "default"] if pool := find_pool(cluster, name):
-            offers = _offers(version_of(cluster, pool), version_of(cluster))
-            return {"properties": offers | {"latestNodeImageVersion": LATEST_IMAGE}}
-    return None
-
-
 def version_of(cluster: Json, pool: Json | None = None) -> str:
     own = [at(pool, "currentOrchestratorVersion"), at(pool, "orchestratorVersion")]
     control_plane = [at(cluster, "properties", name) for name in ("currentKubernetesVersion", "kubernetesVersion")]
     return str(next(filter(None, own + control_plane), _DEFAULT_VERSION))
-
-
-def numbers(version: str) -> tuple[int, ...]:
-    return Version(version).release if version else ()
-
-
-def _offers(present: str, ceiling: str | None) -> Json:
-    """A guess: every patch of this minor version and the next, or for a pool every one up to the control plane's."""
-    minor = numbers(present)[1]
-    newest = numbers(ceiling) if ceiling else (1, minor + 1)
-    versions = [(1, later, patch) for later in range(minor, newest[1] + 1) for patch in range(_PATCHES)]
-    offered = [version for version in versions if version > numbers(present) and version[: len(newest)] <= newest]
-    return {"kubernetesVersion": present, "upgrades": [{"kubernetesVersion": ".".join(map(str, v))} for v in offered]}
 
 
 def size_of(pool: Json) -> int:
@@ -110,8 +82,13 @@ def nodes_of(cluster: Json, pool: Json, ready_since: datetime) -> Iterator[Json]
     """As many as are asked for."""
     zones = node_labels.of_zones(cluster, pool)
     taints = taints_of(pool)
-    status = {"conditions": [{"type": "Ready", "status": "True", "lastTransitionTime": f"{ready_since:%FT%TZ}"}]}
+    status: Json = {"conditions": [{"type": "Ready", "status": "True", "lastTransitionTime": f"{ready_since:%FT%TZ}"}]}
+    status["nodeInfo"] = node_info(cluster, pool)
     for index in count():
         name = f"aks-{pool['name']}-vmss{index:06}"
         metadata = {"name": name, "labels": zones[index % len(zones)] | {HOSTNAME: name}}
         yield {"apiVersion": "v1", "kind": "Node", "metadata": metadata, "spec": {"taints": taints}, "status": status}
+
+
+def node_info(cluster: Json, pool: Json) -> Json:
+    return {"kubeletVersion": "v" + ".".join(map(str, (*numbers(version_of(cluster, pool)), 0)[:3]))}

@@ -17,6 +17,8 @@ class Context:
     # The simulator's own URL, for the links in its answers.
     origin: str
     kubeconfig: Callable[[Json], str]
+    # Drains a cluster's pool for its upgrade, and returns the error if that fails.
+    replace_nodes: Callable[[Json, Json], Json | None]
 
 
 class Controller(Protocol):

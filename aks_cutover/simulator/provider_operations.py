@@ -25,6 +25,7 @@ _ACTIONS = {
     "Microsoft.ContainerRegistry": {"registries": f"{_ALL} listCredentials"},
     "Microsoft.ContainerService": {
         **dict.fromkeys(["locations/operationresults", "locations/operations"], "read"),
+        **dict.fromkeys(["locations/kubernetesversions", "locations/meshRevisionProfiles"], "read"),
         "managedClusters": f"{_ALL} start stop abort listClusterAdminCredential listClusterUserCredential runCommand",
         "managedClusters/accessProfiles": "read listCredential",
         "managedClusters/agentPools": f"{_ALL} abort deleteMachines upgradeNodeImageVersion",
@@ -68,6 +69,7 @@ _KUBERNETES = {
     "coordination.k8s.io/": "leases",
     "discovery.k8s.io/": "endpointslices",
     "events.k8s.io/": "events",
+    "flowcontrol.apiserver.k8s.io/": "flowschemas prioritylevelconfigurations",
     "networking.k8s.io/": "ingressclasses ingresses networkpolicies",
     "node.k8s.io/": "runtimeclasses",
     "policy/": "poddisruptionbudgets",
@@ -78,6 +80,7 @@ _KUBERNETES = {
 _DATA_ACTIONS = {
     "Microsoft.ContainerService": {
         **{f"managedClusters/{group}{kind}": _ALL for group, kinds in _KUBERNETES.items() for kind in kinds.split()},
+        "managedClusters/metrics": "read",
         "managedClusters/pods": f"{_ALL} exec",
         "managedClusters/rbac.authorization.k8s.io/clusterroles": f"{_ALL} bind escalate",
         "managedClusters/rbac.authorization.k8s.io/roles": f"{_ALL} bind escalate",

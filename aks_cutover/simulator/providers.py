@@ -15,6 +15,7 @@ from aks_cutover.simulator import (
     policies,
     public_ips,
     subnets,
+    upgrades,
 )
 
 PROVIDERS = [
@@ -32,6 +33,7 @@ PROVIDERS = [
     policies.PROVIDER,
     public_ips.PROVIDER,
     subnets.PROVIDER,
+    upgrades.PROVIDER,
 ]
 
 WRITES = {key: write for provider in PROVIDERS for key, write in provider.writes.items()}

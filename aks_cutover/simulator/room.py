@@ -5,7 +5,8 @@ from collections import Counter
 from collections.abc import Iterator
 
 from aks_cutover.simulator import compute
-from aks_cutover.simulator.pool_bodies import has_vnet_pods, numbers, pools, size_of, version_of
+from aks_cutover.simulator.pool_bodies import has_vnet_pods, pools, size_of, version_of
+from aks_cutover.simulator.releases import numbers
 from aks_cutover.simulator.security_groups import as_range, ipv4_ranges
 from aks_cutover.simulator.wire import Json, at
 from aks_cutover.simulator.world import World
@@ -30,10 +31,10 @@ def shortage(world: World, cluster: Json, pool: Json, more: int, earlier: Counte
     return None
 
 
-def surge_shortage(world: World, cluster: Json) -> Json | None:
+def surge_shortage(world: World, cluster: Json, going: list[Json]) -> Json | None:
     """Documented: the surge nodes of all pools have to fit together. Spot pools do not surge."""
     needed: Counter[str] = Counter()
-    for pool in pools(cluster):
+    for pool in going:
         settings, size = pool.get("upgradeSettings") or {}, size_of(pool)
         if pool.get("scaleSetPriority") == "Spot" or _nodes(settings.get("maxUnavailable") or "0", size):
             continue

@@ -8,11 +8,14 @@ from typing import Any
 
 from pydantic import BaseModel
 
+from aks_cutover.simulator import releases
 from aks_cutover.simulator.objects import ObjectStore
-from aks_cutover.simulator.pool_bodies import POOLS, child
+from aks_cutover.simulator.offers import child
+from aks_cutover.simulator.pool_bodies import POOLS
 from aks_cutover.simulator.wire import Json, arm_error, type_of
 from aks_cutover.simulator.world_file import CLUSTERS, SUBNETS, VNETS, Simulation, WorldFile
 
+REGIONS = "microsoft.containerservice/locations"
 TENANT = "5a1e0000-0000-4000-8000-000000000000"
 
 
@@ -52,6 +55,9 @@ class ClusterLife(BaseModel):
     access_before: Json | None = None
     # The sizes of the pools of a stopped cluster, by name, while they read zero.
     sizes: dict[str, int] = {}
+    # By name, a pool as its nodes still are while its upgrade is unfinished, and what it can be rolled back to.
+    old_nodes: dict[str, Json] = {}
+    earlier: dict[str, Json] = {}
     # What reads go on showing for a moment after a write, and until when.
     stale: tuple[datetime, Json] | None = None
 
@@ -92,7 +98,7 @@ class World:
     def find(self, resource_id: str) -> Json | None:
         parts = resource_id.lower().split("/")
         if type_of(resource_id).startswith(f"{CLUSTERS}/") and (cluster := self._resources.get("/".join(parts[:9]))):
-            derived = child(cluster, parts[9:])
+            derived = child(cluster, parts[9:], self.releases(cluster), self.life(cluster["id"]).earlier)
             return derived if type_of(resource_id) == POOLS else self._resources.get(resource_id.lower(), derived)
         if type_of(resource_id) != SUBNETS:
             return self._resources.get(resource_id.lower())
@@ -104,6 +110,20 @@ class World:
         if body is None:
             raise arm_error(404, "ResourceNotFound", f"The simulated world has no {resource_id}.")
         return body
+
+    def releases(self, cluster: Json) -> list[Json]:
+        region = str(cluster.get("location")).replace(" ", "")
+        return self.releases_at(
+            f"{'/'.join(cluster['id'].split('/')[:3])}/providers/{REGIONS}/{region}/kubernetesVersions"
+        )
+
+    def releases_at(self, path: str) -> list[Json]:
+        given, versions = self._resources.get(path.lower()), self.simulation.versions
+        minors = [
+            releases.numbers(found)[1]
+            for found in (versions.oldest_long_term or versions.oldest, versions.oldest, versions.newest)
+        ]
+        return list(given["values"]) if given else releases.made_up(*minors)
 
     def subnets(self, vnet_id: str) -> list[Json]:
         vnet = self._resources.get(vnet_id.lower())
@@ -171,7 +191,7 @@ class World:
             for cluster, store in self._objects.items()
             if cluster in self._resources and (manifests := store.everything())
         }
-        simulation = self.simulation.model_dump(by_alias=True, exclude_defaults=True)
+        simulation = self.simulation.model_dump(mode="json", by_alias=True, exclude_defaults=True)
         document = {"version": 1, "arm": list(self._resources.values()), "kubernetes": kubernetes}
         return document | ({"simulation": simulation} if simulation else {})
 

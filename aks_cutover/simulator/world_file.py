@@ -2,6 +2,7 @@
 
 import json
 import re
+from datetime import datetime
 from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import Annotated, Any, Literal
@@ -25,6 +26,7 @@ class Durations(BaseModel, extra="forbid"):
     stop: Seconds = 87
     start: Seconds = 170
     update: Seconds = 114
+    pool_upgrade: Seconds = Field(288, alias="poolUpgrade")
     # A guess: the recorded move to Overlay, which also reimages every node.
     convert: Seconds = 1262
     # Guesses.
@@ -73,6 +75,19 @@ class Quota(BaseModel, extra="forbid"):
 class Size(BaseModel, extra="forbid"):
     family: str
     vcpus: int
+    memory_gb: float | None = Field(None, alias="memoryGB")
+    zones: list[str] = ["1", "2", "3"]
+
+
+Minor = Annotated[str, Field(pattern=r"^1\.[1-5][0-9]$")]
+
+
+class Versions(BaseModel, extra="forbid"):
+    """The minor versions that are supported."""
+
+    oldest: Minor = "1.22"
+    newest: Minor = "1.40"
+    oldest_long_term: Minor | None = Field(None, alias="oldestLongTerm")
 
 
 class Simulation(BaseModel, extra="forbid"):
@@ -81,6 +96,9 @@ class Simulation(BaseModel, extra="forbid"):
     rights: list[Right] | None = None
     quota: list[Quota] = []
     sizes: dict[str, Size] = {}
+    versions: Versions = Versions()
+    # By client id, when each of its secrets ends. None keeps the caller from reading that.
+    service_principals: dict[str, list[datetime]] | None = Field(None, alias="servicePrincipals")
 
     @property
     def limits_kubernetes(self) -> bool:

@@ -13,6 +13,7 @@ var roles = {
   survey: loadJsonContent('../roles/survey.json')
   'vnet-integration': loadJsonContent('../roles/vnet-integration.json')
   'vnet-integration-cleanup': loadJsonContent('../roles/vnet-integration-cleanup.json')
+  'cluster-upgrade': loadJsonContent('../roles/cluster-upgrade.json')
   'blue-green': loadJsonContent('../roles/blue-green.json')
   'protect-public-ip': loadJsonContent('../roles/protect-public-ip.json')
   'enable-agic': loadJsonContent('../roles/enable-agic.json')

@@ -67,6 +67,9 @@ class ArmCache:
         key = (reduce, path.lower(), api_version, where)
         return self._once(key, lambda: reduce(self._arm.list(path, api_version, where)))
 
+    def in_entra(self, path: str) -> Json:
+        return self._once(("entra", path.lower()), lambda: self._arm.in_entra(path))
+
     def caller_id(self) -> str | None:
         return self._arm.own_object_id()
 

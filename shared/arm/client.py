@@ -35,6 +35,11 @@ if TYPE_CHECKING:
 Json = dict[str, Any]
 
 # The versions that the pinned SDKs send, so that a plan and a step see the same fields.
+_MICROSOFT_GRAPH = {
+    "https://management.azure.com": "https://graph.microsoft.com",
+    "https://management.usgovcloudapi.net": "https://graph.microsoft.us",
+    "https://management.chinacloudapi.cn": "https://microsoftgraph.chinacloudapi.cn",
+}
 _API_VERSIONS = {
     "microsoft.authorization/locks": "2020-05-01",
     "microsoft.authorization/policyexemptions": "2022-07-01-preview",
@@ -91,7 +96,7 @@ class Arm:
     ) -> None:
         self._endpoint = endpoint.rstrip("/")
         self._scope = f"{self._endpoint}/.default"
-        self._tokens = _Tokens(credential)
+        self._tokens, self._clock = _Tokens(credential), clock
         self.limit = SubscriptionLimit(subscriptions)
         self._policies = [self.limit, *build_policies(self._tokens, self._scope, clock)]
         session = Session()
@@ -145,7 +150,8 @@ class Arm:
         url: str | None = self._url(path, api_version, where)
         while url:
             page, _ = self._fetch(url)
-            yield from page.get("value") or []
+            # AKS's list of Kubernetes versions has the second.
+            yield from page.get("value") or page.get("values") or []
             url = page.get("nextLink")
 
     def begin(self, call: Callable[..., object], *arguments: Any, **options: Any) -> Accepted:
@@ -197,6 +203,16 @@ class Arm:
             ended_at = ended_at.replace(tzinfo=ended_at.tzinfo or UTC)
         error = body.get("error") or {"code": f"Operation{status.title()}"}
         return OperationStatus(True, ended_at, None if status == "succeeded" else errors.classify(None, error, {}))
+
+    def in_entra(self, path: str) -> Json:
+        """From the Microsoft Graph of the endpoint's cloud. Any other, such as a simulator, is asked itself."""
+        graph = _MICROSOFT_GRAPH.get(self._endpoint, self._endpoint)
+        signing = build_policies(self._tokens, f"{graph}/.default", self._clock)
+        client: PipelineClient[Any, Any] = PipelineClient(graph, policies=signing, transport=self._transport)
+        answer = client.send_request(HttpRequest("GET", f"{graph}/v1.0/{path}?$select=passwordCredentials"))
+        if not isinstance(body := errors.parse(answer.content), dict):
+            raise CutoverError.of("NotJson", "Microsoft Graph's answer was not JSON.", kind="retry")
+        return body
 
     def token(self, scope: str) -> str:
         try:

@@ -1,6 +1,7 @@
 """The view of a managed cluster."""
 
-from typing import Any
+from datetime import datetime
+from typing import Any, Self
 
 from shared.arm.views import Named, Network, Provisioned, Reference, Resource, Switch, View, networks
 from shared.models.resource_id import same
@@ -39,6 +40,8 @@ class Pool(Provisioned):
     max_count: int = 0
     os_type: str = "Linux"
     os_sku: str = ""
+    os_disk_type: str = ""
+    enable_fips: bool = False
     scale_down_mode: str = "Delete"
     tags: dict[str, Any] = {}
     node_taints: list[str] = []
@@ -60,6 +63,13 @@ class Pool(Provisioned):
     @property
     def version(self) -> str:
         return self.current_orchestrator_version or self.orchestrator_version
+
+    def renewed(self, version: str, name: str = "", vm_size: str | None = None, os_sku: str | None = None) -> Self:
+        """As it is after an upgrade, or under another name as its clone. Which image it gets is not known."""
+        changes = {"name": name or self.name, "orchestrator_version": version, "current_orchestrator_version": ""}
+        changes |= {"vm_size": vm_size} if vm_size and not same(vm_size, self.vm_size) else {}
+        changes |= {"os_sku": os_sku} if os_sku and not same(os_sku, self.os_sku) else {}
+        return self.model_copy(update=changes | {"node_image_version": ""})
 
     @property
     def autoscaling(self) -> tuple[int, int] | None:
@@ -200,9 +210,36 @@ class AutoUpgrade(View):
     upgrade_channel: str = "none"
     node_os_upgrade_channel: str = "None"
 
+    @property
+    def version_channel(self) -> str:
+        """Empty unless AKS upgrades Kubernetes by itself."""
+        return "" if self.upgrade_channel.lower() in {"", "none", "node-image"} else self.upgrade_channel
+
 
 class NodeDisruption(View):
     node_disruption_policy: str = "Allow"
+
+
+class Override(View):
+    force_upgrade: bool = False
+    until: datetime | None = None
+
+
+class ClusterUpgradeSettings(View):
+    override_settings: Override = Override()
+
+
+class Istio(View):
+    revisions: list[str] = []
+
+
+class ServiceMesh(View):
+    mode: str = "Disabled"
+    istio: Istio = Istio()
+
+
+class ServicePrincipal(View):
+    client_id: str = ""
 
 
 class Cluster(Resource):
@@ -229,6 +266,10 @@ class Cluster(Resource):
     hosted_system_profile: Switch = Switch()
     auto_upgrade_profile: AutoUpgrade = AutoUpgrade()
     oidc_issuer_profile: Switch = Switch()
+    support_plan: str = "KubernetesOfficial"
+    upgrade_settings: ClusterUpgradeSettings = ClusterUpgradeSettings()
+    service_mesh_profile: ServiceMesh = ServiceMesh()
+    service_principal_profile: ServicePrincipal = ServicePrincipal()
     # Only the preview API shows this.
     node_disruption_profile: NodeDisruption = NodeDisruption()
 

@@ -1,10 +1,11 @@
 """Which operating systems AKS still has images of, and for which Kubernetes versions. From AKS's documentation."""
 
+import re
 from datetime import date
 from typing import NamedTuple
 
 from shared.arm.cluster import Pool
-from shared.arm.versions import numbers
+from shared.arm.versions import minor
 
 
 class System(NamedTuple):
@@ -18,13 +19,16 @@ class System(NamedTuple):
     minors: tuple[int, int] = (0, 999)
 
 
-_AZURE_LINUX_2 = System("Azure Linux 2.0", ("aksazurelinux-v2", "akscblmariner-"), (), date(2026, 3, 31))
+# What a user may ask for.
+OS_SKUS = ["AzureContainerLinux", "AzureLinux", "AzureLinux3", "Ubuntu", "Ubuntu2204", "Ubuntu2404"]
+OS_SKUS += ["Windows2022", "Windows2025"]
 _SYSTEMS = [
     System("Ubuntu 18.04", ("aksubuntu-1804",), (), date(2025, 6, 17)),
     System("Ubuntu 20.04", ("aksubuntu-2004",), (), date(2027, 3, 17)),
     System("Ubuntu 22.04", ("aksubuntu-2204",), ("ubuntu2204",), date(2028, 4, 30), (25, 36)),
     System("Ubuntu 24.04", ("aksubuntu-2404",), ("ubuntu2404",), minors=(32, 38)),
-    _AZURE_LINUX_2,
+    System("Azure Linux 2.0", ("aksazurelinux-v2", "akscblmariner-"), (), date(2026, 3, 31)),
+    System("Azure Container Linux", (), ("azurecontainerlinux",), minors=(34, 999)),
     System("Azure Linux with OS Guard", (), ("azurelinuxosguard", "azurelinux3osguard"), date(2027, 3, 10), (32, 999)),
     System("Azure Linux 3.0", ("aksazurelinux-v3",), ("azurelinux3",), minors=(28, 36)),
     System("Flatcar", (), ("flatcar",), date(2026, 9, 8)),
@@ -33,6 +37,7 @@ _SYSTEMS = [
     System("Windows Server 2022", ("akswindows-2022",), ("windows2022",), date(2029, 6, 30), (23, 36)),
     System("Windows Server 2025", ("akswindows-2025",), ("windows2025",), minors=(32, 999)),
 ]
+_NAMED = {system.name: system for system in _SYSTEMS}
 
 
 def asked_for(pool: Pool) -> System | None:
@@ -40,16 +45,40 @@ def asked_for(pool: Pool) -> System | None:
     return next((system for system in _SYSTEMS if pool.os_sku.lower() in system.skus), None)
 
 
-def of_new_nodes(pool: Pool, version: str, present_version: str) -> System | None:
-    """What a pool's new nodes get at a version. None if that cannot be told, or is the version's own default."""
+def running(pool: Pool, version: str) -> System | None:
+    """By its image, and where it shows none by what AKS gives its osSKU at the version. None if that cannot be told."""
+    image = pool.node_image_version.lower()
     if system := asked_for(pool):
         return system
-    image = pool.node_image_version.lower() if minor(version) == minor(present_version) else ""
     if image:
         return next((system for system in _SYSTEMS if image.startswith(system.images)), None)
-    is_azure_linux = pool.os_sku.lower() in {"azurelinux", "mariner", "cblmariner"}
-    return _AZURE_LINUX_2 if is_azure_linux and 0 < minor(version) < 32 else None
+    sku, at = pool.os_sku.lower(), minor(version)
+    if sku in {"azurelinux", "mariner", "cblmariner"} and at:
+        return _NAMED["Azure Linux 2.0" if at < 32 else "Azure Linux 3.0"]
+    if sku != "ubuntu" or at < 25:
+        return None
+    if is_confidential(pool):
+        return _NAMED["Ubuntu 20.04" if at < 34 else "Ubuntu 24.04"]
+    releases = ("20.04", "22.04") if pool.enable_fips else ("22.04", "24.04")
+    return _NAMED[f"Ubuntu {releases[at >= 35]}"]
 
 
-def minor(version: str) -> int:
-    return sum(numbers(version)[1:2])
+def of_new_nodes(old: Pool, new: Pool, control_plane: str) -> System | None:
+    """Within a minor version a pool keeps what it runs."""
+    before, after = old.version or control_plane, new.version or control_plane
+    return running(old if minor(before) == minor(after) and old.os_sku == new.os_sku else new, after)
+
+
+def changes(old: Pool, new: Pool, control_plane: str) -> tuple[System, System] | None:
+    before, after = running(old, old.version or control_plane), of_new_nodes(old, new, control_plane)
+    return (before, after) if before and after and before != after else None
+
+
+def offers(pool: Pool, version: str) -> bool:
+    """Whether AKS has the pool's osSKU for the version."""
+    system = asked_for(pool)
+    return system is None or system.minors[0] <= minor(version) <= system.minors[1]
+
+
+def is_confidential(pool: Pool) -> bool:
+    return bool(re.match(r"(?i)standard_[de]c\d+[ae]", pool.vm_size))

@@ -18,10 +18,21 @@ class Capability(Named):
     value: str = ""
 
 
+class Place(View):
+    zones: list[str] = []
+
+
+class Restriction(View):
+    type: str = ""
+    restriction_info: Place = Place()
+
+
 class Sku(Named):
     resource_type: str = ""
     family: str = ""
     capabilities: list[Capability] = []
+    location_info: list[Place] = []
+    restrictions: list[Restriction] = []
 
 
 class UsageName(View):
@@ -45,24 +56,46 @@ class Shortage:
 class Size:
     family: str
     vcpus: int
+    memory_gib: float
+    gpus: int
+    # As Kubernetes names it.
+    architecture: str
+    has_ephemeral_disk: bool
+    # Where this subscription may have it.
+    zones: tuple[str, ...]
+    is_restricted: bool
+
+
+def find_size(arm_cache: ArmCache, subscription: str, region: str, name: str) -> Size | None:
+    path = f"/subscriptions/{subscription}/providers/Microsoft.Compute/skus"
+    return arm_cache.digest(_sizes, path, _SKUS_API, f"location eq '{folded(region)}'").get(name.lower())
 
 
 def size(arm_cache: ArmCache, subscription: str, region: str, name: str) -> Size:
-    path = f"/subscriptions/{subscription}/providers/Microsoft.Compute/skus"
-    sizes = arm_cache.digest(_sizes, path, _SKUS_API, f"location eq '{folded(region)}'")
-    if name.lower() not in sizes:
+    if (found := find_size(arm_cache, subscription, region, name)) is None:
         raise CutoverError.of("UnknownSize", f"Azure lists no size {name} in {region}.")
-    return sizes[name.lower()]
+    return found
 
 
 def _sizes(bodies: Iterator[Json]) -> dict[str, Size]:
     """One region's list runs to megabytes, and a survey reads it for every subscription."""
-    return {
-        sku.name.lower(): Size(sku.family, int(capability.value))
-        for sku in map(Sku.of, bodies)
-        for capability in sku.capabilities
-        if sku.resource_type == "virtualMachines" and capability.name == "vCPUs" and capability.value.isdecimal()
-    }
+    sizes = {}
+    for sku in (sku for sku in map(Sku.of, bodies) if sku.resource_type == "virtualMachines"):
+        given = {capability.name: capability.value for capability in sku.capabilities}
+        figures = {name: float(value) for name, value in given.items() if value.replace(".", "", 1).isdecimal()}
+        closed = {zone for restriction in sku.restrictions for zone in restriction.restriction_info.zones}
+        if "vCPUs" in figures:
+            sizes[sku.name.lower()] = Size(
+                family=sku.family,
+                vcpus=int(figures["vCPUs"]),
+                memory_gib=figures.get("MemoryGB", 0),
+                gpus=int(figures.get("GPUs", 0)),
+                architecture="arm64" if given.get("CpuArchitectureType") == "Arm64" else "amd64",
+                has_ephemeral_disk=given.get("EphemeralOSDiskSupported") != "False",
+                zones=tuple(sorted({zone for place in sku.location_info for zone in place.zones} - closed)),
+                is_restricted=any(restriction.type == "Location" for restriction in sku.restrictions),
+            )
+    return sizes
 
 
 def usages(arm_cache: ArmCache, subscription: str, region: str) -> list[Usage]:
@@ -73,14 +106,14 @@ def usages(arm_cache: ArmCache, subscription: str, region: str) -> list[Usage]:
 def shortages(
     arm_cache: ArmCache, subscription: str, region: str, machines: Counter[str], *, spot: bool = False
 ) -> list[Shortage]:
-    """The quotas that cannot take this many more machines of each size."""
+    """The quotas that cannot take this many more machines of each size. A negative count makes room."""
     needed: Counter[str] = Counter()
-    for name, count in (+machines).items():
+    for name, count in ((name, count) for name, count in machines.items() if count):
         each = size(arm_cache, subscription, region, name)
         needed.update(dict.fromkeys([_SPOT] if spot else [folded(each.family), WHOLE_REGION], count * each.vcpus))
     found = [
         Shortage(usage.name.value, needed[folded(usage.name.value)], max(usage.limit - usage.current_value, 0))
-        for usage in (usages(arm_cache, subscription, region) if needed else [])
+        for usage in (usages(arm_cache, subscription, region) if +needed else [])
     ]
     return [shortage for shortage in found if shortage.needed > shortage.free]
 

@@ -5,14 +5,23 @@ from packaging.version import InvalidVersion, Version
 from shared.arm.views import View
 from shared.models.failure import CutoverError
 
+_WIDER_SKEW_FROM = 28
+
 
 class Upgrade(View):
     kubernetes_version: str
     is_preview: bool = False
 
 
+class EarlierVersion(View):
+    orchestrator_version: str = ""
+    node_image_version: str = ""
+
+
 class Offers(View):
     upgrades: list[Upgrade] = []
+    # What a pool can be rolled back to.
+    recently_used_versions: list[EarlierVersion] = []
     latest_node_image_version: str = ""
 
     @property
@@ -40,5 +49,9 @@ def is_behind(version: str, target: str) -> bool:
     return numbers(version)[:shared] < numbers(target)[:shared]
 
 
-def minors_between(older: str, newer: str) -> int:
-    return sum(numbers(newer)[1:2]) - sum(numbers(older)[1:2])
+def minor(version: str) -> int:
+    return sum(numbers(version)[1:2])
+
+
+def is_too_far_behind(pool: str, control_plane: str) -> bool:
+    return minor(control_plane) - minor(pool) > (3 if minor(control_plane) >= _WIDER_SKEW_FROM else 2)

@@ -43,9 +43,8 @@ class Kube:
     def get(self, path: str) -> Json:
         return self._request("GET", path)
 
-    def touch(self, path: str, **query: str) -> None:
-        """For an answer that is text, and of which only the status counts."""
-        self._request("GET", path, list(query.items()), accept="*/*")
+    def text(self, path: str, **query: str) -> str:
+        return str(self._request("GET", path, list(query.items()), accept="*/*")["text"])
 
     def find(self, path: str) -> Json | None:
         try:
@@ -126,7 +125,7 @@ class Kube:
         if answer.status >= 300:
             raise self._refusal(answer.status, document, path)
         if accept != "application/json":
-            return {}
+            return {"text": content.decode(errors="replace")}
         if not isinstance(document, dict):
             raise CutoverError(self._unreachable("its answer was not JSON"))
         return document

@@ -28,6 +28,8 @@ _METADATA = {
 _CONTAINER = {
     "name": True,
     "ports": {"name": True, "containerPort": True},
+    "resources": {"requests": True, "limits": True},
+    "restartPolicy": True,
     "volumeMounts": dict.fromkeys(["name", "mountPath", "readOnly"], True),
 }
 _PLACEMENT = {
@@ -88,7 +90,8 @@ class Kind(NamedTuple):
         return (cut_down(item.get("apiVersion", self.api), self.name, item, self.fields) for item in listed)
 
 
-NODE = Kind("v1", "Node", "nodes", {"spec": {"taints": True, "unschedulable": True}, "status": _READY})
+_NODE = {"spec": {"taints": True, "unschedulable": True}, "status": {**_READY, "nodeInfo": {"kubeletVersion": True}}}
+NODE = Kind("v1", "Node", "nodes", _NODE)
 POD = Kind("v1", "Pod", "pods", {"spec": _PLACEMENT, "status": {"phase": True, **_READY}})
 WORKLOADS = [
     Kind("apps/v1", "Deployment", "deployments", _REPLICAS),

@@ -27,10 +27,10 @@ def out_of_reach(kube: Kube) -> Iterator[str]:
             try:
                 if pod := on_node.get(node):
                     log = f"/api/v1/namespaces/{pod.namespace}/pods/{pod.name.partition('/')[2]}/log"
-                    kube.touch(log, container=pod.containers[0], tailLines="0")
+                    kube.text(log, container=pod.containers[0], tailLines="0")
                 else:
                     # On AKS every node has system pods. In a world file it may have none.
-                    kube.touch(f"{NODES}/{node}/proxy/healthz")
+                    kube.text(f"{NODES}/{node}/proxy/healthz")
                 break
             except CutoverError as error:
                 trouble = f"the API server does not reach the kubelet of {node}, in pool {pool}: {error}"

@@ -1,6 +1,6 @@
 """How far a step has got, and the writes that it has made."""
 
-from datetime import datetime
+from datetime import datetime, timedelta
 from typing import Any, Literal
 
 from pydantic import BaseModel
@@ -8,6 +8,8 @@ from pydantic import BaseModel
 from shared.models.failure import Failure, redact
 
 StepStatus = Literal["pending", "running", "done", "failed", "undoing", "undone", "skipped"]
+WINDOW_CLOSED = "WindowClosed"
+_CONSENT_HOLDS_FOR = timedelta(minutes=30)
 
 
 class Operation(BaseModel):
@@ -70,6 +72,11 @@ class Progress(BaseModel):
     @property
     def resumed_since_its_write(self) -> bool:
         return bool(self.resumed_at and self.changed_at and self.changed_at < self.resumed_at)
+
+    def may_go_late(self, now: datetime) -> bool:
+        """A person has just been asked whether it may happen outside the window, and has said so."""
+        recently = self.resumed_at is not None and now - self.resumed_at < _CONSENT_HOLDS_FOR
+        return recently and self.resumed_from == WINDOW_CLOSED
 
     def start_afresh(self) -> None:
         self.tries = 0

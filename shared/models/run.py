@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from datetime import datetime, timedelta
+from itertools import takewhile
 from typing import Any, Literal, get_args
 
 from pydantic import BaseModel
@@ -36,6 +37,8 @@ SHOWN_OF_A_STEP = {"id", "status", "note", "started_at", "ended_at", "operations
 # The kind of step that starts a stopped cluster, and its id when it is taken out of turn.
 START, RECOVERY = "start", "bring-back"
 WINDOW, RECHECK = "window", "recheck"
+# The kind of step between two stages, at which a run can wait for its next window.
+SAFE_POINT = "safe_point"
 BEFORE_HOOK, APPLY_HOOK, AFTER_HOOK, FINALLY_HOOK = "before_hook", "apply_hook", "after_hook", "finally_hook"
 HOOKS = frozenset({BEFORE_HOOK, APPLY_HOOK, AFTER_HOOK, FINALLY_HOOK})
 GATES = "gates"
@@ -118,6 +121,14 @@ class Run(OrchestratedRecord):
         if last and self.plan and last.decision == "approve" and last.plan_hash == self.plan.digest():
             return last
         return None
+
+    def is_approved(self, now: datetime) -> bool:
+        """An approval covers all of a plan's stages, unless somebody resumes the run after it has run out."""
+        if (approval := self.approval) is None:
+            return False
+        resumes = [progress.resumed_at for progress in self.steps if progress.resumed_at]
+        is_on_course = self.is_past_first_stage and all(at < approval.valid_until for at in resumes)
+        return now < approval.valid_until or is_on_course
 
     @property
     def was_approved(self) -> bool:
@@ -288,6 +299,21 @@ class Run(OrchestratedRecord):
             done.touched and step.in_window and step.kind not in HOOKS for step, done in self.steps_with_progress()
         )
 
+    @property
+    def stage_start(self) -> str:
+        """The id of the step at which the present stage waits for its window."""
+        due = [step.id for step in self.remaining()[:1] if self.ending is None]
+        points = [done for step, done in self.steps_with_progress() if step.kind == SAFE_POINT]
+        return next((done.id for done in reversed(points) if done.started_at or done.id in due), WINDOW)
+
+    @property
+    def is_past_first_stage(self) -> bool:
+        return self.stage_start != WINDOW
+
+    def rest_of_stage(self) -> list[PlannedStep]:
+        start = self.stage_start
+        return list(takewhile(lambda step: step.kind != SAFE_POINT or step.id == start, self.remaining()))
+
     def window_needed(self) -> timedelta:
         """The time of a hook that has been called is spent, though the run may pass its step again."""
         begun = {
@@ -297,14 +323,19 @@ class Run(OrchestratedRecord):
             # A resume gives one that is not done its whole time again.
             if progress.memo.get("done_at") or progress.memo.get("location") or not progress.resumed_since_its_write
         }
-        ahead = [step for step in self.remaining() if step.in_window and step.id not in begun]
+        # Nothing begins in a window that does not come again, unless all of it fits.
+        is_all = self.window and not (self.window.days or self.has_begun_disrupting() or self.is_past_first_stage)
+        steps = self.remaining() if is_all else self.rest_of_stage()
+        ahead = [step for step in steps if step.in_window and step.id not in begun]
         return timedelta(seconds=sum(step.expected_seconds for step in ahead))
 
     def has_fresh_checks(self, now: datetime) -> bool:
         return self.checked_at is not None and now - self.checked_at <= _CHECKS_HOLD_FOR
 
     def fits_window(self, now: datetime) -> bool:
-        return self.window is None or self.window.has_room(now, self.window_needed())
+        if self.window is None or self.window.has_room(now, self.window_needed()):
+            return True
+        return self.is_past_first_stage and self.progress(self.stage_start).may_go_late(now)
 
     def account(self, hold: str | None = None, now: datetime | None = None) -> Account:
         """A run that is going writes its record at each look, so that is recent enough to stand for now."""

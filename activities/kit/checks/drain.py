@@ -2,16 +2,12 @@
 
 from activities.kit.check import Findings, blocker, can_be_asked, check, unread, warning
 from activities.kit.snapshot import ClusterSnapshot
-from shared.arm.cluster import Pool
 from shared.kube.budgets import Budget
-from shared.kube.client import Json
 from shared.kube.health import is_managed_by_aks, is_ready
-from shared.kube.nodes import name_of, nodes_of
+from shared.kube.nodes import name_of, parked
 from shared.models.failure import CutoverError
 from shared.models.plan import Finding
-from shared.models.resource_id import same
 
-_SHUT_DOWN = "node.cloudprovider.kubernetes.io/shutdown"
 _STANDALONE_WARNINGS = 10
 # By the API group of a budget's owner.
 _OPERATORS = {
@@ -32,20 +28,11 @@ def nodes_not_ready(snapshot: ClusterSnapshot) -> Findings:
         return
     if not nodes:
         yield blocker(snapshot.cluster.name, "The cluster has no nodes.", "Find out why before changing it.")
-    passed_over = snapshot.spared_nodes.union(*(_parked(nodes, pool) for pool in snapshot.cluster.agent_pool_profiles))
+    passed_over = snapshot.spared_nodes.union(*(parked(nodes, pool) for pool in snapshot.cluster.agent_pool_profiles))
     for node in nodes:
         if not is_ready(node) and name_of(node) not in passed_over:
             message = "It is not Ready, so its drain may never end."
             yield blocker(f"node {name_of(node)}", message, "Repair or delete it.")
-
-
-def _parked(nodes: list[Json], pool: Pool) -> set[str]:
-    """The machines that AKS has deallocated, and keeps. They stay registered, and are not in the pool's count."""
-    if not (same(pool.scale_down_mode, "Deallocate") or same(pool.power_state.code, "Stopped")):
-        return set()
-    own = nodes_of(nodes, pool.name)
-    is_full = sum(map(is_ready, own)) >= pool.nodes
-    return {name_of(node) for node in own if is_full or _SHUT_DOWN in str((node.get("spec") or {}).get("taints"))}
 
 
 @check("pdb-blocks-drain", when=can_be_asked)
@@ -67,7 +54,7 @@ def pdb_blocks_drain(snapshot: ClusterSnapshot) -> Findings:
         yield from _overlaps(snapshot)
 
 
-@check("pod-under-two-pdbs", when=can_be_asked, waivable=False)
+@check("pod-under-two-pdbs", when=lambda snapshot: can_be_asked(snapshot) and snapshot.evicts_pods, waivable=False)
 def pod_under_two_pdbs(snapshot: ClusterSnapshot) -> Findings:
     """A pod that the run has to evict is under more than one PodDisruptionBudget, so Kubernetes never evicts it."""
     return _overlaps(snapshot)

@@ -16,16 +16,16 @@ _EFFECT = "A new node could not download what it needs to join."
 @check("node-image-unavailable")
 def node_image_unavailable(snapshot: ClusterSnapshot) -> Findings:
     """AKS has withdrawn the images of a pool's operating system, or has none for the pool's new Kubernetes version."""
-    for pool in snapshot.renewed_pools:
-        subject, version = f"pool {pool.name}", snapshot.version_of_new_nodes(pool)
-        present = pool.version or snapshot.cluster.version
-        system, asked = node_images.of_new_nodes(pool, version, present), node_images.asked_for(pool)
+    for old, pool in snapshot.renewals:
+        subject, version = f"pool {old.name}", pool.version or snapshot.cluster.version
+        is_new = (version, pool.os_sku) != (old.version or snapshot.cluster.version, old.os_sku)
+        system = node_images.of_new_nodes(old, pool, snapshot.cluster.version)
         if system and system.withdrawn <= snapshot.span.closes.date():
             message = f"It runs {system.name}, of which AKS has no images from {system.withdrawn}. No node can be made."
             yield blocker(subject, message, "Move the pool to a later osSKU or Kubernetes version first.")
-        elif asked and version != present and not asked.minors[0] <= node_images.minor(version) <= asked.minors[1]:
-            message = f"Its osSKU is {pool.os_sku}, which AKS does not offer with Kubernetes {version}."
-            yield blocker(subject, message, "Change the pool's osSKU first.")
+        elif is_new and not node_images.offers(pool, version):
+            message = f"Its osSKU would be {pool.os_sku}, which AKS does not offer with Kubernetes {version}."
+            yield blocker(subject, message, "Give it another, with the parameter os_sku.")
 
 
 def _downloads(snapshot: ClusterSnapshot) -> bool:

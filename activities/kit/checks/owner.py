@@ -73,7 +73,11 @@ def owner_doubtful(snapshot: ClusterSnapshot) -> Findings:
 
 
 def owner_would_revert(
-    effect: Callable[[Any], str], *, when: Condition = has_work, attached: str | None = None, afterwards: bool = False
+    effect: Callable[[Any], str],
+    *,
+    when: Condition = has_work,
+    attached: str | None = None,
+    afterwards: Condition = lambda snapshot: False,
 ) -> Check:
     """For a runbook that changes what an owner keeps.
 
@@ -86,7 +90,7 @@ def owner_would_revert(
         """A tool or a controller owns the cluster, and would undo the change."""
         name, message = snapshot.cluster.name, f"Its owner, {snapshot.owner}, would {effect(snapshot)}."
         file = file_name(attached, snapshot.owner) if attached and snapshot.owner in APPLIED_OWNERS else None
-        if file and not afterwards:
+        if file and not afterwards(snapshot):
             yield warning(name, message, f"Merge the plan's {file} before its next apply.")
         else:
             then = f"apply the plan's {file}" if file else "put the change into its desired state"

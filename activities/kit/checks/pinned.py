@@ -5,21 +5,20 @@ from activities.kit.checks.local_data import place_of
 from activities.kit.snapshot import ClusterSnapshot
 from shared.kube import placement
 from shared.kube.health import pool_of
-from shared.kube.new_nodes import new_labels
 from shared.kube.nodes import labels_of, name_of, nodes_of
 from shared.kube.placement import HOSTNAME, Labels
 from shared.models.resource_id import same
 from shared.text import some_of
 
 
-@check("pinned-to-node", when=can_be_asked)
+@check("pinned-to-node", when=lambda snapshot: can_be_asked(snapshot) and bool(snapshot.reimaged_together))
 def pinned_to_node(snapshot: ClusterSnapshot) -> Findings:
     """A workload or a volume selects a node by its name, or by a label from kubectl that no new node will have."""
-    pools = {pool.name: pool for pool in snapshot.renewed_pools}
+    pools = {found.old.name: found for found in snapshot.renewals}
     now: list[Labels] = [{HOSTNAME: name_of(node), **labels_of(node)} for node in snapshot.nodes]
-    then: list[Labels] = [new_labels(pool, {}) for pool in pools.values()]
+    then: list[Labels] = [snapshot.new_labels(found, {}) for found in pools.values()]
     for node, labels in zip(snapshot.nodes, now, strict=True):
-        then.append(new_labels(pools[pool_of(node)], labels) if pool_of(node) in pools else labels)
+        then.append(snapshot.new_labels(pools[pool_of(node)], labels) if pool_of(node) in pools else labels)
     running = {snapshot.workload_of(pod) for pod in snapshot.pods.tied.values() if pod.node}
     claims = {claim for pod in snapshot.pods.tied.values() for claim in pod.claims}
     # One whose data is on the node is local-data's.

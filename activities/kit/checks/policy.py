@@ -74,8 +74,8 @@ def _writes(snapshot: ClusterSnapshot) -> Iterator[_Write]:
             is_identity = same(fields["type"], IDENTITIES)
             subject = Subject(place | fields, tags_of_new_identity(cluster)) if is_identity else Subject(fields, {})
             yield _Write(path[-1], made, subject)
-    for pool in snapshot.renewed_pools:
+    for old, pool in snapshot.renewals:
         size = {f"{_SCALE_SETS}/sku.name".lower(): pool.vm_size, "sku.name": pool.vm_size}
         # AKS hands the cluster's tags and the pool's down to the scale set.
         subject = Subject(place | size | {"type": _SCALE_SETS}, tags | pool.tags | {"aks-managed-poolName": pool.name})
-        yield _Write(f"the scale set of {pool.name}", cluster.node_group_id, subject)
+        yield _Write(f"the scale set of {old.name}", cluster.node_group_id, subject)

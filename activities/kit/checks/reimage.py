@@ -1,11 +1,12 @@
 """What a reimage of every node runs into on Azure's side."""
 
-from activities.kit.check import Findings, blocker, check, unknown, warning
+from activities.kit.check import Findings, blocker, check, once_each, unknown, warning
 from activities.kit.checks.capacity import Extra, lacking_addresses, lacking_pod_ranges, lacking_ports, lacking_quota
 from activities.kit.snapshot import ClusterSnapshot
 from shared.arm.cluster import PREVIEW_API, Cluster, Pool
 from shared.arm.maintenance import CLUSTER_UPGRADES, NODE_UPGRADES
-from shared.arm.node_images import minor
+from shared.arm.versions import minor
+from shared.models.plan import Finding
 from shared.models.resource_id import same
 
 # The minor version from which AKS tries one surge node if it cannot have them all.
@@ -20,8 +21,13 @@ def _reimages(snapshot: ClusterSnapshot) -> bool:
 @check("surge-capacity", when=_reimages)
 def surge_capacity(snapshot: ClusterSnapshot) -> Findings:
     """Surge nodes lack quota, addresses, a pod range or SNAT ports. If AKS can fall back to fewer, it is a warning."""
-    wanted = [(pool, pool.surge) for pool in snapshot.drained_pools]
-    least = [(pool, _least_surge(snapshot, pool)) for pool in snapshot.drained_pools]
+    found = [finding for pools in snapshot.reimaged_together for finding in _surging(snapshot, pools)]
+    return once_each(sorted(found, key=Finding.gravity))
+
+
+def _surging(snapshot: ClusterSnapshot, pools: list[Pool]) -> Findings:
+    wanted = [(pool, pool.surge) for pool in pools]
+    least = [(pool, _least_surge(snapshot, pool)) for pool in pools]
     blockers = {finding.object: finding for finding in _lacking_room(snapshot, least)}
     yield from blockers.values()
     for finding in _lacking_room(snapshot, wanted) if wanted != least else []:
@@ -33,7 +39,7 @@ def surge_capacity(snapshot: ClusterSnapshot) -> Findings:
 def _least_surge(snapshot: ClusterSnapshot, pool: Pool) -> int:
     if pool.unavailable:
         return 0
-    return min(pool.surge, 1) if minor(snapshot.version_of_new_nodes(pool)) >= _FALLS_BACK_FROM else pool.surge
+    return min(pool.surge, 1) if minor(pool.version or snapshot.cluster.version) >= _FALLS_BACK_FROM else pool.surge
 
 
 def _lacking_room(snapshot: ClusterSnapshot, surge: Extra) -> Findings:

@@ -62,18 +62,18 @@ def pool(header: str, name: str, cluster_id: str, properties: Json) -> str:
         taints = dict.fromkeys([*properties.get("nodeTaints", []), f"{_SPOT}=spot:NoSchedule"])
         labels = properties.get("nodeLabels", {}) | {_SPOT: "spot"}
         properties = properties | {"nodeTaints": list(taints), "nodeLabels": labels}
-    arguments = literals(name=name, kubernetes_cluster_id=cluster_id) | _arguments(properties)
-    return block(header, arguments, *_blocks(properties))
+    given = literals(name=name, kubernetes_cluster_id=cluster_id) | arguments(properties)
+    return block(header, given, *_blocks(properties))
 
 
 def default_pool(name: str, properties: Json) -> str:
-    arguments = {key: value for key, value in _arguments(properties).items() if key not in _NOT_OF_THE_DEFAULT_POOL}
+    given = {key: value for key, value in arguments(properties).items() if key not in _NOT_OF_THE_DEFAULT_POOL}
     if "CriticalAddonsOnly=true:NoSchedule" in properties.get("nodeTaints", []):
-        arguments |= literals(only_critical_addons_enabled=True)
-    return block("default_node_pool", literals(name=name) | arguments, *_blocks(properties))
+        given |= literals(only_critical_addons_enabled=True)
+    return block("default_node_pool", literals(name=name) | given, *_blocks(properties))
 
 
-def _arguments(properties: Json) -> dict[str, str]:
+def arguments(properties: Json) -> dict[str, str]:
     return _named(properties, _ARGUMENTS) | _named(properties.get("gpuProfile") or {}, {"driver": "gpu_driver"})
 
 

@@ -3,7 +3,7 @@
 from datetime import timedelta
 
 from activities.kit.context import StepContext
-from activities.kit.results import Done, End, StepResult, Wait
+from activities.kit.results import Done, End, Pause, StepResult, Wait
 from activities.kit.step import Step
 from shared.models.record import Gate
 
@@ -28,4 +28,9 @@ class Approval(Step, frozen=True):
         return Wait(note, run.gate.expires_at, "awaiting_approval")
 
     def unanswered(self, context: StepContext, reason: str) -> StepResult:
-        return End("expired", reason)
+        return self.pause(context, reason) if context.run.is_past_first_stage else End("expired", reason)
+
+    def pause(self, context: StepContext, reason: str) -> Pause:
+        """Moving every pod back is not something to begin because nobody is there."""
+        context.run.gate = None
+        return Pause(f"{reason} Resume to ask again, or abort to roll back.")

@@ -25,10 +25,14 @@ class TakeBaseline(Step, frozen=True):
         yield from READS
 
     def look(self, context: StepContext) -> StepResult:
-        health = read_health(context.kube())
-        context.keep(SERVING, read_serving(context.kube()).serving)
-        context.keep(BASELINE, health)
-        return Done(f"Recorded {describe(health)}")
+        return Done(f"Recorded {describe(take_baseline(context))}")
+
+
+def take_baseline(context: StepContext) -> Health:
+    health = read_health(context.kube())
+    context.keep(SERVING, read_serving(context.kube()).serving)
+    context.keep(BASELINE, health)
+    return health
 
 
 def describe(health: Health) -> str:

@@ -92,9 +92,8 @@ class Drain:
         ]
         if unwell or not left:
             reason = f"{some_of(unwell or missing)} did not become Ready within {minutes} minutes of the move."
-            return (
-                Pause(reason) if self.context.run.ending else End("rolled_back", f"The readiness gate failed: {reason}")
-            )
+            has_no_way_back = self.context.run.ending or self.context.run.owing()
+            return Pause(reason) if has_no_way_back else End("rolled_back", f"The readiness gate failed: {reason}")
         return Pause(f"The drain is stuck after {minutes} minutes. {_holding(left[0], budgets)}. Make way, and resume.")
 
 

@@ -2,6 +2,7 @@
 
 import json
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import timedelta
 from typing import Any, Literal
@@ -16,8 +17,8 @@ from activities.kit.steps.baseline import BASELINE, served_before, workload_shor
 from activities.kit.steps.verify import Verification
 from shared import probing
 from shared.kube.client import Kube
-from shared.kube.health import Health, read_health
-from shared.kube.nodes import name_of, read_pool_nodes
+from shared.kube.health import NODES, Health, pool_of, read_health
+from shared.kube.nodes import name_of
 from shared.kube.pods import Pod, read_pods
 from shared.kube.serving import read_serving
 from shared.models.failure import CutoverError
@@ -71,10 +72,15 @@ def described(readings: dict[str, GateReading], *results: str) -> str:
     return "; ".join(f"{name} reads {found.value}" for name, found in readings.items() if found.result in results)
 
 
-def read_workload_gates(context: StepContext, kube: Kube, green: str, max_restarts: int) -> dict[str, GateReading]:
-    short = list(workload_shortfalls(context.kept(BASELINE, Health), read_health(kube)))
+def unready_workloads(context: StepContext) -> list[str]:
+    return list(workload_shortfalls(context.kept(BASELINE, Health), read_health(context.kube())))
+
+
+def read_workload_gates(context: StepContext, pools: Sequence[str], max_restarts: int) -> dict[str, GateReading]:
+    """Restarts count on these pools."""
+    kube, short = context.kube(), unready_workloads(context)
     before = context.kept(RESTARTS, Restarts).by_owner
-    nodes = set(map(name_of, read_pool_nodes(kube, green)))
+    nodes = {name_of(node) for node in kube.list(NODES) if pool_of(node) in pools}
     extra = {pod.name: pod.restarts - before.get(pod.owner, 0) for pod in read_pods(kube) if pod.node in nodes}
     restarting = [f"{name} ({count})" for name, count in extra.items() if count > max_restarts]
     return {

@@ -9,6 +9,7 @@ from activities.kit.results import Change, Failed, Wait
 from shared.arm import writes
 from shared.arm.client import Json
 from shared.arm.cluster import Pool
+from shared.arm.versions import Offers
 from shared.models.failure import CutoverError, Failure
 from shared.models.resource_id import same
 
@@ -42,7 +43,7 @@ def next_name(pool: Pool, taken: Collection[str]) -> str:
             return name
 
 
-def clone(blue: Json, version: str, count: int) -> Json:
+def clone(blue: Json, version: str, count: int, vm_size: str = "", os_sku: str = "") -> Json:
     properties = {name: value for name, value in copy.deepcopy(blue["properties"]).items() if name not in _NOT_CLONED}
     # AKS adds these itself, and refuses them from anyone else.
     if labels := properties.get("nodeLabels"):
@@ -51,6 +52,7 @@ def clone(blue: Json, version: str, count: int) -> Json:
         properties["nodeTaints"] = [taint for taint in taints if not taint.startswith(_AKS_OWN)]
     if properties.get("enableAutoScaling"):
         set_autoscaling(properties, None)
+    properties |= {name: value for name, value in {"vmSize": vm_size, "osSKU": os_sku}.items() if value}
     return {"properties": properties | {"orchestratorVersion": version, "count": count}}
 
 
@@ -104,13 +106,17 @@ class LivePool:
         """None once the edit is there and Azure has finished. Sending it again is also how a failed one is mended."""
         if unsettled := self.unsettled():
             return unsettled
-        if applied and self.view.succeeded:
-            return None
+        return None if applied and self.view.succeeded else self.writing(summary, edit)
+
+    def writing(self, summary: str, edit: Callable[[Json], None]) -> Change:
         body = copy.deepcopy(self.body)
-        edit(body["properties"])
         # Sent back, it would be read as a request to roll the image back.
         body["properties"].pop("nodeImageVersion", None)
+        edit(body["properties"])
         return Change(summary, writes.put(self._context.arm, self._id, body, read=self.body))
+
+    def offers(self) -> Offers:
+        return self._context.read(Offers, f"{self._id}/upgradeProfiles/default")
 
     def creating(self, body: Json) -> Change:
         sent = {name: body["properties"][name] for name in _TELLING if body["properties"].get(name)}

@@ -13,7 +13,7 @@ from activities.kit.snapshot import ClusterSnapshot
 from activities.kit.step import Needs, Step, Write, Writes
 from shared.arm import linked, writes
 from shared.arm.client import Accepted, Json
-from shared.arm.cluster import PREVIEW_API, Cluster
+from shared.arm.cluster import PREVIEW_API, Cluster, Pool
 from shared.arm.views import Resource
 from shared.models.failure import CutoverError, Failure
 from shared.models.plan import Effect
@@ -117,15 +117,14 @@ def putting(context: StepContext, cluster: Cluster, edit: Callable[[Json], None]
 
 
 def reimage_seconds(cluster: Cluster) -> int:
-    """Pool after pool, a few nodes a round. Four minutes a round is a guess, and so is the least for a whole update."""
-    return max(
-        1300,
-        sum(
-            -(-pool.nodes // (pool.surge or pool.unavailable or 1))
-            * (240 + 60 * pool.upgrade_settings.node_soak_duration_in_minutes)
-            for pool in cluster.agent_pool_profiles
-        ),
-    )
+    """Pool after pool. The least for a whole update is a guess."""
+    return max(1300, sum(map(pool_reimage_seconds, cluster.agent_pool_profiles)))
+
+
+def pool_reimage_seconds(pool: Pool) -> int:
+    """A few nodes a round. Four minutes a round is a guess."""
+    rounds = -(-pool.nodes // (pool.surge or pool.unavailable or 1))
+    return rounds * (240 + 60 * pool.upgrade_settings.node_soak_duration_in_minutes)
 
 
 def _with_preview_settings(context: StepContext) -> Json | None:

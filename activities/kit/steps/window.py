@@ -11,7 +11,9 @@ from activities.kit.step import Step, notices
 from activities.kit.steps.approval import APPROVAL
 from activities.kit.steps.freezes import last_freeze, wait_out
 from activities.kit.steps.update_cluster import while_busy
+from shared.arm.cluster import Cluster
 from shared.models.failure import Failure
+from shared.models.plan import Plan
 from shared.models.run import RECHECK
 from shared.models.run import WINDOW as WINDOW
 from shared.store.run_transaction import RunTransaction
@@ -31,9 +33,9 @@ class AwaitWindow(Step, frozen=True):
 
     def look(self, context: StepContext) -> StepResult:
         run = context.run
-        if run.approval is None or run.approval.valid_until <= context.now:
+        if run.approval is None or not run.is_approved(context.now):
             return Back(APPROVAL, "The approval has lapsed.")
-        if hold := _rollout_hold(context):
+        if hold := self.hold(context):
             return Wait(hold, context.now + _HOLD_POLL, "awaiting_window")
         if held := context.frozen():
             return wait_out(context, held)
@@ -42,14 +44,21 @@ class AwaitWindow(Step, frozen=True):
             return Done("No window was set")
         span = run.window.next_span(context.now, run.window_needed())
         if span is None:
-            return End("expired", f"Too little of the window is left, and there is no other. {freeze}".strip())
+            return self.out_of_windows(context, f"Too little of the window is left, and there is no other. {freeze}")
         if span.opens <= context.now:
             return Done(f"The window was open, until {span.closes:%Y-%m-%d %H:%M} UTC")
         note = f"The window opens at {span.opens:%Y-%m-%d %H:%M} UTC"
         # A rollout's runs take turns, since their rechecks together are more reads than Azure allows at once.
         turn = timedelta(seconds=zlib.crc32(run.cluster.lower().encode()) % _SPREAD_SECONDS if run.rollout else 0)
         begins = min(span.opens + turn, max(span.opens, span.closes - run.window_needed() - _LOCK_POLL))
-        return Wait(note, min(begins, run.approval.valid_until), "awaiting_window")
+        lapses = begins if run.is_past_first_stage else run.approval.valid_until
+        return Wait(note, min(begins, lapses), "awaiting_window")
+
+    def hold(self, context: StepContext) -> str | None:
+        return _rollout_hold(context)
+
+    def out_of_windows(self, context: StepContext, reason: str) -> StepResult:
+        return End("expired", reason.strip())
 
 
 class Recheck(Step, frozen=True):
@@ -62,21 +71,20 @@ class Recheck(Step, frozen=True):
     def look(self, context: StepContext) -> StepResult:
         run = context.run
         if not run.fits_window(context.now):
-            return Back(WINDOW, "Too little of the window is left.")
+            return Back(run.stage_start, "Too little of the window is left.")
         if waiting := while_busy(cluster := context.cluster()):
             return waiting
         if hold := _rollout_hold(context) or context.frozen():
-            return Back(WINDOW, str(hold))
+            return Back(run.stage_start, str(hold))
         # With the lock first, no other run can spoil what the checks have seen.
         if locked := wait_for_lock(context.transaction, context.now):
             return locked
-        fresh = context.plan_again(cluster)
-        if obstacles := fresh.obstacles():
-            found = " ".join(f"[{item.check}] {item.object}: {item.message}" for item in obstacles)
-            advice = f"{obstacles[0].fix} Then resume, or abort."
-            advice += " A waiver needs a new run and a new approval." if obstacles[0].waivable else ""
-            failure = Failure(code=CHECKS_FAILED, message=found, by_hand=advice)
-            return Failed(failure if fresh.verdict == "blocked" else failure.but(kind="retry"))
+        return self.judge(context, cluster)
+
+    def judge(self, context: StepContext, cluster: Cluster) -> StepResult:
+        run, fresh = context.run, context.plan_again(cluster)
+        if failed := obstructed(fresh):
+            return failed
         finished = {progress.id for progress in run.steps if progress.status == "done"}
         if difference := drift(context.plan, fresh, finished):
             return needs_person(
@@ -87,6 +95,16 @@ class Recheck(Step, frozen=True):
         run.checked_at = context.now
         run.before = run.before or portrait_of(cluster, context.now)
         return Done("The checks pass, and the plan is unchanged")
+
+
+def obstructed(fresh: Plan) -> Failed | None:
+    if not (obstacles := fresh.obstacles()):
+        return None
+    found = " ".join(f"[{item.check}] {item.object}: {item.message}" for item in obstacles)
+    advice = f"{obstacles[0].fix} Then resume, or abort."
+    advice += " A waiver needs a new run and a new approval." if obstacles[0].waivable else ""
+    failure = Failure(code=CHECKS_FAILED, message=found, by_hand=advice)
+    return Failed(failure if fresh.verdict == "blocked" else failure.but(kind="retry"))
 
 
 def _rollout_hold(context: StepContext) -> str | None:

@@ -1,63 +1,12 @@
-from typing import Annotated, Any
-
-from pydantic import BeforeValidator, Field
-
-from activities.kit.gate_definitions import Gates
-from activities.kit.parameters import Parameters
+from activities.kit.blue_green.parameters import PoolName, ReplacingParameters, Version
 
 
-def _batch_size(given: Any) -> str:
-    text = str(given).replace(" ", "")
-    number = text.removesuffix("%")
-    if not (number.isascii() and number.isdecimal() and 1 <= int(number) <= (100 if "%" in text else 1000)):
-        raise ValueError(f"{text[:20]!r} is neither a number of nodes from 1 nor a percentage from 1% to 100%")
-    return text
-
-
-def _names(given: Any) -> Any:
-    return [name.strip() for name in given.split(",") if name.strip()] if isinstance(given, str) else given
-
-
-def nodes_in_batch(batch_size: str, nodes: int) -> int:
-    """A percentage is rounded up."""
-    return max(1, -(-nodes * int(batch_size[:-1]) // 100)) if batch_size.endswith("%") else int(batch_size)
-
-
-PoolName = Annotated[str, Field(pattern=r"^[a-z][a-z0-9]{0,11}$")]
-
-
-class BlueGreenParameters(Parameters, frozen=True):
+class BlueGreenParameters(ReplacingParameters, frozen=True):
     required = ("pool",)
-    reads_its_own_gates = True
 
     pool: PoolName | None = None
     """The node pool to replace, which is blue. A survey without it takes each cluster's largest."""
-    kubernetes_version: Annotated[str, Field(pattern=r"^1\.[0-9]{1,3}(\.[0-9]{1,3})?$")] | None = None
+    kubernetes_version: Version | None = None
     """Green's version. The default is blue's, so that only the node image is refreshed."""
-    node_image: Annotated[str, Field(pattern=r"^[\w.-]{1,100}$")] | None = None
-    """The image that green has to get. If it would get another, the plan is blocked. By default it gets the newest."""
     green_name: PoolName | None = None
     """The new pool's name. The default is blue's with the next number."""
-    initial_size: Annotated[int, Field(ge=1, le=1000)] | None = None
-    """How many nodes green starts with. The default is one batch."""
-    batch_size: Annotated[str, BeforeValidator(_batch_size)] = "10%"
-    """How many nodes are drained together: a count, or a percentage that is rounded up. There may be at most 100
-    batches."""
-    batch_soak_minutes: Annotated[int, Field(ge=0, le=1440)] = 15
-    """How long the health gates watch after each batch."""
-    pool_soak_minutes: Annotated[int, Field(ge=0, le=10080)] = 60
-    """How long the health gates watch once every pod is on green."""
-    drain_timeout_minutes: Annotated[int, Field(ge=1, le=1440)] = 30
-    """How long a batch may take before it counts as stuck."""
-    max_restarts: Annotated[int, Field(ge=0, le=1000)] = 2
-    """How many more restarts a pod on green may have than its owner's pods had before."""
-    # Its hash has always covered them, even where there are none.
-    gates: Gates = ()
-    second_approval: bool = True
-    """Whether to ask again, with the same hash, before blue is deleted."""
-    waived_budgets: Annotated[
-        tuple[Annotated[str, Field(pattern=r"^[a-z0-9.-]+/[a-z0-9.-]+$")], ...],
-        BeforeValidator(_names),
-        Field(max_length=100),
-    ] = ()
-    """PodDisruptionBudgets whose operators make way once nodes are cordoned, as namespace/name with commas between."""

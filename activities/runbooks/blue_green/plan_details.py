@@ -3,19 +3,20 @@
 from collections.abc import Iterator
 from contextlib import suppress
 
+from activities.kit.blue_green.hand_off import PoolChanges
 from activities.kit.runbook import PlanDetails
-from activities.runbooks.blue_green.hand_off import attachments_of
 from activities.runbooks.blue_green.snapshot import BlueGreenSnapshot
 from shared.models.failure import CutoverError
 
 
 def details_of(snapshot: BlueGreenSnapshot) -> PlanDetails:
-    resolved = {"pool": snapshot.blue.name, "green_name": snapshot.green}
-    return PlanDetails(resolved, list(_notes(snapshot)), attachments_of(snapshot))
+    resolved = {"pool": snapshot.blue.name, "green_name": snapshot.only.green.name}
+    changes = PoolChanges(snapshot, snapshot.version if snapshot.upgrades_control_plane_alone else "")
+    return PlanDetails(resolved, list(_notes(snapshot)), changes.attachments("blue-green"))
 
 
 def _notes(snapshot: BlueGreenSnapshot) -> Iterator[str]:
-    blue = snapshot.blue
+    blue, only = snapshot.blue, snapshot.only
     if snapshot.owner == "none":
         yield f"No owner is said to revert this. One that has {blue.name} in its desired state would create it again."
     else:
@@ -25,7 +26,8 @@ def _notes(snapshot: BlueGreenSnapshot) -> Iterator[str]:
     if not snapshot.parameters.node_image:
         with suppress(CutoverError):
             image = snapshot.pool_offers.latest_node_image_version
-            yield f"{snapshot.green} gets the image that is the newest when it is created. Now that is {image}."
+            now = "" if only.new_os or only.new_size else f" Now that is {image}."
+            yield f"{only.green.name} gets the image that is the newest when it is created.{now}"
     if blue.autoscaling:
         yield "Neither pool scales with load until the run ends, the wait for a second approval included."
     yield "Pods without a PodDisruptionBudget may lose all their replicas in one batch."

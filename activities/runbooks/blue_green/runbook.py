@@ -1,50 +1,41 @@
 """Replaces a node pool with a newer clone, and goes back by itself if the workloads suffer."""
 
 from collections.abc import Iterator
-from typing import Any
 
+from activities.kit.blue_green.checks import pinned, pool, size
+from activities.kit.blue_green.steps.autoscaler import ReleaseAutoscaler
+from activities.kit.blue_green.steps.blue import DeleteBlue, SecondApproval
+from activities.kit.blue_green.steps.soak import SoakPool
 from activities.kit.check import checks_in
+from activities.kit.checks import operating_system
 from activities.kit.checks.drain import pod_under_two_pdbs
 from activities.kit.checks.sets import ALWAYS, DRAIN
 from activities.kit.phases import Phases
 from activities.kit.runbook import Runbook
 from activities.kit.step import Step
-from activities.runbooks.blue_green.checks import pinned, pool
+from activities.kit.steps.control_plane import UpgradeControlPlane
+from activities.kit.steps.soak import TryGates
+from activities.runbooks.blue_green import checks
 from activities.runbooks.blue_green.new_version import upgrade_for
 from activities.runbooks.blue_green.parameters import BlueGreenParameters
 from activities.runbooks.blue_green.plan_details import details_of
 from activities.runbooks.blue_green.snapshot import BlueGreenSnapshot
-from activities.runbooks.blue_green.steps.autoscaler import HoldAutoscaler, ReleaseAutoscaler
-from activities.runbooks.blue_green.steps.batches import DrainBatch, Sweep
-from activities.runbooks.blue_green.steps.blue import CordonBlue, DeleteBlue, SecondApproval
-from activities.runbooks.blue_green.steps.control_plane import UpgradeControlPlane
-from activities.runbooks.blue_green.steps.green import CreateGreen
-from activities.runbooks.blue_green.steps.soak import SoakBatch, SoakPool, TryGates
 
 
 def _replacement(snapshot: BlueGreenSnapshot) -> Iterator[Step]:
-    given, bounds = snapshot.parameters, snapshot.blue.autoscaling
-    pools: dict[str, Any] = {"blue": snapshot.blue.name, "green": snapshot.green}
-    drain = pools | {"batch_size": given.batch_size, "timeout_minutes": given.drain_timeout_minutes}
-    watch: dict[str, Any] = {"green": snapshot.green, "gates": given.gates, "max_restarts": given.max_restarts}
+    given, only = snapshot.parameters, snapshot.only
     yield TryGates(gates=given.gates)
-    if snapshot.upgrades_control_plane:
+    if snapshot.upgrades_control_plane_alone:
         yield UpgradeControlPlane(version=snapshot.version)
-    if bounds:
-        yield HoldAutoscaler(bounds=bounds, **pools)
-    # Green comes before the cordon: cordoned nodes leave the load balancer.
-    yield CreateGreen(version=snapshot.version, node_image=given.node_image, initial_size=given.initial_size, **drain)
-    yield CordonBlue(**pools)
-    for number in range(1, snapshot.batches + 1):
-        yield DrainBatch(number=number, of=snapshot.batches, **drain)
-        yield SoakBatch(number=number, minutes=given.batch_soak_minutes, **watch)
-    yield SoakPool(minutes=given.pool_soak_minutes, **watch)
+    yield from only.filling(given.gates)
+    minutes = given.pool_soak_minutes
+    yield SoakPool(green=only.green.name, minutes=minutes, gates=given.gates, max_restarts=given.max_restarts)
     if given.second_approval:
         yield SecondApproval()
-    yield Sweep(**drain)
-    if bounds:
-        yield ReleaseAutoscaler(bounds=bounds, **pools)
-    yield DeleteBlue(**pools)
+    yield only.sweep()
+    if bounds := only.blue.autoscaling:
+        yield ReleaseAutoscaler(bounds=bounds, **only.names)
+    yield DeleteBlue(**only.names)
 
 
 def phases(snapshot: BlueGreenSnapshot) -> Phases:
@@ -58,7 +49,7 @@ RUNBOOK = Runbook(
     summary="Replace a node pool with a newer clone, in gated batches, with a rollback until the old one is deleted.",
     parameters=BlueGreenParameters,
     snapshot=BlueGreenSnapshot,
-    checks=[*ALWAYS, *checks_in(pool), *DRAIN, pod_under_two_pdbs, *checks_in(pinned)],
+    checks=[*ALWAYS, *checks_in(checks, pool, size, operating_system), *DRAIN, pod_under_two_pdbs, *checks_in(pinned)],
     phases=phases,
     details=details_of,
     opens_on_version=upgrade_for,

@@ -2,21 +2,18 @@
 
 from functools import cached_property
 
+from activities.kit.blue_green.replacement import Replacement, ReplacingSnapshot
 from activities.kit.reading import attempt
-from activities.kit.snapshot import ClusterSnapshot
+from activities.kit.snapshot import Renewal
 from activities.kit.steps.pools import next_name
-from activities.runbooks.blue_green.parameters import BlueGreenParameters, nodes_in_batch
-from activities.runbooks.blue_green.steps.batches import DrainBatch
+from activities.runbooks.blue_green.parameters import BlueGreenParameters
 from shared.arm.cluster import Pool
-from shared.arm.network import Subnet
-from shared.arm.versions import ClusterOffers, Offers, is_at, is_behind
+from shared.arm.versions import Offers, is_at, is_behind
 from shared.models.failure import BadInput
 from shared.models.resource_id import same
 
 
-class BlueGreenSnapshot(ClusterSnapshot[BlueGreenParameters]):
-    evicts_pods = True
-
+class BlueGreenSnapshot(ReplacingSnapshot[BlueGreenParameters]):
     @cached_property
     def blue(self) -> Pool:
         """A survey names no pool, and looks at each cluster's largest."""
@@ -26,11 +23,15 @@ class BlueGreenSnapshot(ClusterSnapshot[BlueGreenParameters]):
             raise BadInput(f"{self.cluster.name} has no pool {name}. It has: {', '.join(pool.name for pool in pools)}.")
         return max(found, key=lambda pool: pool.nodes)
 
+    @cached_property
+    def only(self) -> Replacement:
+        given = self.parameters
+        name = given.green_name or next_name(self.blue, [pool.name for pool in self.cluster.agent_pool_profiles])
+        return self.replacement(self.blue, self.blue.renewed(self.version, name, given.vm_size, given.os_sku), given)
+
     @property
-    def green(self) -> str:
-        return self.parameters.green_name or next_name(
-            self.blue, [pool.name for pool in self.cluster.agent_pool_profiles]
-        )
+    def side_by_side(self) -> list[list[Replacement]]:
+        return [[self.only]]
 
     @property
     def blue_version(self) -> str:
@@ -41,13 +42,15 @@ class BlueGreenSnapshot(ClusterSnapshot[BlueGreenParameters]):
         return self.parameters.kubernetes_version or self.blue_version
 
     @property
-    def upgrades_control_plane(self) -> bool:
+    def upgrades_control_plane_alone(self) -> bool:
         return is_behind(self.cluster.version, self.version)
 
     @property
     def needs_change(self) -> bool:
         # A pool whose upgrade has failed shows its new version all the same.
         if not (self.blue.succeeded and is_at(self.blue_version, self.version)):
+            return True
+        if self.only.new_size or self.only.new_os:
             return True
         offers = attempt(lambda: self.pool_offers)
         wanted = None if offers.failure else self.parameters.node_image or offers.value.latest_node_image_version
@@ -57,28 +60,10 @@ class BlueGreenSnapshot(ClusterSnapshot[BlueGreenParameters]):
     def drained_pools(self) -> list[Pool]:
         return [self.blue]
 
-    def version_of_new_nodes(self, pool: Pool) -> str:
-        return self.version
-
-    def subnet_at(self, subnet_id: str) -> Subnet:
-        """Its role does not read whole VNets."""
-        return self.arm.get(Subnet, subnet_id)
+    @property
+    def renewals(self) -> list[Renewal]:
+        return [Renewal(self.blue, self.only.green)]
 
     @property
     def pool_offers(self) -> Offers:
-        return self.arm.get(Offers, f"{self.cluster.id}/agentPools/{self.blue.name}/upgradeProfiles/default")
-
-    @property
-    def batches(self) -> int:
-        """The approved number stands, though the autoscaler may have changed blue's size since."""
-        if approved := self.approved(DrainBatch):
-            return len(approved)
-        return max(1, -(-self.blue.nodes // nodes_in_batch(self.parameters.batch_size, self.blue.nodes)))
-
-    @property
-    def green_size(self) -> int:
-        return max(self.blue.nodes, self.parameters.initial_size or 1)
-
-    @property
-    def control_plane_offers(self) -> Offers:
-        return self.arm.get(ClusterOffers, f"{self.cluster.id}/upgradeProfiles/default").control_plane_profile
+        return self.offers_to(self.blue)

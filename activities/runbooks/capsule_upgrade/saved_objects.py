@@ -3,9 +3,11 @@
 from collections.abc import Iterator
 
 from activities.runbooks.capsule_upgrade import crds
-from activities.runbooks.capsule_upgrade.helm.releases import Revision, encoded
+from activities.runbooks.capsule_upgrade.helm.releases import Revision
 from activities.runbooks.capsule_upgrade.release import find_sites
+from shared.arm.cluster import Cluster
 from shared.kube.client import Json, Kube
+from shared.kube.helm_records import encoded
 from shared.kube.kinds import cut_down
 
 _CRD = {
@@ -25,7 +27,7 @@ _CRD = {
 _FREE_TEXT = {"annotations", "additionalAnnotations"}
 
 
-def saved_objects(kube: Kube) -> Iterator[Json]:
+def saved_objects(kube: Kube, cluster: Cluster) -> Iterator[Json]:
     defined = crds.read_crds(kube)
     for name, crd in defined.items():
         yield cut_down("apiextensions.k8s.io/v1", "CustomResourceDefinition", crd, _CRD)

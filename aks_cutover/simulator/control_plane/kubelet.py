@@ -2,6 +2,7 @@
 
 import threading
 import time
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from datetime import UTC, datetime
@@ -11,7 +12,7 @@ import urllib3
 from aks_cutover.simulator.control_plane.admin import Admin, ApiError, path_of
 from aks_cutover.simulator.wire import Json, at
 
-# On a pod, with a pool's name as the value: how it misbehaves on that pool's nodes.
+# On a pod, with a pool's name or a version as the value: how it misbehaves on those nodes.
 UNREADY_ON = "simulator.aks-cutover/unready-on"
 RESTARTS_ON = "simulator.aks-cutover/restarts-on"
 _RESTARTS = 5
@@ -49,6 +50,9 @@ class Kubelet:
                     if event.get("type") in {"ADDED", "MODIFIED"} and at(event, "object", "spec", "nodeName"):
                         self._workers.submit(self._tend, event["object"])
 
+    def _version_of(self, node: str) -> str:
+        return str(at(self._admin.request("GET", f"/api/v1/nodes/{node}"), "status", "nodeInfo", "kubeletVersion"))
+
     def _tend(self, pod: Json) -> None:
         metadata = pod["metadata"]
         with suppress(ApiError, urllib3.exceptions.HTTPError):
@@ -56,14 +60,16 @@ class Kubelet:
                 options = {"gracePeriodSeconds": 0, "preconditions": {"uid": metadata["uid"]}}
                 self._admin.request("DELETE", path_of(pod), options)
             elif pod["status"]["phase"] == "Pending":
-                patch = {"metadata": {"uid": metadata["uid"]}, "status": _started(pod)}
+                patch = {"metadata": {"uid": metadata["uid"]}, "status": _started(pod, self._version_of)}
                 self._admin.request("PATCH", f"{path_of(pod)}/status", patch)
 
 
-def _started(pod: Json) -> Json:
+def _started(pod: Json, version_of: Callable[[str], str]) -> Json:
     def afflicted(annotation: str) -> bool:
-        pool = at(pod, "metadata", "annotations", annotation)
-        return bool(pool == "*" or pod["spec"]["nodeName"].startswith(f"aks-{pool}-"))
+        where, node = str(at(pod, "metadata", "annotations", annotation)), pod["spec"]["nodeName"]
+        if where.startswith("1."):
+            return f"{version_of(node)}.".startswith(f"v{where}.")
+        return where == "*" or bool(node.startswith(f"aks-{where}-"))
 
     now, ready = f"{datetime.now(UTC):%FT%TZ}", not afflicted(UNREADY_ON)
     containers = [

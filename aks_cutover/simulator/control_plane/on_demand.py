@@ -43,6 +43,7 @@ class RealClusters(ExitStack):
     def adopt(self, cluster_id: str, plane: ControlPlane) -> RealCluster:
         real = self.running[cluster_id.lower()] = RealCluster(self._cloud.world, cluster_id, plane)
         self._cloud.controllers.append(real)
+        self._cloud.node_upgrades[cluster_id.lower()] = real.upgrade
         self._cloud.api_backends[cluster_id.lower()] = partial(self._answer, cluster_id.lower())
         return real
 

@@ -4,15 +4,17 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 from datetime import datetime
 
-from aks_cutover.simulator.control_plane import seeding
-from aks_cutover.simulator.control_plane.admin import ApiError, path_of
+from aks_cutover.simulator.control_plane import seeding, upgrading
+from aks_cutover.simulator.control_plane.admin import ApiError
 from aks_cutover.simulator.control_plane.capsule import world as capsule_world
 from aks_cutover.simulator.control_plane.capsule.controller import StandInCapsule
 from aks_cutover.simulator.control_plane.plane import ControlPlane
 from aks_cutover.simulator.control_plane.programs import ControlPlaneUnavailable
+from aks_cutover.simulator.node_labels import HOSTNAME
 from aks_cutover.simulator.objects import plural_of
-from aks_cutover.simulator.pool_bodies import nodes_of, pool_of, pools, size_of
-from aks_cutover.simulator.wire import Json, Request, Response, at
+from aks_cutover.simulator.pool_bodies import BUSY, node_info, nodes_of, pool_of, pool_of_node, pools, size_of
+from aks_cutover.simulator.upgrades import is_forced
+from aks_cutover.simulator.wire import Json, Request, Response, at, merged
 from aks_cutover.simulator.world import World
 
 _NODES = "/api/v1/nodes"
@@ -33,9 +35,10 @@ class RealCluster:
         self._was_asked = False
 
     def seed(self) -> None:
-        manifests = self._manifests()
+        manifests, cluster = self._manifests(), self._world.get(self._cluster_id)
         for node in (found for found in manifests if found["kind"] == "Node"):
-            self._create(seeding.as_node(node))
+            pool = pool_of_node(cluster, node)
+            self._create(seeding.as_node(merged({"status": {"nodeInfo": pool and node_info(cluster, pool)}}, node)))
         self.tick(self._world.now())
         for manifest in seeding.seeds(manifests):
             self._create(manifest)
@@ -66,25 +69,36 @@ class RealCluster:
     def tick(self, now: datetime) -> bool:
         """Makes and removes Nodes, once a pool's operation has ended."""
         cluster = self._world.find(self._cluster_id) or {}
-        busy = {"Creating", "Updating", "Deleting"}
         sizes = {
-            pool["name"]: None if pool.get("provisioningState") in busy else size_of(pool) for pool in pools(cluster)
+            pool["name"]: None if pool.get("provisioningState") in BUSY else size_of(pool) for pool in pools(cluster)
         }
         if sizes == self._sizes:
             return False
         nodes = self._admin.items(_NODES)
         for node in nodes:
             if pool_of(node) in self._sizes.keys() - sizes.keys():
-                self._remove(node)
+                upgrading.remove(self._admin, node)
+        old_nodes = self._world.life(self._cluster_id).old_nodes
         names = {node["metadata"]["name"] for node in nodes}
         for pool in pools(cluster):
             missing = (sizes[pool["name"]] or 0) - sum(pool_of(node) == pool["name"] for node in nodes)
-            unused = (node for node in nodes_of(cluster, pool, now) if node["metadata"]["name"] not in names)
+            unused = (
+                node
+                for node in nodes_of(cluster, old_nodes.get(pool["name"], pool), now)
+                if node["metadata"]["name"] not in names
+            )
             for _ in range(missing):
                 self._create(seeding.as_node(next(unused)))
         self._sizes = sizes
         self.plane.kubelet.expect_activity()
         return False
+
+    def upgrade(self, pool: Json) -> Json | None:
+        cluster = self._world.get(self._cluster_id)
+        surge = next(nodes_of(cluster, pool, self._world.now()))
+        surge["metadata"]["name"] = surge["metadata"]["labels"][HOSTNAME] = f"aks-{pool['name']}-surge"
+        self.plane.kubelet.expect_activity()
+        return upgrading.upgrade(self._admin, pool, surge, is_forced=is_forced(self._world, cluster))
 
     def answer(self, request: Request, path: str) -> Response:
         self._was_asked = True
@@ -115,11 +129,6 @@ class RealCluster:
         except ApiError as error:
             name = f"{manifest['kind']} {manifest['metadata']['name']}"
             raise ControlPlaneUnavailable(f"The real API server refuses the world's {name}: {error}") from None
-
-    def _remove(self, node: Json) -> None:
-        self._admin.request("DELETE", path_of(node), ignore=(404,))
-        for pod in self._admin.items(f"{_PODS}?fieldSelector=spec.nodeName={node['metadata']['name']}"):
-            self._admin.request("DELETE", path_of(pod), {"gracePeriodSeconds": 0}, ignore=(404,))
 
     def _is_settled(self) -> bool:
         controlled = [found for path in [*_WORKLOADS, _BUDGETS] for found in self._admin.items(path)]

@@ -18,7 +18,8 @@ def as_node(node: Json) -> Json:
     status = node.get("status") or {}
     room = _ROOM | (status.get("allocatable") or {})
     conditions = status.get("conditions") or [{"type": "Ready", "status": "True"}]
-    return fresh(node) | {"status": {"conditions": conditions, "capacity": room, "allocatable": room}}
+    known = {"nodeInfo": status.get("nodeInfo") or {}}
+    return fresh(node) | {"status": {"conditions": conditions, "capacity": room, "allocatable": room} | known}
 
 
 def seeds(manifests: list[Json]) -> Iterator[Json]:

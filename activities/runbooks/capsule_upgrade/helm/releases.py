@@ -1,18 +1,12 @@
 """Helm's own record of a release, read from its Secrets, so that a survey needs no Helm."""
 
-import base64
-import gzip
-import io
-import json
-import zlib
+from contextlib import suppress
 from dataclasses import dataclass, field
 from datetime import datetime
 
 from activities.runbooks.capsule_upgrade.charts.documents import mappings
 from shared.kube.client import Json, Kube
-from shared.models.failure import CutoverError
-
-MAX_RECORD_BYTES = 20_000_000
+from shared.kube.helm_records import decoded, encoded, unreadable
 
 
 @dataclass(frozen=True)
@@ -92,17 +86,9 @@ def secrets_in(namespace: str) -> str:
     return f"/api/v1/namespaces/{namespace}/secrets"
 
 
-def encoded(record: Json) -> str:
-    return base64.b64encode(base64.b64encode(gzip.compress(json.dumps(record).encode(), mtime=0))).decode()
-
-
 def _decoded(secret: Json) -> Revision:
-    try:
-        packed = base64.b64decode(base64.b64decode(secret["data"]["release"]))
-        revision = Revision(secret, json.loads(gzip.GzipFile(fileobj=io.BytesIO(packed)).read(MAX_RECORD_BYTES)))
+    revision = Revision(secret, decoded(secret))
+    with suppress(LookupError, TypeError, ValueError):
         if revision.number and revision.status and revision.chart:
             return revision
-    except (OSError, EOFError, zlib.error, LookupError, TypeError, ValueError, RecursionError):
-        pass
-    message = f"The Secret {secret['metadata']['name']} is not a Helm release of at most {MAX_RECORD_BYTES:,} bytes."
-    raise CutoverError.of("ReleaseUnreadable", message, by_hand="See what `helm history` says.")
+    raise unreadable(secret)

@@ -4,7 +4,7 @@ import pytest
 
 from activities.kit.steps.pools import clone, next_name
 from activities.runbooks.blue_green.runbook import RUNBOOK
-from aks_cutover.simulator.pool_bodies import LATEST_IMAGE
+from aks_cutover.simulator.node_images import LATEST_IMAGE
 from aks_cutover.simulator.world_file import parse_world
 from shared.arm.cluster import Pool
 from shared.models.failure import BadInput

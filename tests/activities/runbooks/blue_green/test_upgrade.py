@@ -3,7 +3,7 @@ from datetime import timedelta
 import pytest
 
 from activities.kit.steps.cordon import MARK
-from aks_cutover.simulator.pool_bodies import LATEST_IMAGE
+from aks_cutover.simulator.node_images import LATEST_IMAGE
 from aks_cutover.simulator.wire import Response
 from tests.support.pools import UPGRADE, Pooled, assert_rolled_back, assert_upgraded, cordoned, placement, pools
 from tests.support.programs import eventually

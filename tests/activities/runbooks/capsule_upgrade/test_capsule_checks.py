@@ -6,11 +6,11 @@ import pytest
 
 from activities.kit.waivers import Waivers
 from activities.runbooks.capsule_upgrade.charts.archive import digest_of
-from activities.runbooks.capsule_upgrade.helm.releases import encoded
 from activities.runbooks.capsule_upgrade.runbook import RUNBOOK
 from aks_cutover.simulator import api_server
 from aks_cutover.simulator.control_plane.capsule.world import CRDS
 from aks_cutover.simulator.wire import Response
+from shared.kube.helm_records import encoded
 from shared.models.failure import BadInput
 from tests.support.charts import SOURCE, definition, own_crds
 from tests.support.harness import START, found

@@ -6,7 +6,7 @@ import re
 import pytest
 
 from aks_cutover.simulator.faults import GUESSES
-from aks_cutover.simulator.pool_bodies import LATEST_IMAGE
+from aks_cutover.simulator.node_images import LATEST_IMAGE
 from aks_cutover.simulator.world_file import parse_world
 from shared.arm import node_images
 from shared.arm.cluster import Pool

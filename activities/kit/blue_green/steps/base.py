@@ -1,22 +1,23 @@
 from datetime import timedelta
+from itertools import dropwhile
 
 from activities.kit.context import StepContext
 from activities.kit.results import Pause, Wait
-from activities.kit.step import Step
+from activities.kit.step import PartStep
 from activities.kit.steps.freezes import while_frozen
 
 
-class PoolStep(Step, frozen=True):
+class PoolStep(PartStep, frozen=True):
     time_limit = timedelta(hours=2)
 
     blue: str
     green: str
 
     def needs_fresh_checks(self, context: StepContext) -> bool:
-        """From the first change to a pool on, the gates take over from the checks."""
-        return not any(
-            progress.touched for step, progress in context.run.steps_with_progress() if step.effect == "undoable"
-        )
+        """From a stage's first change to a pool on, the gates take over from the checks."""
+        start = context.run.stage_start
+        stage = dropwhile(lambda pair: pair[0].id != start, context.run.steps_with_progress())
+        return not any(progress.touched for step, progress in stage if step.effect == "undoable")
 
     def window_needed(self) -> timedelta | None:
         """For a step that moves pods or traffic."""

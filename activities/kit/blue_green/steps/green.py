@@ -1,7 +1,10 @@
 """Creating green, and on the way back emptying and deleting it."""
 
 from datetime import timedelta
+from typing import Annotated
 
+from activities.kit.blue_green.parameters import nodes_in_batch
+from activities.kit.blue_green.steps.base import PoolStep
 from activities.kit.context import StepContext
 from activities.kit.results import Done, End, StepResult, Wait, left, needs_person
 from activities.kit.snapshot import ClusterSnapshot
@@ -9,14 +12,14 @@ from activities.kit.step import Needs
 from activities.kit.steps.cordon import cordoning
 from activities.kit.steps.drain import Drain
 from activities.kit.steps.pools import LivePool, clone
-from activities.runbooks.blue_green.parameters import nodes_in_batch
-from activities.runbooks.blue_green.steps.base import PoolStep
 from shared.arm import linked
 from shared.arm.permissions import Need
+from shared.arm.versions import is_at, is_behind
 from shared.arm.writes import POOLS
 from shared.kube.health import is_ready
-from shared.kube.nodes import name_of, read_pool_nodes
+from shared.kube.nodes import name_of, read_pool_nodes, version_of
 from shared.kube.pods import read_pods
+from shared.models.requests import LeftOutIfEmpty
 from shared.models.resource_id import same
 
 # A system pool needs two.
@@ -35,10 +38,13 @@ class CreateGreen(PoolStep, frozen=True):
     initial_size: int | None
     batch_size: str
     timeout_minutes: int
+    vm_size: Annotated[str, LeftOutIfEmpty] = ""
+    os_sku: Annotated[str, LeftOutIfEmpty] = ""
 
     def summary(self) -> str:
         size = f"{self.initial_size} node(s)" if self.initial_size else "one batch of nodes"
-        return f"Create {self.green} as a clone of {self.blue}, at {self.version}, with {size}"
+        but = " and ".join(filter(None, [self.vm_size, self.os_sku]))
+        return f"Create {self.green} as a clone of {self.blue}{but and f' on {but}'}, at {self.version}, with {size}"
 
     def timeout(self, context: StepContext) -> timedelta:
         return timedelta(hours=2, minutes=self.timeout_minutes)
@@ -52,11 +58,14 @@ class CreateGreen(PoolStep, frozen=True):
         green = LivePool(context, self.green, required=False)
         if not green.exists:
             blue = LivePool(context, self.blue)
+            if is_behind(self.version, blue.view.version):
+                message = f"Somebody has upgraded {self.blue} to {blue.view.version}, which is past {self.version}."
+                return needs_person("PoolIsNewer", message, "Abort, and start a new run.")
             smallest = _SMALLEST_SYSTEM_POOL if same(blue.view.mode, "System") else 1
             size = self.initial_size or max(
                 min(nodes_in_batch(self.batch_size, blue.view.nodes), blue.view.nodes), smallest
             )
-            return green.creating(clone(blue.body, self.version, size))
+            return green.creating(clone(blue.body, self.version, size, self.vm_size, self.os_sku))
         if not green.is_the_runs():
             return needs_person("NameTaken", f"Somebody else has made a pool {self.green}.", "Abort, and start again.")
         if pending := green.updating(f"Mend pool {self.green}", applied=True, edit=lambda properties: None):
@@ -64,7 +73,10 @@ class CreateGreen(PoolStep, frozen=True):
         image = green.view.node_image_version
         if self.node_image and not same(image, self.node_image):
             return End("rolled_back", f"{self.green} got the image {image}, not the approved {self.node_image}.")
-        ready = sum(map(is_ready, read_pool_nodes(context.kube(), self.green)))
+        nodes = read_pool_nodes(context.kube(), self.green)
+        if others := sorted({found for found in map(version_of, nodes) if found and not is_at(found, self.version)}):
+            return End("rolled_back", f"Nodes of {self.green} run {others[0]}, not the approved {self.version}.")
+        ready = sum(map(is_ready, nodes))
         if ready < green.view.nodes:
             return Wait(f"{ready} of the {green.view.nodes} nodes of {self.green} are Ready")
         return Done(f"{self.green} has {ready} Ready node(s) at {green.view.version}, with the image {image}")

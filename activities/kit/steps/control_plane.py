@@ -1,15 +1,16 @@
 from activities.kit.context import StepContext
 from activities.kit.results import Done, StepResult
+from activities.kit.step import PartStep
 from activities.kit.steps.update_cluster import UpdateCluster
 from shared.arm.client import Json
 from shared.arm.cluster import Cluster
 from shared.arm.versions import is_behind
 
 
-class UpgradeControlPlane(UpdateCluster, frozen=True):
+class UpgradeControlPlane(UpdateCluster, PartStep, frozen=True):
     kind = "upgrade_control_plane"
     title = "Upgrade the control plane alone to {self.version}; a rollback of the pools does not take this back"
-    by_hand = "Clear the cause and resume, which sends the upgrade again. No pool has been touched."
+    by_hand = "Clear the cause and resume, which sends the upgrade again."
     seconds = 600
 
     version: str

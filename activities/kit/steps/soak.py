@@ -1,12 +1,11 @@
-"""Watching the gates: once before anything changes, after each batch, and over the whole pool."""
+"""Watching the gates: once before anything changes, and for a time after a change."""
 
 from datetime import datetime, timedelta
-from typing import Self
 
 from activities.kit.context import StepContext
 from activities.kit.gate_definitions import Gate
 from activities.kit.results import Done, End, Pause, StepResult, Wait, needs_person
-from activities.kit.step import Step
+from activities.kit.step import PartStep, Step
 from activities.kit.steps.health_gates import (
     GATE_CONFIRM_AFTER,
     GATE_INTERVAL,
@@ -16,7 +15,6 @@ from activities.kit.steps.health_gates import (
     Restarts,
     described,
     read_own_gates,
-    read_serving_gate,
     read_workload_gates,
 )
 from shared.kube.pods import read_pods
@@ -39,10 +37,9 @@ class TryGates(Step, frozen=True):
         return Done("The gates pass")
 
 
-class Soak(Step, frozen=True):
+class Soak(PartStep, frozen=True):
     time_limit = None
 
-    green: str
     minutes: int
     max_restarts: int
     gates: tuple[Gate, ...]
@@ -50,10 +47,15 @@ class Soak(Step, frozen=True):
     def expected_seconds(self) -> int:
         return 60 * self.minutes
 
+    def new_pools(self) -> tuple[str, ...]:
+        """Those on which restarts count."""
+        raise NotImplementedError
+
     def read(self, context: StepContext) -> dict[str, GateReading]:
-        return read_workload_gates(context, context.kube(), self.green, self.max_restarts) | read_own_gates(
-            context, self.gates
-        )
+        return read_workload_gates(context, self.new_pools(), self.max_restarts) | read_own_gates(context, self.gates)
+
+    def failed(self, context: StepContext, reason: str) -> StepResult:
+        return End("rolled_back", reason)
 
     def trouble(self, context: StepContext) -> str:
         readings = self.read(context)
@@ -70,7 +72,8 @@ class Soak(Step, frozen=True):
         memo["failures"] = memo.get("failures", 0) + 1 if failing else 0
         memo["doubts"] = memo.get("doubts", 0) + 1 if failing or silent else 0
         if memo["failures"] >= GATE_STRIKES:
-            return End("rolled_back", f"A gate failed: {failing}.")
+            memo["failures"] = memo["doubts"] = 0
+            return self.failed(context, f"A gate failed: {failing}.")
         if memo["doubts"] >= GATE_STRIKES and not failing:
             memo["doubts"] = 0
             return Pause(f"A gate has no data: {silent}. Resume when it has, or abort to roll back.")
@@ -82,35 +85,6 @@ class Soak(Step, frozen=True):
                 context.now + min(left, GATE_INTERVAL),
             )
         return Done(f"The gates have passed for {self.minutes} minutes")
-
-
-class SoakBatch(Soak, frozen=True):
-    kind = "soak_batch"
-    named = "soak-{self.number}"
-    title = "Watch the gates for {self.minutes} minutes; a failure rolls back"
-    in_window = True
-
-    number: int
-
-    def look(self, context: StepContext) -> StepResult:
-        if not context.run.progress(f"batch-{self.number}").memo.get("drained"):
-            return Done("The batch had no node to drain")
-        return self.soak(context, "soak batch", self.number)
-
-
-class SoakPool(Soak, frozen=True):
-    kind = "soak_pool"
-    title = "Watch the gates for {self.minutes} minutes with every pod on {self.green}; a failure rolls back"
-
-    @classmethod
-    def of(cls, context: StepContext) -> Self:
-        return cls.model_validate(next(step.change for step in context.plan.steps if step.kind == cls.kind))
-
-    def read(self, context: StepContext) -> dict[str, GateReading]:
-        return super().read(context) | read_serving_gate(context, context.kube())
-
-    def look(self, context: StepContext) -> StepResult:
-        return self.soak(context, "soak pool", None)
 
 
 def _watched_so_far(context: StepContext) -> timedelta:

@@ -1,9 +1,10 @@
 """The autoscaler would remove idle green nodes and drained blue ones, which are the way back, and add blue ones."""
 
+from activities.kit.blue_green.steps.base import PoolStep
 from activities.kit.context import StepContext
 from activities.kit.results import Done, StepResult, left
 from activities.kit.steps.pools import LivePool, set_autoscaling
-from activities.runbooks.blue_green.steps.base import PoolStep
+from shared.models.run import Run
 
 
 def _scaling(context: StepContext, name: str, bounds: tuple[int, int] | None) -> StepResult:
@@ -54,3 +55,14 @@ class ReleaseAutoscaler(PoolStep, frozen=True):
         if not all(LivePool(context, name, required=False).exists for name in (self.blue, self.green)):
             return Done("One of the pools has been deleted, so there is no autoscaler to hold")
         return _scaling(context, self.green, None)
+
+
+class EarlyRelease(ReleaseAutoscaler, frozen=True):
+    """Straight after the last batch, and sooner if the run comes to wait with blue cordoned."""
+
+    kind = "release_early"
+    named = "release-autoscaler"
+    eases_a_wait = True
+
+    def is_due_early(self, run: Run) -> bool:
+        return run.progress(self.sibling("cordon-blue")).touched

@@ -1,20 +1,23 @@
 """Cordoning blue, and deleting it."""
 
 from datetime import timedelta
+from typing import Annotated
 
+from activities.kit.blue_green.steps.base import PoolStep
+from activities.kit.blue_green.steps.soak import SoakPool
 from activities.kit.context import StepContext
 from activities.kit.results import Back, Done, Pause, StepResult
 from activities.kit.snapshot import ClusterSnapshot
-from activities.kit.step import Needs, Write, Writes
+from activities.kit.step import Needs, PartStep, Write, Writes
 from activities.kit.steps.approval import Approval
 from activities.kit.steps.cordon import cordoning, uncordoning
 from activities.kit.steps.pools import LivePool
-from activities.runbooks.blue_green.steps.base import PoolStep
-from activities.runbooks.blue_green.steps.soak import SoakPool
 from shared.arm.permissions import Need
 from shared.arm.writes import POOLS
 from shared.kube.nodes import is_cordoned, name_of, read_pool_nodes
 from shared.kube.pods import read_pods
+from shared.models.plan import PlannedStep
+from shared.models.requests import LeftOutIfEmpty
 
 
 class CordonBlue(PoolStep, frozen=True):
@@ -44,14 +47,16 @@ def reopening(context: StepContext, blue: str) -> StepResult:
     return uncordoning(context, kube, read_pool_nodes(kube, blue)) or Done(f"{blue} takes pods again")
 
 
-class SecondApproval(Approval, frozen=True):
+class SecondApproval(Approval, PartStep, frozen=True):
     kind = "second_approval"
-    title = "Wait for approval to delete blue; a rejection rolls back"
+
+    blues: Annotated[tuple[str, ...], LeftOutIfEmpty] = ()
+
+    def summary(self) -> str:
+        return f"Wait for approval to delete {', '.join(self.blues) or 'blue'}; a rejection rolls back"
 
     def unanswered(self, context: StepContext, reason: str) -> StepResult:
-        # Moving every pod back is not something to begin because nobody is there.
-        context.run.gate = None
-        return Pause(f"{reason} Resume to ask again, or abort to roll back.")
+        return self.pause(context, reason)
 
 
 class DeleteBlue(PoolStep, frozen=True):
@@ -60,6 +65,15 @@ class DeleteBlue(PoolStep, frozen=True):
     effect = "permanent"
     owes = ("delete-blue", "Blue is being deleted, so there is nothing to go back to.")
     by_hand = "Clear the cause and resume, or run `az aks nodepool delete` for it."
+
+    # The last of the parts that stood side by side with this one. They share a soak, and go together.
+    last: Annotated[str, LeftOutIfEmpty] = ""
+
+    def planned(self) -> PlannedStep:
+        return super().planned().model_copy(update={"owes": self._of_all("delete-blue")})
+
+    def _of_all(self, name: str) -> str:
+        return f"{name}-{self.last}" if self.last else name
 
     def rights(self, snapshot: ClusterSnapshot) -> Needs:
         yield Need(f"{POOLS}/delete", snapshot.cluster.id, "delete pools")
@@ -80,12 +94,13 @@ class DeleteBlue(PoolStep, frozen=True):
         names = set(map(name_of, nodes))
         # Azure's pages disagree on whether a delete drains, so nothing may be left for it to find.
         if not all(map(is_cordoned, nodes)) or any(pod.movable and pod.node in names for pod in read_pods(kube)):
-            return Back("sweep", f"{self.blue} has a new node or pod.")
+            return Back(self.sibling("sweep"), f"{self.blue} has a new node or pod.")
         # The second approval may have come days after the soak.
-        if not context.progress.touched and (trouble := SoakPool.of(context).trouble(context)):
+        soak = SoakPool.model_validate(context.plan.step(self._of_all("soak-pool")).change)
+        if not context.run.owing() and (trouble := soak.trouble(context)):
             said = f"A gate no longer passes: {trouble}."
             # The soak may end in a rollback, which moves every pod.
             if context.run.window and not context.run.window.has_room(context.now, timedelta(0)):
                 return Pause(f"{said} Resume when it does, or abort to roll back at once, window or not.")
-            return Back("soak-pool", said)
+            return Back(soak.id, said)
         return blue.deleting()
