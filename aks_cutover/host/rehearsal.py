@@ -23,6 +23,7 @@ from aks_cutover.simulator.tokens import SimulatedCredential
 from aks_cutover.simulator.world import World
 from aks_cutover.simulator.world_file import WorldFile
 from shared import services
+from shared.models.documents import dig
 from shared.models.failure import BadInput, CutoverError
 from shared.models.run import Run
 from shared.settings import Settings
@@ -74,6 +75,8 @@ class Rehearsal(ExitStack):
         return dispatch(self.host, method, f"http://127.0.0.1/api/{path}", {USER_HEADER: user}, content)
 
     def start(self, request: Mapping[str, Any], collection: str = "runs") -> str:
+        # Where AKS drains the nodes, the app evicts nothing.
+        self.real_clusters.are_optional = dig(request, "parameters", "strategy") == "rolling"
         answer = self.call("POST", collection, request)
         document = answer.json()
         if answer.status >= 500:

@@ -16,6 +16,7 @@ _READ_ONLY = {
     "fqdn",
     "issuerURL",
     "maxAgentPools",
+    "nodeImageVersion",
     "privateFQDN",
     "privateLinkServiceID",
     "provisioningInfo",
@@ -57,6 +58,10 @@ def after_put(stored: Json, sent: Json, *, keep_preview: bool) -> Json:
 
 
 def shown(body: Json, api_version: str) -> Json:
+    if at(body, "properties", "provisioningState") == "Updating":
+        # Recorded: so are its pools, whatever the update is about.
+        pools = [pool | {"provisioningState": "Updating"} for pool in at(body, "properties", "agentPoolProfiles") or []]
+        body = body | {"properties": body["properties"] | ({"agentPoolProfiles": pools} if pools else {})}
     if api_version.endswith("-preview") or not any(name in body["properties"] for name in PREVIEW_ONLY):
         return body
     return body | {

@@ -7,7 +7,7 @@ from aks_cutover.simulator import cluster_changes, operations, outbound_rule, re
 from aks_cutover.simulator import cluster_rules as rules
 from aks_cutover.simulator.cluster_body import after_put, created, shown
 from aks_cutover.simulator.faults import Faults
-from aks_cutover.simulator.pool_bodies import pools
+from aks_cutover.simulator.pool_bodies import pools, version_of
 from aks_cutover.simulator.provider import Context, Provider
 from aks_cutover.simulator.wire import Json, Request, Response, aks_error, arm_error, at
 from aks_cutover.simulator.world import TENANT, ClusterLife, Operation, World, guid
@@ -132,6 +132,9 @@ def finish(context: Context, operation: Operation) -> None:
     if operation.kind in {"reimage", "convert", "start", "create"}:
         replacement.replace_nodes(world, cluster, operation.ends, all_at_once=operation.kind in {"start", "create"})
     match operation.kind:
+        case "upgrade" if not version_of(cluster).startswith(cluster["properties"]["kubernetesVersion"]):
+            # In a world that an earlier release saved half-way, the new version does not show yet.
+            cluster["properties"]["currentKubernetesVersion"] = cluster["properties"]["kubernetesVersion"]
         case "convert":
             agent = objects.find("apps", "deployments", "konnectivity-agent", "kube-system")
             if agent and faults.tunnel_agent_removed:

@@ -46,11 +46,11 @@ def admit(world: World, stored: Json, wanted: Json) -> tuple[bool, list[Json]]:
         if before != version and not _is_at(before, own):
             _check_system(world, wanted, pool | {"currentOrchestratorVersion": version})
             going.append(pool)
-        else:
+        elif version != present:
             _check_skew(before, version)
     if version != present:
         _check_hop(world, stored, version, staying=[pool for pool in pools(wanted) if pool not in going])
-        for pool in pools(wanted):
+        for pool in (pool for pool in pools(wanted) if not pool.get("orchestratorVersion")):
             pool.setdefault("currentOrchestratorVersion", version_of(stored, find_pool(stored, pool["name"])))
         wanted["properties"]["currentKubernetesVersion"] = version
         _forget_offers(world, stored)
@@ -206,7 +206,7 @@ def finish(context: Context, cluster: Json, pool: Json, moment: datetime) -> Jso
 
 
 def _mesh_profiles(world: World, request: Request) -> list[Json]:
-    return world.all(_MESH_PROFILES, request.path) or [releases.mesh_profile()]
+    return world.all(_MESH_PROFILES, request.path) or [releases.mesh_profile() | {"id": f"{request.path}/istio"}]
 
 
 PROVIDER = Provider(lists={_MESH_PROFILES: _mesh_profiles})

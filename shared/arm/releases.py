@@ -61,5 +61,7 @@ def mesh_revisions(arm_cache: ArmCache, cluster: Cluster) -> dict[str, MeshRevis
 
 
 def region_of(cluster: Cluster) -> str:
+    if not cluster.location:
+        raise CutoverError.of("UnexpectedBody", f"{cluster.name} names no location.")
     provider = f"/subscriptions/{cluster.ref.subscription}/providers/Microsoft.ContainerService"
     return f"{provider}/locations/{folded(cluster.location)}"

@@ -1,6 +1,7 @@
 """Kubernetes versions. AKS takes `1.34` to mean the newest patch of it."""
 
 from packaging.version import InvalidVersion, Version
+from pydantic import AwareDatetime
 
 from shared.arm.views import View
 from shared.models.failure import CutoverError
@@ -16,6 +17,7 @@ class Upgrade(View):
 class EarlierVersion(View):
     orchestrator_version: str = ""
     node_image_version: str = ""
+    timestamp: AwareDatetime | None = None
 
 
 class Offers(View):

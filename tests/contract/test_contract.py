@@ -106,7 +106,7 @@ def test_a_fault_at_every_write_of_one_run_ends_in_success(request, path, fault)
 
     written = {progress.id for progress in harness.run.steps if progress.changed_at}
     assert {step for step, *_ in faults.struck} == written
-    assert faults.count(helms=True) > 0
+    assert (faults.count(helms=True) > 0) == (harness.run.runbook == "capsule-upgrade")
     path.succeeded(harness)
 
 

@@ -25,6 +25,7 @@ from tests.support.linked_worlds import (
     with_links,
 )
 from tests.support.public_ip_world import MOVE, PublicIpWorld
+from tests.support.upgrades import at_version, with_a_mesh
 from tests.support.worlds import (
     CLUSTER,
     OLD_PRINCIPAL,
@@ -52,6 +53,10 @@ def use_the_survey_role(begin):
         "missing-permission"
     }
     assert harness.plan("blue-green", pool="apps", kubernetes_version="1.35").verdict == "blocked"
+    assert "istio-revision" in found(
+        begin(with_a_mesh(Shop())).built_in().plan("cluster-upgrade", kubernetes_version="1.36")
+    )
+    assert begin(at_version("1.31.4")(Shop())).snapshot()["kubernetes"][CLUSTER]
 
 
 def test_the_survey_role_is_enough_for_every_runbook_and_has_nothing_to_spare(request):
@@ -77,7 +82,7 @@ def test_no_role_has_a_way_around_its_limits(name):
 
     assert re.findall(f"(?i){ways_around}|{KUBERNETES}/delete|publicIPAddresses/delete", everything) == []
     assert not Right(**right(name, "/")).allows(f"{KUBERNETES}/accessProfiles/read", {})
-    assert ("/secrets/" in everything) == (name == "capsule-upgrade")
+    assert ("/secrets/" in everything) == (name in {"capsule-upgrade", "cluster-upgrade"})
     assert bool(evaluated()["conditions"][name]) == bool(re.search("roleAssignments/(write|delete)", everything))
 
 

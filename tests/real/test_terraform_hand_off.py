@@ -13,6 +13,7 @@ from aks_cutover.listener import Listener
 from aks_cutover.simulator.world import TENANT
 from tests.support.pools import UPGRADE, Pooled
 from tests.support.terraform import Terraform
+from tests.support.upgrades import BLUE_GREEN
 from tests.support.worlds import CLUSTER, OLD_PRINCIPAL, SUBSCRIPTION, VNET
 
 REFERENCE = "azurerm_kubernetes_cluster.aks_shop_prod.identity[0].principal_id"
@@ -191,4 +192,25 @@ def test_a_replaced_pool_and_a_replaced_default_pool_leave_nothing_to_plan(real,
         terraform.write(f"{pool}_override.tf", f"#{merged}")
 
     terraform.apply(imported=1)
+    terraform.assert_no_changes()
+
+
+@pytest.mark.parametrize("strategy", ["rolling", pytest.param("blue-green", marks=pytest.mark.thorough)])
+def test_a_whole_upgrade_leaves_nothing_to_plan(real, tmp_path, strategy):
+    shop = under_terraform(Pooled(replicas=2))
+    shop.blue |= {"availabilityZones": ["1", "2"], "osDiskType": "Ephemeral", "tags": {"note": "${not} evaluated"}}
+    app = real(shop)
+    terraform = Terraform(app, tmp_path)
+    terraform.write("main.tf", SHOP)
+    terraform.write("apps.tf", APPS)
+    terraform.apply(imported=2)
+
+    request = BLUE_GREEN | {"strategy": strategy, "pools": {"apps": {"os_sku": "AzureLinux"}}}
+    run = app.migrate(**request, waivers={"owner-would-revert": "no apply until it has ended"})
+
+    assert run.state == "succeeded", (run.reason, run.plan.findings)
+    own, _, merged = run.plan.attachments["cluster-upgrade.tf"].partition("# Merge this")
+    terraform.write("apps.tf", APPS if strategy == "rolling" else own)
+    terraform.write("upgrade_override.tf", f"#{merged}")
+    terraform.apply(imported=int(strategy == "blue-green"))
     terraform.assert_no_changes()

@@ -1,12 +1,10 @@
 """What the approver should know, and no check can settle."""
 
 from collections.abc import Iterator
-from contextlib import suppress
 
 from activities.kit.blue_green.hand_off import PoolChanges
 from activities.kit.runbook import PlanDetails
 from activities.runbooks.blue_green.snapshot import BlueGreenSnapshot
-from shared.models.failure import CutoverError
 
 
 def details_of(snapshot: BlueGreenSnapshot) -> PlanDetails:
@@ -24,10 +22,9 @@ def _notes(snapshot: BlueGreenSnapshot) -> Iterator[str]:
     yield f"Until {blue.name} is deleted, an abort or a failed gate moves every pod back, at any hour."
     yield "The quota is checked, but no read can tell whether the region has the machines."
     if not snapshot.parameters.node_image:
-        with suppress(CutoverError):
-            image = snapshot.pool_offers.latest_node_image_version
-            now = "" if only.new_os or only.new_size else f" Now that is {image}."
-            yield f"{only.green.name} gets the image that is the newest when it is created.{now}"
+        image = snapshot.pool_offers.latest_node_image_version
+        now = "" if only.new_os or only.new_size else f" Now that is {image}."
+        yield f"{only.green.name} gets the image that is the newest when it is created.{now}"
     if blue.autoscaling:
         yield "Neither pool scales with load until the run ends, the wait for a second approval included."
     yield "Pods without a PodDisruptionBudget may lose all their replicas in one batch."

@@ -1,14 +1,12 @@
 """What the approver should know, and no check can settle."""
 
 from collections.abc import Iterator
-from contextlib import suppress
 
 from activities.kit.blue_green.hand_off import PoolChanges
 from activities.kit.runbook import PlanDetails
 from activities.runbooks.cluster_upgrade.snapshot import UpgradeSnapshot
 from activities.runbooks.cluster_upgrade.stages import stages_of
 from shared.arm.versions import minor
-from shared.models.failure import CutoverError
 from shared.models.resource_id import same
 from shared.text import roughly
 
@@ -57,10 +55,9 @@ def _unknowns(snapshot: UpgradeSnapshot) -> Iterator[str]:
         yield "The quota is checked, but no read can tell whether the region has the machines."
         yield "Pods without a PodDisruptionBudget may lose all their replicas at once."
         # A survey shows no note, and is spared the request.
-        with suppress(CutoverError):
-            first = snapshot.drained_pools[0]
-            if not snapshot.inputs.survey and (image := snapshot.offers_to(first).latest_node_image_version):
-                yield f"New nodes get the newest image of their kind. For today's {first.name}, that is {image}."
+        first = snapshot.drained_pools[0]
+        if not snapshot.inputs.survey and (image := snapshot.offers_to(first).latest_node_image_version):
+            yield f"New nodes get the newest image of their kind. For today's {first.name}, that is {image}."
     if snapshot.upgrades and minor(cluster.version) < _LOCAL_DNS_FROM <= minor(snapshot.target):
         yield "With 1.36, AKS turns LocalDNS on for most pools, which changes how pods resolve names."
     if snapshot.upgrades and same(cluster.node_provisioning_profile.mode, "Auto"):

@@ -1,6 +1,5 @@
 """The APIs that Kubernetes has stopped serving, and the three traces that their use leaves in a cluster."""
 
-import json
 import re
 from collections import defaultdict
 from collections.abc import Iterator
@@ -132,18 +131,13 @@ def _is_worth_asking(kube: Kube, removals: list[Removal], need: KubeNeed) -> boo
 
 
 def saved_objects(kube: Kube, cluster: Cluster) -> Iterator[Json]:
-    """Of a Helm release, only the names of the objects that have such an API."""
+    """Helm's releases are left out, since a snapshot asks for no Secret."""
     present = minor(cluster.version)
     ahead = [removal for removal in REMOVALS if removal.gone_in > present]
     if lines := [line for found in requested(kube) for line in _as_metrics(found)]:
         yield {"apiVersion": "simulator.aks-cutover/v1", "kind": "Metric", "metadata": {"name": "api"}, "lines": lines}
     for removal, item, _ in written(kube, ahead, present):
         yield kinds.cut_down(item.get("apiVersion", f"{removal.group}/v1"), removal.kind, item, _WRITERS)
-    for secret in helm_secrets(kube, ahead):
-        if found := in_release(secret, ahead):
-            objects = [{"apiVersion": it.api, "kind": it.kind, "metadata": {"name": name}} for it, name in found]
-            record = helm_records.encoded({"manifest": "\n---\n".join(map(json.dumps, objects))})
-            yield kinds.cut_down("v1", "Secret", secret, {"type": True}) | {"data": {"release": record}}
 
 
 def _as_metrics(found: Requested) -> Iterator[str]:

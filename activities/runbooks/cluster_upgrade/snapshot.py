@@ -18,6 +18,7 @@ from shared.arm.cluster import Pool
 from shared.arm.releases import LONG_TERM, releases
 from shared.arm.versions import is_at, is_behind, minor
 from shared.kube.nodes import running_nodes, version_of
+from shared.models.failure import CutoverError
 from shared.models.resource_id import same
 
 MOST_POOLS = 100
@@ -34,6 +35,8 @@ class UpgradeSnapshot(ReplacingSnapshot[UpgradeParameters]):
 
     @read_once
     def target(self) -> str:
+        if not self.cluster.version:
+            raise CutoverError.of("UnexpectedBody", f"{self.cluster.name} shows no Kubernetes version.")
         if given := self.parameters.kubernetes_version:
             return given
         later = [

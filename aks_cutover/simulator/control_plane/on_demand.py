@@ -5,7 +5,7 @@ Only those need scheduling, evictions or conversions, so everything else is spar
 
 import hashlib
 import shutil
-from contextlib import ExitStack, closing
+from contextlib import ExitStack, closing, suppress
 from functools import partial
 from pathlib import Path
 
@@ -28,10 +28,12 @@ class RealClusters(ExitStack):
         self._cloud = cloud
         self._folder = folder
         super().__init__()
+        # Whether a cluster that can have none does with the built-in Kubernetes.
+        self.are_optional = False
         self._refusals: dict[str, str] = {}
         self.running: dict[str, RealCluster] = {}
         if for_pools:
-            cloud.on_pool_request = self._ensure
+            cloud.on_pool_request = self._for_a_pool
         for cluster in cloud.world.all(CLUSTERS):
             if capsule_world.has_capsule(cloud.world.objects(cluster["id"])):
                 cloud.api_backends[cluster["id"].lower()] = partial(self._answer, cluster["id"].lower())
@@ -71,6 +73,10 @@ class RealClusters(ExitStack):
                 mark.touch()
             real.capsule = self.enter_context(closing(StandInCapsule(real.plane)))
             real.capsule.settle()
+
+    def _for_a_pool(self, cluster_id: str) -> None:
+        with suppress(*[Refusal] * self.are_optional):
+            self._ensure(cluster_id)
 
     def _ensure(self, cluster_id: str) -> None:
         if cluster_id not in self.running and cluster_id not in self._refusals and self._cloud.world.find(cluster_id):

@@ -105,3 +105,54 @@ def test_a_new_identity_and_its_role_assignment(harness, recorded):
         assert ours.keys() == theirs.keys()
         assert ours.get("error", {}).get("code") == theirs.get("error", {}).get("code")
         assert ours.get("id", "").split("/")[3:4] == theirs.get("id", "").split("/")[3:4]
+
+
+def versions(body):
+    """What a cluster, a pool or a pool's offers show of an upgrade. Of an image, its system."""
+    properties = body["properties"]
+    names = ("provisioningState", "osSKU", "orchestratorVersion", "currentOrchestratorVersion")
+    shown = {name: properties.get(name) for name in (*names, "kubernetesVersion", "currentKubernetesVersion")}
+    parts = [*(properties.get("agentPoolProfiles") or []), *properties.get("recentlyUsedVersions", [])]
+    image = properties.get("nodeImageVersion", "").split("-")[:2]
+    return shown | {"image": image, "parts": [versions({"properties": part}) for part in parts]}
+
+
+@pytest.mark.parametrize(
+    ("name", "seconds"),
+    [
+        ("seq_cluster_upgrade", {"update": 6, "poolUpgrade": 455}),
+        ("seq_pool_upgrade_rollback", {"poolUpgrade": 287}),
+        ("seq_os_sku", {"poolUpgrade": 434}),
+        ("seq_force_upgrade", {"update": 80}),
+        ("seq_lts", {"update": 92}),
+    ],
+)
+def test_an_upgrade(harness, recorded, name, seconds):
+    entries = json.loads((recorded.parent / "arm-changes" / f"{name}.json").read_text())
+    cluster = entries[0]["response"]
+    if "/agentPools/" in cluster["id"]:
+        pool = cluster["properties"] | {"name": cluster["name"]}
+        newest = max(
+            entry["request"]["properties"]["orchestratorVersion"] for entry in entries if entry["method"] == "PUT"
+        )
+        newest = max(newest, pool["currentOrchestratorVersion"])
+        cluster = {
+            "id": cluster["id"].split("/agentPools/")[0],
+            "properties": {"kubernetesVersion": newest, "agentPoolProfiles": [pool]},
+        }
+    world = parse_world({"version": 1, "arm": [cluster], "simulation": {"seconds": seconds}})
+    replay = Replay(harness(world, start=parsedate_to_datetime(entries[0]["date"])).built_in())
+
+    for entry in entries:
+        theirs = entry["response"]
+        is_under_way = theirs.get("status", "Succeeded") != "Succeeded"
+        since = is_under_way and parsedate_to_datetime(entry["date"]) - datetime.fromisoformat(theirs["startTime"])
+        # One duration stands for all of a sequence's operations, so only their first moments and ends compare.
+        if since and since > timedelta(minutes=1):
+            continue
+        ours = replay.send(entry)
+        if "status" in theirs:
+            assert (ours["status"] == "Succeeded") == (theirs["status"] == "Succeeded"), entry["date"]
+        else:
+            assert versions(ours) == versions(theirs), entry["date"]
+            assert ours["properties"].get("supportPlan") == theirs["properties"].get("supportPlan")

@@ -10,7 +10,6 @@ from shared.kube.client import Json
 from shared.kube.health import pool_of
 from shared.kube.nodes import is_cordoned, labels_of, name_of, nodes_of
 from shared.kube.placement import HOSTNAME, POOL_LABELS, ZONE_LABELS, Confinement, Labels
-from shared.models.documents import dig
 from shared.models.plan import Finding
 
 
@@ -47,7 +46,7 @@ def _stranded(snapshot: ReplacingSnapshot) -> Iterator[tuple[Replacement, str, l
     subjects = dict([*snapshot.confinements.items(), *classes])
     subjects |= {f"PersistentVolume {name_of(volume)}": placement.of_volume(volume) for volume in snapshot.volumes}
     blues, greens = _labels(snapshot)
-    open_nodes = [node for node in snapshot.nodes if not (is_cordoned(node) or dig(node, "spec", "taints"))]
+    open_nodes = [node for node in snapshot.nodes if not (is_cordoned(node) or (node.get("spec") or {}).get("taints"))]
     others: list[Labels] = [labels_of(node) for node in open_nodes if pool_of(node) not in blues]
     for found in snapshot.replacements:
         others += [] if found.green.node_taints or found.green.name in blues else greens[found.green.name]

@@ -29,6 +29,7 @@ from shared.text import some_of
 
 # By when the Nodes that AKS has removed are gone from the cluster.
 _NODES_FOLLOW_WITHIN = timedelta(minutes=5)
+_ROLLS_BACK_FOR = timedelta(days=7)
 
 
 def _has_just_ended(context: StepContext) -> bool:
@@ -170,7 +171,7 @@ class ReversibleUpgrade(UpgradePool, frozen=True):
 
     def failed(self, context: StepContext, pool: LivePool, failed: Failed) -> StepResult:
         """Pods that do not come up on the new nodes stall the drain before any gate is read."""
-        if (short := unready_workloads(context)) and self._earlier(pool):
+        if (short := unready_workloads(context)) and self._earlier(context, pool):
             return End("rolled_back", f"The readiness gate failed: {some_of(short)}. AKS gave up: {failed.failure}")
         return super().failed(context, pool, failed)
 
@@ -190,15 +191,16 @@ class ReversibleUpgrade(UpgradePool, frozen=True):
             return (Done if is_back else left)(f"After the rollback, {described(nodes, view)}")
         if context.progress.disowned or is_behind(self.version, view.version):
             return left(f"Somebody else may have upgraded {self.pool}, so it is left alone")
-        if (earlier := earlier or self._earlier(pool)) is None:
+        if (earlier := earlier or self._earlier(context, pool)) is None:
             return left(f"AKS offers no rollback of {self.pool}")
         wanted = {"orchestratorVersion": earlier.orchestrator_version, "nodeImageVersion": earlier.node_image_version}
         summary = f"Roll pool {self.pool} back to {earlier.orchestrator_version}"
         change = pool.writing(summary, lambda properties: properties.update(wanted))
         return replace(change, remember={"back_to": wanted})
 
-    def _earlier(self, pool: LivePool) -> EarlierVersion | None:
-        used = pool.offers().recently_used_versions
+    def _earlier(self, context: StepContext, pool: LivePool) -> EarlierVersion | None:
+        listed, now = pool.offers().recently_used_versions, context.now
+        used = [it for it in listed if now - (it.timestamp or now) < _ROLLS_BACK_FOR]
         fitting = [it for it in used if is_behind(it.orchestrator_version, pool.view.version)]
         fitting = [it for it in fitting if not is_behind(it.orchestrator_version, self.former)]
         return min(fitting, key=lambda it: numbers(it.orchestrator_version), default=None)

@@ -18,6 +18,7 @@ from tests.support.pools import Pooled
 from tests.support.worlds import CLUSTER, GROUP, NETWORK_GROUP, NODE_GROUP
 
 PROBE = [{"type": "http", "url": "http://127.0.0.1:1/healthz"}]
+OWN, SMALLER = "Standard_L8s_v4", "Standard_D4ds_v5"
 DB = {"app": "db"}
 
 
@@ -96,6 +97,22 @@ def ports(count):
     return lambda shop: shop.network["loadBalancerProfile"].update(allocatedOutboundPorts=count)
 
 
+def sized(**more):
+    return lambda shop: shop.simulation.update(sizes={OWN: {"family": "own", "vcpus": 8, **more}})
+
+
+def asking(pods=1, owner="ReplicaSet", node=APPS, **requests):
+    containers = [{"name": "main", "resources": {"requests": requests}}]
+    return lambda shop: [
+        shop.resident(f"{owner.lower()}-{index}", None, node, {"containers": containers}, owner=owner)
+        for index in range(pods)
+    ]
+
+
+def selecting(label, value):
+    return lambda shop: shop.workload("x", nodeSelector={label: value})
+
+
 def at_1_36(shop):
     shop.properties |= {"kubernetesVersion": "1.36", "currentKubernetesVersion": "1.36.1"}
     shop.blue |= {"orchestratorVersion": "1.36.1", "osSKU": "AzureLinux3"}
@@ -160,6 +177,42 @@ CASES = [
     case(
         "version-skew", None, lambda shop: shop.system.update(orchestratorVersion="1.32.0"), kubernetes_version="1.35.0"
     ),
+    case("size-unavailable", "blocker", vm_size="Standard_X1_v9"),
+    case(
+        "size-unavailable", "blocker", all_of(blue(availabilityZones=["1", "3"]), sized(zones=["1", "2"])), vm_size=OWN
+    ),
+    case("size-unavailable", None, all_of(blue(availabilityZones=["1", "2"]), sized(zones=["1", "2"])), vm_size=OWN),
+    case("size-unavailable", "blocker", blue(osDiskType="Ephemeral"), vm_size="Standard_D8s_v6"),
+    case("size-unavailable", None, blue(osDiskType="Ephemeral"), vm_size="standard_d8ds_v6"),
+    case("vcpu-quota", "blocker", quota("standardDDSv6Family", 35), vm_size="Standard_D8ds_v6"),
+    case("vcpu-quota", None, quota("standardDDSv5Family", 20), vm_size="Standard_D8ds_v6"),
+    case("architecture-changes", "blocker", vm_size="Standard_D8pds_v6"),
+    case("architecture-changes", None, blue(vmSize="Standard_D8pds_v5"), vm_size="Standard_D8pds_v6"),
+    # Four cores leave 3.86, and 16 GiB leave 13.8 where a node may have 110 pods.
+    case("pods-do-not-fit", "blocker", asking(cpu="3900m"), vm_size=SMALLER),
+    case("pods-do-not-fit", None, asking(cpu="3800m", memory="13Gi"), vm_size=SMALLER),
+    case("pods-do-not-fit", "blocker", asking(memory="14Gi"), vm_size=SMALLER),
+    case("pods-do-not-fit", "blocker", all_of(asking(cpu="3"), asking(owner="DaemonSet", cpu="1")), vm_size=SMALLER),
+    case("pods-do-not-fit", "blocker", asking(**{"nvidia.com/gpu": 1}), vm_size="Standard_D8ds_v6"),
+    case("pods-do-not-fit", "blocker", asking(3, cpu="2"), vm_size=SMALLER),
+    case("pods-do-not-fit", None, asking(3, cpu="2"), vm_size=SMALLER, initial_size=3),
+    case("pods-do-not-fit", "blocker", asking(6, cpu="2"), vm_size=SMALLER, initial_size=6),
+    case("pods-do-not-fit", None, asking(node=SYSTEM, cpu="6"), vm_size=SMALLER),
+    case(
+        "pinned-to-pool", "blocker", selecting("node.kubernetes.io/instance-type", "Standard_D8ds_v5"), vm_size=SMALLER
+    ),
+    case("pinned-to-pool", None, selecting("node.kubernetes.io/instance-type", "Standard_D8ds_v5")),
+    case("pinned-to-pool", "blocker", selecting("kubernetes.io/arch", "amd64"), vm_size="Standard_D8pds_v6"),
+    case("pinned-to-pool", None, selecting("kubernetes.io/arch", "amd64"), vm_size=SMALLER),
+    case("pinned-to-pool", "blocker", selecting("kubernetes.azure.com/os-sku", "Ubuntu"), os_sku="AzureLinux3"),
+    case("pinned-to-pool", None, selecting("kubernetes.azure.com/os-sku", "Ubuntu"), os_sku="ubuntu2404"),
+    case("node-image-unavailable", "blocker", blue(orchestratorVersion="1.31.9"), os_sku="Ubuntu2404"),
+    case("node-image-unavailable", None, blue(osSKU="Ubuntu2204"), os_sku="Ubuntu2404"),
+    case("os-unusable", "blocker", os_sku="Windows2022"),
+    case("os-unusable", "blocker", blue(enableFIPS=True), os_sku="Ubuntu2404"),
+    case("os-unusable", None, blue(enableFIPS=True), os_sku="AzureLinux3"),
+    case("os-changes", "warning", blue(osSKU="Ubuntu"), kubernetes_version="1.35"),
+    case("os-changes", None, blue(osSKU="Ubuntu2404"), kubernetes_version="1.35"),
     case("node-image-differs", "blocker", node_image="the-one-that-staging-had"),
     case("node-image-differs", None, node_image=LATEST_IMAGE),
     case("vcpu-quota", "blocker", quota("standardDDSv5Family", 35)),

@@ -66,6 +66,20 @@ def test_an_upgrade(real, shop):
     )
 
 
+def test_green_of_another_size_and_operating_system(real):
+    harness = real()
+
+    harness.migrate(**UPGRADE | {"batch_size": 2}, vm_size="Standard_E4ds_v6", os_sku="azurelinux3")
+
+    assert_upgraded(harness)
+    green = pools(harness)["apps2"]
+    assert (green["vmSize"], green["osSKU"], green["nodeImageVersion"][:16]) == (
+        "Standard_E4ds_v6",
+        "AzureLinux3",
+        "AKSAzureLinux-V3",
+    )
+
+
 def test_green_grows_ahead_of_each_batch_while_neither_pool_autoscales(real, shop):
     shop.blue["count"] = 4
     harness = real()

@@ -49,7 +49,7 @@ def test_the_recorded_images_are_known(recorded):
     bodies = [json.loads(path.read_text()) for path in recorded.glob("mc_*.json")]
     pools = [Pool.of(pool) for body in bodies for pool in body["properties"].get("agentPoolProfiles", [])]
 
-    unknown = {pool.node_image_version for pool in pools if not node_images.of_new_nodes(pool, "", "")}
+    unknown = {pool.node_image_version for pool in pools if not node_images.running(pool, "")}
 
     assert unknown <= {""}
 
