@@ -43,6 +43,7 @@ def after_put(stored: Json, sent: Json, *, keep_preview: bool) -> Json:
     # Recorded: az sends these empty or half empty, and Azure keeps what it had.
     if not new.get("storageProfile") and "storageProfile" in old:
         new["storageProfile"] = old["storageProfile"]
+    new |= {"supportPlan": old["supportPlan"]} if "supportPlan" in old.keys() - new.keys() else {}
     if (balancer := at(old, "networkProfile", "loadBalancerProfile")) and "networkProfile" in new:
         given = new["networkProfile"].get("loadBalancerProfile") or {}
         new["networkProfile"]["loadBalancerProfile"] = balancer | given

@@ -115,7 +115,9 @@ def test_it_names_the_checks_of_what_it_does_to_the_cluster(request, path, fault
     harness, _, _ = forwards(path, request.getfixturevalue)
 
     named = {check.id for check in RUNBOOKS[harness.run.runbook].checks}
-    for happening, checks in {"reimage": REIMAGE, "stop": RESTART}.items():
+    # A node disruption policy holds up no upgrade.
+    of_nodes = [check for check in REIMAGE if check.id != "node-disruption-policy" or not harness.count("pool upgrade")]
+    for happening, checks in {"reimage": of_nodes, "pool upgrade": of_nodes, "stop": RESTART}.items():
         assert not harness.count(happening) or {check.id for check in checks} <= named
     assert not harness.sent(CLUSTER, "PUT") or {check.id for check in UPDATE} <= named
     is_declared = any(getattr(KINDS[step.kind], "reimages", False) for step in harness.run.plan.steps)

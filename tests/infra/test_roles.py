@@ -16,6 +16,7 @@ from tests.contract.paths import succeeds
 from tests.infra.compiler import FURTHER_ROLE, INFRA, ROLES, evaluated, right
 from tests.infra.roles import assert_enough_and_no_more, holding
 from tests.support.agic_world import AgicWorld
+from tests.support.edits import edited
 from tests.support.harness import found
 from tests.support.linked_worlds import (
     behind_a_gateway,
@@ -25,7 +26,7 @@ from tests.support.linked_worlds import (
     with_links,
 )
 from tests.support.public_ip_world import MOVE, PublicIpWorld
-from tests.support.upgrades import at_version, with_a_mesh
+from tests.support.upgrades import at_version, with_a_mesh, written_by
 from tests.support.worlds import (
     CLUSTER,
     OLD_PRINCIPAL,
@@ -56,7 +57,7 @@ def use_the_survey_role(begin):
     assert "istio-revision" in found(
         begin(with_a_mesh(Shop())).built_in().plan("cluster-upgrade", kubernetes_version="1.36")
     )
-    assert begin(at_version("1.31.4")(Shop())).snapshot()["kubernetes"][CLUSTER]
+    assert begin(edited(at_version("1.31.4"), written_by("flux"))).snapshot()["kubernetes"][CLUSTER]
 
 
 def test_the_survey_role_is_enough_for_every_runbook_and_has_nothing_to_spare(request):

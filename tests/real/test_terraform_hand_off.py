@@ -212,5 +212,6 @@ def test_a_whole_upgrade_leaves_nothing_to_plan(real, tmp_path, strategy):
     own, _, merged = run.plan.attachments["cluster-upgrade.tf"].partition("# Merge this")
     terraform.write("apps.tf", APPS if strategy == "rolling" else own)
     terraform.write("upgrade_override.tf", f"#{merged}")
-    terraform.apply(imported=int(strategy == "blue-green"))
+    if strategy == "blue-green":
+        terraform.apply(imported=1)
     terraform.assert_no_changes()

@@ -86,11 +86,8 @@ class PoolChanges:
         yield comment("`terraform plan` must show nothing to add, change or destroy. If it does, do not apply.")
         if first in replaced or first in self._upgraded:
             yield comment(f"This takes {first} for the default_node_pool, since it is the first system pool.")
-        if first in replaced:
             heir = self._greens.get(default) or self._properties(default) | self._upgraded.get(default, {})
             default_pool = pool_hcl.default_pool(default, heir)
-        elif first in self._upgraded:
-            default_pool = block("default_node_pool", pool_hcl.arguments(self._upgraded[first]))
         for old in [*[default] * (default not in self._greens), *replaced]:
             if old != first:
                 why = f"azurerm now takes {old} for the default_node_pool. " if old == default else ""

@@ -124,7 +124,7 @@ def versions(body):
         ("seq_pool_upgrade_rollback", {"poolUpgrade": 287}),
         ("seq_os_sku", {"poolUpgrade": 434}),
         ("seq_force_upgrade", {"update": 80}),
-        ("seq_lts", {"update": 92}),
+        ("seq_lts", {"update": 80}),
     ],
 )
 def test_an_upgrade(harness, recorded, name, seconds):

@@ -3,7 +3,16 @@
 from tests.contract.paths import Contract, SweptPath
 from tests.support.linked_worlds import attached, behind_a_gateway, with_links
 from tests.support.pools import Pooled
-from tests.support.upgrades import BLUE_GREEN, ROLLING, FourPools, at_version, channel, on_the_nodes, with_a_mesh
+from tests.support.upgrades import (
+    BLUE_GREEN,
+    ROLLING,
+    FourPools,
+    at_version,
+    channel,
+    on_the_nodes,
+    with_a_mesh,
+    written_by,
+)
 
 AT_ONCE = {"kubernetes_version": "1.35.1", "batch_soak_minutes": 0, "pool_soak_minutes": 0}
 
@@ -14,12 +23,12 @@ def use_role(begin):
     shop.node_subnet |= attached(shop)
     del shop.network["networkPluginMode"]
     shop.properties["autoUpgradeProfile"] = {"nodeOSUpgradeChannel": "NodeImage"}
-    with_a_mesh(at_version("1.31.4")(shop))
+    written_by("flux", "v1")(with_a_mesh(at_version("1.31.4")(shop)))
     # The real control plane is given no webhooks.
     assert begin(shop).built_in().plan(**BLUE_GREEN | {"kubernetes_version": "1.32"}).verdict == "ready"
     request = BLUE_GREEN | AT_ONCE | {"kubernetes_version": "1.32.0", "pools": {"system": {"strategy": "rolling"}}}
     harness = begin(shop, real=True)
-    assert harness.migrate(**request).state == "succeeded", harness.run.reason
+    assert harness.migrate(**request, waivers={"local-data": "It is a cache."}).state == "succeeded", harness.run.reason
 
 
 def rolling(*edits):
