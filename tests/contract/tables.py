@@ -3,8 +3,6 @@
 import json
 import re
 
-from pydantic_core import PydanticUndefined
-
 from activities.runbooks.catalog import RUNBOOKS
 from tests.support.programs import ROOT
 
@@ -19,9 +17,7 @@ def page_of(runbook):
 def parameters_table(runbook):
     rows = ["| Parameter | Default | Meaning |", "|---|---|---|"]
     for name, field in runbook.parameters.model_fields.items():
-        default = (
-            "" if field.default in (None, (), PydanticUndefined) else f"`{json.dumps(field.default).strip(chr(34))}`"
-        )
+        default = "" if field.default in (None, (), {}) else f"`{json.dumps(field.default).strip(chr(34))}`"
         rows.append(
             f"| `{name}` | {'Required' if name in runbook.parameters.required else default} | "
             f"{runbook.parameters.describe(name)} |"

@@ -28,7 +28,7 @@ class UpgradeParameters(ReplacingParameters, frozen=True):
     """The version to end at: 1.36 for its newest patch, or 1.36.2. A survey without it takes each cluster's next."""
     strategy: Strategy = "blue-green"
     """How the pools go up: blue-green replaces each with a clone, and with rolling AKS upgrades each in place."""
-    pools: Annotated[dict[PoolName, OnePool], BeforeValidator(_by_name), Field(max_length=100, default_factory=dict)]
+    pools: Annotated[dict[PoolName, OnePool], BeforeValidator(_by_name), Field(max_length=100)] = Field(default={})
     """By a pool's name, what differs for it, as a JSON object: strategy, green_name, and any parameter from vm_size to
     max_restarts."""
     side_by_side: bool | None = None
