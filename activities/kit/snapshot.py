@@ -19,6 +19,7 @@ from shared.arm.cache import ArmCache
 from shared.arm.cluster import Cluster, Pool
 from shared.arm.maintenance import MaintenanceConfiguration, MaintenanceWindow
 from shared.arm.network import Subnet, VirtualNetwork
+from shared.arm.views import View
 from shared.kube import kinds
 from shared.kube.admission import ServiceReference, Webhook, read_webhooks
 from shared.kube.budgets import Budgets
@@ -179,6 +180,9 @@ class ClusterSnapshot[P: Parameters = Any]:
         old, new = renewal
         size = self.size_named(new.vm_size) if new.vm_size != old.vm_size else None
         return new_labels(new, labels) if old == new else relabelled(old, new, size, labels, self.cluster.version)
+
+    def made_by_aks[V: View](self, view: type[V], kind: str) -> list[V]:
+        return self.arm.all(view, f"{self.cluster.node_group_id}/providers/{kind}")
 
     def schedule(self, name: str) -> MaintenanceWindow | None:
         listed = self.arm.all(MaintenanceConfiguration, f"{self.cluster.id}/maintenanceConfigurations")

@@ -23,12 +23,13 @@ def read_capsule(kube: Kube, cluster: Cluster, warn: Callable[[str], None]) -> l
     return manifests
 
 
-def read_removed_apis(kube: Kube, cluster: Cluster, warn: Callable[[str], None]) -> list[Json]:
+def read_traces(kube: Kube, cluster: Cluster, warn: Callable[[str], None]) -> list[Json]:
     manifests: list[Json] = []
-    try:
-        manifests.extend(find_runbook("cluster-upgrade").saved_objects(kube, cluster))
-    except CutoverError as error:
-        warn(f"A rehearsal of cluster-upgrade may miss removed APIs that are in use: {error.failure.message}")
+    for name in ("cluster-upgrade", "cni-overlay"):
+        try:
+            manifests.extend(find_runbook(name).saved_objects(kube, cluster))
+        except CutoverError as error:
+            warn(f"A rehearsal of {name} may miss a blocker: {error.failure.message}")
     return manifests
 
 

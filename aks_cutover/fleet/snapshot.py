@@ -9,7 +9,7 @@ from activities.kit.identities import default_identity_id, held_by
 from activities.kit.inputs import PlanInputs
 from aks_cutover.fleet.manifests import read_manifests
 from aks_cutover.fleet.needs import read_needs
-from aks_cutover.fleet.of_runbooks import read_capsule, read_releases, read_removed_apis
+from aks_cutover.fleet.of_runbooks import read_capsule, read_releases, read_traces
 from shared.arm import quota
 from shared.arm.agic_addon import addon_of
 from shared.arm.cache import ArmCache
@@ -61,7 +61,7 @@ def _manifests(inputs: PlanInputs, cluster: Cluster, warn: Callable[[str], None]
     try:
         with inputs.kube.connect(cluster) as kube, expecting_valid_objects():
             kube.probe()
-            return [*read_manifests(kube), *read_removed_apis(kube, cluster, warn), *read_capsule(kube, cluster, warn)]
+            return [*read_manifests(kube), *read_traces(kube, cluster, warn), *read_capsule(kube, cluster, warn)]
     except CutoverError as error:
         message = f"{error.failure.message.rstrip('.')}. For a world of Azure's side alone, add --no-kubernetes."
         raise CutoverError(error.failure.but(message=message)) from None

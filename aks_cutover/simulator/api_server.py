@@ -92,11 +92,12 @@ def _items(world: World, cluster: Json, group: str, plural: str) -> list[Json]:
         known = {"status": {"nodeInfo": node_info(cluster, as_its_nodes_are[pool["name"]])}} if pool else {}
         return node if at(node, "status", "nodeInfo") else merged(node, known)
 
-    return list(map(versioned, items)) or [
+    nodes = list(map(versioned, items)) or [
         node
         for pool in pools(cluster)
         for node in islice(nodes_of(cluster, as_its_nodes_are[pool["name"]], since), size_of(pool))
     ]
+    return [merged(node, {"metadata": {"labels": life.node_labels}}) for node in nodes] if life.node_labels else nodes
 
 
 def _as_they_are_now(world: World, cluster: Json, plural: str, items: list[Json]) -> list[Json]:

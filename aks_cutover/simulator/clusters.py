@@ -3,7 +3,7 @@
 import copy
 from datetime import timedelta
 
-from aks_cutover.simulator import cluster_changes, operations, outbound_rule, replacement, upgrades
+from aks_cutover.simulator import cluster_changes, operations, outbound_rule, pod_network, replacement, upgrades
 from aks_cutover.simulator import cluster_rules as rules
 from aks_cutover.simulator.cluster_body import after_put, created, shown
 from aks_cutover.simulator.faults import Faults
@@ -30,6 +30,7 @@ def update(world: World, faults: Faults, stored: Json, sent: Json) -> Operation:
     if converts:
         rules.check_conversion(world, faults, wanted, principal)
         world.happened(stored["id"], "conversion")
+    pod_network.admit(world, faults, stored, wanted)
     goes_up, going = upgrades.admit(world, stored, wanted)
     latest, life = world.latest_on.get(stored["id"]), world.life(stored["id"])
     failed = latest.kind if latest and latest.error else None
@@ -60,7 +61,7 @@ def update(world: World, faults: Faults, stored: Json, sent: Json) -> Operation:
 
 def _reimaging(world: World, faults: Faults, cluster: Json, kind: str) -> Operation:
     world.happened(cluster["id"], "reimage")
-    error = rules.reimage_failure(world, faults, cluster)
+    error = pod_network.failure(world, cluster) or rules.reimage_failure(world, faults, cluster)
     if world.count(f"conversions {cluster['id']}") <= faults.failing_conversions:
         error = {"code": "UpgradeFailed", "message": "Simulated: a node could not be drained."}
     seconds = _DRAIN_GIVES_UP_AFTER if error else world.simulation.seconds.convert * faults.conversion_factor
@@ -132,6 +133,8 @@ def finish(context: Context, operation: Operation) -> None:
     if operation.kind in {"reimage", "convert", "start", "create"}:
         replacement.replace_nodes(world, cluster, operation.ends, all_at_once=operation.kind in {"start", "create"})
     match operation.kind:
+        case "reimage" if not faults.upgrade_leaves_nodes:
+            pod_network.finish(world, cluster)
         case "upgrade" if not version_of(cluster).startswith(cluster["properties"]["kubernetesVersion"]):
             # In a world that an earlier release saved half-way, the new version does not show yet.
             cluster["properties"]["currentKubernetesVersion"] = cluster["properties"]["kubernetesVersion"]

@@ -23,6 +23,7 @@ _GUESSES: dict[str, dict[str, Any]] = {
     "shared-subnet-refused": {"refuse_shared_subnets": True},
     "evictions-denied": {"deny_evictions": True},
     "pools-skip-no-minor": {"pools_skip_no_minor": True},
+    "overlay-refuses-cilium": {"overlay_refuses_cilium": True},
     "other-error-codes": {"other_error_codes": True},
     "slow-conversion": {"conversion_factor": 4},
     "slow-grant": {"grant_seconds": 2400},
@@ -56,6 +57,7 @@ class Faults:
     deny_evictions: bool = False
     pools_skip_no_minor: bool = False
     upgrade_leaves_nodes: bool = False
+    overlay_refuses_cilium: bool = False
     other_error_codes: bool = False
     conversion_factor: float = 1
     grant_seconds: float | None = None

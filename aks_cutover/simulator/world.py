@@ -58,6 +58,9 @@ class ClusterLife(BaseModel):
     # By name, a pool as its nodes still are while its upgrade is unfinished, and what it can be rolled back to.
     old_nodes: dict[str, Json] = {}
     earlier: dict[str, Json] = {}
+    # The network profile that its nodes still have while a change is unfinished, and the labels that a change gave.
+    network_before: Json | None = None
+    node_labels: dict[str, str] = {}
     # What reads go on showing for a moment after a write, and until when.
     stale: tuple[datetime, Json] | None = None
 

@@ -14,6 +14,7 @@ var roles = {
   'vnet-integration': loadJsonContent('../roles/vnet-integration.json')
   'vnet-integration-cleanup': loadJsonContent('../roles/vnet-integration-cleanup.json')
   'cluster-upgrade': loadJsonContent('../roles/cluster-upgrade.json')
+  'cni-overlay': loadJsonContent('../roles/cni-overlay.json')
   'blue-green': loadJsonContent('../roles/blue-green.json')
   'protect-public-ip': loadJsonContent('../roles/protect-public-ip.json')
   'enable-agic': loadJsonContent('../roles/enable-agic.json')

@@ -144,6 +144,23 @@ class NetworkProfile(View):
     nat_gateway_profile: OutboundProfile = OutboundProfile()
 
     @property
+    def is_kubenet(self) -> bool:
+        return same(self.network_plugin, "kubenet")
+
+    @property
+    def is_overlay(self) -> bool:
+        return same(self.network_plugin_mode, "overlay")
+
+    @property
+    def has_cilium(self) -> bool:
+        return same(self.network_dataplane, "cilium")
+
+    @property
+    def engine(self) -> str:
+        """What enforces network policies, in lower case. Azure shows that there is none in two ways."""
+        return "cilium" if self.has_cilium else self.network_policy.lower().replace("none", "")
+
+    @property
     def ranges(self) -> list[Network]:
         """The service and pod ranges, which no subnet may overlap."""
         return networks([self.service_cidr, *self.service_cidrs]) + self.pod_ranges

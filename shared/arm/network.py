@@ -5,6 +5,7 @@ from shared.models.resource_id import same
 
 # The addresses of each subnet that Azure keeps for itself.
 AZURE_RESERVED = 5
+ROUTE_TABLES = "Microsoft.Network/routeTables"
 
 
 class Delegation(Named):

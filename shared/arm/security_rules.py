@@ -21,7 +21,7 @@ Ranges = list[IPv4Network]
 
 @dataclass(frozen=True)
 class Flow:
-    """TCP to an address inside the VNet, from inside it or from the load balancer."""
+    """Traffic to an address inside the VNet, from inside it or from the load balancer."""
 
     direction: Literal["Inbound", "Outbound"]
     source: IPv4Network
@@ -31,6 +31,9 @@ class Flow:
     groups: frozenset[str] = frozenset()
     # And the destination. The API server is in none.
     target_groups: frozenset[str] = frozenset()
+    protocol: str = "tcp"
+    # A pod range, which is no part of the VNet's address space.
+    overlay: IPv4Network | None = None
 
 
 class Rule(Named):
@@ -62,12 +65,12 @@ class Rule(Named):
     def sources(self, flow: Flow) -> Ranges:
         if groups := {group.id.lower() for group in self.source_application_security_groups}:
             return [_EVERYTHING] if groups & flow.groups else []
-        return _addresses([self.source_address_prefix, *self.source_address_prefixes], flow.source)
+        return _addresses([self.source_address_prefix, *self.source_address_prefixes], flow.source, flow)
 
     def targets(self, flow: Flow) -> Ranges:
         if groups := {group.id.lower() for group in self.destination_application_security_groups}:
             return [_EVERYTHING] if groups & flow.target_groups else []
-        return _addresses([self.destination_address_prefix, *self.destination_address_prefixes], flow.destination)
+        return _addresses([self.destination_address_prefix, *self.destination_address_prefixes], flow.destination, flow)
 
     def might_allow(self, flow: Flow) -> bool:
         """Whether it would, had someone put the nodes into its application security group behind AKS's back."""
@@ -75,7 +78,7 @@ class Rule(Named):
         return self.allows and by_group and any(map(flow.destination.subnet_of, self.targets(flow)))
 
     def concerns(self, flow: Flow) -> bool:
-        if not same(self.direction, flow.direction) or self.protocol.lower() not in {"*", "tcp"}:
+        if not same(self.direction, flow.direction) or self.protocol.lower() not in {"*", flow.protocol}:
             return False
         ports = _ports([self.destination_port_range, *self.destination_port_ranges])
         # Linux clients pick their own port from this range. An allow has to cover it; a deny need only touch it.
@@ -154,10 +157,11 @@ def _ports(ranges: list[str | None]) -> list[tuple[int, int]]:
     return found
 
 
-def _addresses(prefixes: list[str | None], end: IPv4Network) -> Ranges:
+def _addresses(prefixes: list[str | None], end: IPv4Network, flow: Flow) -> Ranges:
     """What the prefixes mean for one end of a flow. No other service tag holds an address of the VNet."""
     entries = _entries(prefixes)
-    if {"*", "any", "azureloadbalancer" if end == LOAD_BALANCER else "virtualnetwork"}.intersection(entries):
+    tag = "azureloadbalancer" if end == LOAD_BALANCER else "*" if end == flow.overlay else "virtualnetwork"
+    if {"*", "any", tag}.intersection(entries):
         return [_EVERYTHING]
     return _ranges(entries)
 

@@ -66,7 +66,7 @@ _SERVICE = {
         "annotations": dict.fromkeys([*services.ANNOTATIONS, *OWNERSHIP], True),
         "managedFields": {"manager": True},
     },
-    "spec": dict.fromkeys(["type", "ipFamilies", "loadBalancerIP", "selector", "ports"], True),
+    "spec": dict.fromkeys(["type", "ipFamilies", "loadBalancerIP", "selector", "ports", "externalTrafficPolicy"], True),
     "status": {"loadBalancer": True},
 }
 _INGRESS = {
@@ -92,7 +92,7 @@ class Kind(NamedTuple):
 
 _NODE = {"spec": {"taints": True, "unschedulable": True}, "status": {**_READY, "nodeInfo": {"kubeletVersion": True}}}
 NODE = Kind("v1", "Node", "nodes", _NODE)
-POD = Kind("v1", "Pod", "pods", {"spec": _PLACEMENT, "status": {"phase": True, **_READY}})
+POD = Kind("v1", "Pod", "pods", {"spec": _PLACEMENT, "status": {"phase": True, "podIP": True, **_READY}})
 WORKLOADS = [
     Kind("apps/v1", "Deployment", "deployments", _REPLICAS),
     Kind("apps/v1", "StatefulSet", "statefulsets", _REPLICAS),
@@ -137,6 +137,10 @@ NETWORK_POLICY = Kind("networking.k8s.io/v1", "NetworkPolicy", "networkpolicies"
 WEBHOOK_CONFIGURATIONS = [
     Kind("admissionregistration.k8s.io/v1", name, f"{name.lower()}s", {"webhooks": _WEBHOOK})
     for name in ("ValidatingWebhookConfiguration", "MutatingWebhookConfiguration")
+]
+CALICO_POLICIES = [
+    Kind("crd.projectcalico.org", name, f"{name.lower()[:-1]}ies", {})
+    for name in ("GlobalNetworkPolicy", "NetworkPolicy")
 ]
 KAITO_WORKSPACE = Kind("kaito.sh", "Workspace", "workspaces", {})
 ALL = [NODE, POD, *WORKLOADS, CRON_JOB, BUDGET, VOLUME, CLAIM, STORAGE_CLASS, SERVICE, INGRESS, NETWORK_POLICY]

@@ -15,9 +15,9 @@ class PolicyPort(View):
     port: int | str | None = None
     end_port: int | None = None
 
-    def covers(self, number: int, names: Iterable[str]) -> bool:
+    def covers(self, number: int, names: Iterable[str], protocol: str = "TCP") -> bool:
         numbered = isinstance(self.port, int) and self.port <= number <= (self.end_port or self.port)
-        return self.protocol == "TCP" and (numbered or self.port in {None, *names})
+        return self.protocol == protocol and (numbered or self.port in {None, *names})
 
 
 class IpBlock(View):
@@ -27,6 +27,13 @@ class IpBlock(View):
     def holds(self, other: IPv4Network) -> bool:
         is_inside = any(map(other.subnet_of, ipv4(networks([self.cidr]))))
         return is_inside and not any(map(other.overlaps, ipv4(networks([*self.excepted]))))
+
+    def touches(self, other: IPv4Network) -> bool:
+        """Whether it admits any part of it."""
+        parts = [
+            found if found.subnet_of(other) else other for found in ipv4(networks([self.cidr])) if found.overlaps(other)
+        ]
+        return any(not any(map(part.subnet_of, ipv4(networks([*self.excepted])))) for part in parts)
 
 
 class Peer(View):

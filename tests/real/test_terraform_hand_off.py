@@ -11,6 +11,7 @@ from aiohttp import web
 
 from aks_cutover.listener import Listener
 from aks_cutover.simulator.world import TENANT
+from tests.support.networks import CALICO, kubenet, quick
 from tests.support.pools import UPGRADE, Pooled
 from tests.support.terraform import Terraform
 from tests.support.upgrades import BLUE_GREEN
@@ -214,4 +215,30 @@ def test_a_whole_upgrade_leaves_nothing_to_plan(real, tmp_path, strategy):
     terraform.write("upgrade_override.tf", f"#{merged}")
     if strategy == "blue-green":
         terraform.apply(imported=1)
+    terraform.assert_no_changes()
+
+
+@pytest.mark.parametrize("cilium", [True, pytest.param(False, marks=pytest.mark.thorough)])
+def test_a_move_to_overlay_leaves_nothing_to_plan_where_the_old_hcl_would_replace_the_cluster(
+    harness, tmp_path, cilium
+):
+    app = harness(under_terraform(quick(kubenet, CALICO, lambda shop: shop.pools.pop())))
+    terraform, identity = Terraform(app, tmp_path), next(iter(app.cluster["identity"]["userAssignedIdentities"]))
+    main = SHOP.replace(
+        'identity { type = "SystemAssigned" }', f'identity {{\ntype = "UserAssigned"\nidentity_ids = ["{identity}"]\n}}'
+    )
+    old = 'network_profile {\nnetwork_plugin = "kubenet"\nnetwork_policy = "calico"\n}\n'
+    terraform.write("main.tf", main.replace("  default_node_pool {", f"{old}  default_node_pool {{"))
+    terraform.apply(imported=1)
+
+    waivers = dict.fromkeys(["owner-would-revert", "policies-unenforced"], "no apply until it has ended")
+    run = app.migrate("cni-overlay", cilium=cilium, waivers=waivers)
+
+    assert run.state == "succeeded", (run.reason, run.plan.findings)
+    with pytest.raises(AssertionError, match="must be replaced"):
+        terraform.assert_no_changes()
+    terraform.write(
+        "main.tf",
+        main.replace("  default_node_pool {", f"{run.plan.attachments['cni-overlay.tf']}  default_node_pool {{"),
+    )
     terraform.assert_no_changes()

@@ -98,7 +98,7 @@ def lacking_pod_ranges(snapshot: ClusterSnapshot, extra: Extra, fix: str) -> Fin
 def room_in_pod_ranges(cluster: Cluster) -> dict[IPv4Network, int]:
     """In nodes. On kubenet and on Overlay, each takes a /24."""
     profile = cluster.network_profile
-    is_split = same(profile.network_plugin, "kubenet") or same(profile.network_plugin_mode, "overlay")
+    is_split = profile.is_kubenet or profile.is_overlay
     return {pods: pods.num_addresses // 256 for pods in ipv4(profile.pod_ranges) if is_split}
 
 

@@ -1,6 +1,7 @@
 """Proves a result: Azure's state, and the cluster against its baseline."""
 
-from collections.abc import Iterator
+import re
+from collections.abc import Iterable, Iterator
 from datetime import timedelta
 from typing import ClassVar
 
@@ -32,6 +33,8 @@ class VerifyCluster(Verification, frozen=True):
     needs_baseline = True
     # What holds when `wrong_in_azure` finds nothing.
     proven: ClassVar[str] = "Azure shows the change"
+    # What the change itself takes away, by kind and name.
+    may_go: ClassVar[re.Pattern[str] | None] = None
 
     def rights(self, snapshot: object) -> Needs:
         yield READ_LOGS
@@ -43,16 +46,25 @@ class VerifyCluster(Verification, frozen=True):
         unwell = [] if cluster.healthy else [f"the cluster is {cluster.condition}"]
         if wrong := [*unwell, *self.wrong_in_azure(context, cluster)]:
             return needs_person("VerificationFailed", f"In Azure, {'; '.join(wrong)}.")
-        health = read_health(context.kube())
-        short, served = list(shortfalls(context.kept(BASELINE, Health), health, cluster)), served_before(context)
+        if pending := list(self.wrong_in_the_cluster(context, cluster)):
+            return Wait(f"Not yet as Azure shows it: {some_of(pending, 10, '; ')}")
+        health, served = read_health(context.kube()), served_before(context)
+        short = self._unexpected(shortfalls(context.kept(BASELINE, Health), health, cluster))
         # These read every pod, and are not worth it while workloads are still on their way.
         if served and not short:
             now = read_serving(context.kube())
-            short = [*out_of_reach(context.kube()), *now.losses(served), *now.shortfalls(served)]
+            short = self._unexpected([*out_of_reach(context.kube()), *now.losses(served), *now.shortfalls(served)])
         if short:
             return Wait(f"Short of the baseline: {some_of(short, 10, '; ')}")
         more = ", with their Services and volumes, and kubelets answer" if served else ""
         return Done(f"Verified: {self.proven}, and {describe(health)} are back{more}")
+
+    def _unexpected(self, shortfalls: Iterable[str]) -> list[str]:
+        return [said for said in shortfalls if not (self.may_go and self.may_go.match(said))]
+
+    def wrong_in_the_cluster(self, context: StepContext, cluster: Cluster) -> Iterator[str]:
+        """What the Nodes or the pods do not show of the change. It is waited for."""
+        yield from ()
 
     def wrong_in_azure(self, context: StepContext, cluster: Cluster) -> Iterator[str]:
         for planned in context.plan.steps:

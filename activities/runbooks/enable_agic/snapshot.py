@@ -8,7 +8,7 @@ from activities.runbooks.enable_agic.parameters import AgicParameters
 from activities.runbooks.enable_agic.roles import needed_roles
 from shared.arm.agic_addon import Addon, addon_of
 from shared.arm.gateway import Gateway
-from shared.arm.network import RouteTable, Subnet, VirtualNetwork
+from shared.arm.network import ROUTE_TABLES, RouteTable, Subnet, VirtualNetwork
 from shared.models.failure import CutoverError
 from shared.models.resource_id import VNETS, same
 from shared.probing import is_allowed
@@ -48,11 +48,11 @@ class AgicSnapshot(ClusterSnapshot[AgicParameters]):
 
     @property
     def is_kubenet(self) -> bool:
-        return same(self.cluster.network_profile.network_plugin, "kubenet")
+        return self.cluster.network_profile.is_kubenet
 
     @property
     def is_overlay(self) -> bool:
-        return same(self.cluster.network_profile.network_plugin_mode, "overlay")
+        return self.cluster.network_profile.is_overlay
 
     @property
     def route_table(self) -> RouteTable:
@@ -60,7 +60,7 @@ class AgicSnapshot(ClusterSnapshot[AgicParameters]):
         subnets = filter(None, (self.vnet.subnet(subnet_id) for subnet_id in self.cluster.node_subnet_ids))
         if table_id := next((subnet.route_table.id for subnet in subnets if subnet.route_table.id), None):
             return self.arm.get(RouteTable, table_id)
-        return self._made_by_aks(RouteTable, "Microsoft.Network/routeTables")
+        return self._made_by_aks(RouteTable, ROUTE_TABLES)
 
     @property
     def has_other_table(self) -> bool:
@@ -111,7 +111,7 @@ class AgicSnapshot(ClusterSnapshot[AgicParameters]):
         return [grant for grant in needed if not grant.implied_by(held(grant.subscription(home), principal))]
 
     def _made_by_aks[R: (VirtualNetwork, RouteTable)](self, view: type[R], kind: str) -> R:
-        listed = self.arm.all(view, f"{self.cluster.node_group_id}/providers/{kind}")
+        listed = self.made_by_aks(view, kind)
         if len(listed) != 1:
             message = f"The node resource group has {len(listed)} of {kind}, so the cluster's own cannot be told."
             raise CutoverError.of("NetworkUnclear", message)

@@ -46,7 +46,7 @@ class Azure:
 
     def reimage(self):
         network = self.world.get(CLUSTER)["properties"]["networkProfile"]
-        return self.update(networkProfile=network | {"networkDataplane": "cilium"})
+        return self.update(networkProfile=network | {"networkPolicy": "calico"})
 
     def convert(self):
         return self.update(apiServerAccessProfile={"enableVnetIntegration": True, "subnetId": API_SUBNET})

@@ -156,3 +156,33 @@ def test_an_upgrade(harness, recorded, name, seconds):
         else:
             assert versions(ours) == versions(theirs), entry["date"]
             assert ours["properties"].get("supportPlan") == theirs["properties"].get("supportPlan")
+
+
+@pytest.mark.parametrize(
+    "name", ["seq_overlay_from_kubenet", "seq_overlay_from_azure", "seq_cilium", "seq_policy_removal"]
+)
+def test_a_change_of_the_network(harness, recorded, name):
+    entries = json.loads((recorded.parent / "arm-changes" / f"{name}.json").read_text())
+    cluster, seconds = entries[0]["response"], seconds_of(entries[-2]["response"])
+    # AKS has since allowed the removal only from 1.30.
+    cluster["properties"] |= {"currentKubernetesVersion": "1.30.1"} if "removal" in name else {}
+    kubelet = cluster["properties"].get("identityProfile", {}).get("kubeletidentity", {})
+    arm = [cluster, *([{"id": kubelet["resourceId"]}] if kubelet else [])]
+    world = parse_world({"version": 1, "arm": arm, "simulation": {"seconds": {"convert": seconds}}})
+    replay = Replay(harness(world, start=parsedate_to_datetime(entries[0]["date"])))
+
+    def shown(body):
+        network = {
+            key: value for key, value in body["properties"]["networkProfile"].items() if key.startswith(("net", "pod"))
+        }
+        return [
+            part["provisioningState"] for part in (body["properties"], *body["properties"]["agentPoolProfiles"])
+        ], network
+
+    for entry in entries:
+        sent = entry.get("request")
+        if sent and "agentPoolProfiles" not in sent["properties"]:
+            given = {"networkProfile": sent["properties"]["networkProfile"], "kubernetesVersion": "1.30.1"}
+            sent = cluster | {"properties": cluster["properties"] | given}
+        ours, theirs = replay.send(entry, sent), entry["response"]
+        assert ours["status"] == theirs["status"] if "status" in theirs else shown(ours) == shown(theirs), entry["date"]

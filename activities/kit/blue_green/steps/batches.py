@@ -112,7 +112,7 @@ class DrainBatch(Draining, frozen=True):
         # The autoscaler may have grown blue since the plan. Batches keep their size, so the last one repeats.
         return self.drain(context, everything=self.number == self.of)
 
-    def window_needed(self) -> timedelta:
+    def window_needed(self, context: StepContext) -> timedelta:
         return timedelta(seconds=self.seconds)
 
     def held_back(self, context: StepContext) -> Pause | Wait | None:

@@ -27,7 +27,7 @@ class CordonBlue(PoolStep, frozen=True):
     in_window = True
     by_hand = "If an admission webhook refuses or reverts the cordon, exempt the nodes from it. Then resume, or abort."
 
-    def window_needed(self) -> timedelta:
+    def window_needed(self, context: StepContext) -> timedelta:
         return timedelta(0)
 
     def look(self, context: StepContext) -> StepResult:

@@ -57,12 +57,10 @@ class VerifyUpgrade(VerifyCluster, frozen=True):
 
     version: str
 
-    def look(self, context: StepContext) -> StepResult:
+    def wrong_in_the_cluster(self, context: StepContext, cluster: Cluster) -> Iterator[str]:
         context.report(self.summary(), phase="verify", batch=None, soak_seconds_left=None)
-        nodes, pools = list(context.kube().list(NODES)), context.cluster().agent_pool_profiles
-        if old := [described(nodes, pool) for pool in pools if old_nodes(nodes, pool, self.version)]:
-            return Wait(f"Not every Node is new: {some_of(old, 10, '; ')}")
-        return super().look(context)
+        nodes = list(context.kube().list(NODES))
+        return (described(nodes, pool) for pool in cluster.agent_pool_profiles if old_nodes(nodes, pool, self.version))
 
     def wrong_in_azure(self, context: StepContext, cluster: Cluster) -> Iterator[str]:
         yield from super().wrong_in_azure(context, cluster)

@@ -2,6 +2,7 @@
 
 from activities.kit.check import Findings, blocker, check, warning
 from activities.kit.checks.capacity import outgrown
+from activities.kit.checks.pod_network import other_subnets
 from activities.runbooks.enable_agic.snapshot import AgicSnapshot, on_kubenet, with_gateway
 from shared.arm.network import Route
 from shared.arm.views import networks
@@ -58,14 +59,10 @@ def _leads_to_pods(snapshot: AgicSnapshot, route: Route) -> bool:
 @check("route-table-shared", when=lambda snapshot: snapshot.is_kubenet)
 def route_table_shared(snapshot: AgicSnapshot) -> Findings:
     """The cluster's route table is on a subnet without its nodes, where it makes a move to Overlay fail."""
-    table, cluster = snapshot.route_table, snapshot.cluster
-    nodes = {subnet.lower() for subnet in cluster.node_subnet_ids}
-    attached = [subnet.id for subnet in snapshot.vnet.subnets if same(subnet.route_table.id, table.id)]
-    for subnet in {found.lower(): found for found in attached + [found.id for found in table.subnets]}.values():
-        # In a VNet that AKS made, the pools name no subnet.
-        if subnet.lower() not in nodes and (nodes or last_segment(subnet) != "aks-subnet"):
-            message = f"It has the cluster's route table {table.name}, which a move to Overlay has to delete or empty."
-            yield warning(f"subnet {last_segment(subnet)}", message, "Detach the table before that move.")
+    table = snapshot.route_table
+    for subnet in other_subnets(snapshot.cluster, table, snapshot.vnet):
+        message = f"It has the cluster's route table {table.name}, which a move to Overlay has to delete or empty."
+        yield warning(f"subnet {last_segment(subnet)}", message, "Detach the table before that move.")
 
 
 @check("kubenet-retires", when=lambda snapshot: True)
@@ -75,6 +72,6 @@ def kubenet_retires(snapshot: AgicSnapshot) -> Findings:
         yield warning(
             snapshot.cluster.name,
             "Kubenet retires on 31 March 2028, and Application Gateway for Containers does not support it.",
-            "Plan a move to Azure CNI Overlay. For that the gateway's subnet has to be in the cluster's VNet, a /24 or "
+            "Plan a move with cni-overlay. For that the gateway's subnet has to be in the cluster's VNet, a /24 or "
             "smaller, and without the cluster's route table.",
         )

@@ -17,7 +17,7 @@ OF_A_CONVERSION = [guess for guess in GUESSES if "conversion" in guess]
 
 @pytest.mark.parametrize(
     ("owner", "guess"),
-    [("none", guess) for guess in GUESSES if not guess.startswith(("move-", "slow-addon", "pools-"))]
+    [("none", guess) for guess in GUESSES if not guess.startswith(("move-", "slow-addon", "pools-", "overlay-"))]
     + [(owner, guess) for owner in ("terraform", "appbox") for guess in OF_A_CONVERSION],
 )
 def test_it_ends_converted_and_running_or_parks_on_a_conversion_that_failed(harness, shop, guess, owner):

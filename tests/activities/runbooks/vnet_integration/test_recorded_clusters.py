@@ -89,7 +89,9 @@ def surroundings(cluster):
     return [vnet, *({"id": found, "properties": assigned.get(found, {})} for found in referred - set(subnets))]
 
 
-@pytest.mark.parametrize("guess", [guess for guess in GUESSES if not guess.startswith(("move-", "slow-addon"))])
+@pytest.mark.parametrize(
+    "guess", [guess for guess in GUESSES if not guess.startswith(("move-", "slow-addon", "pools-", "overlay-"))]
+)
 def test_the_recorded_clusters_migrate_under_the_other_answer_to_each_guess(request, harness, recorded, guess):
     # Without --thorough the clusters take turns.
     turn = GUESSES.index(guess) % len(OWN_VNET)
