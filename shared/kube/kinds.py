@@ -66,7 +66,7 @@ _SERVICE = {
         "annotations": dict.fromkeys([*services.ANNOTATIONS, *OWNERSHIP], True),
         "managedFields": {"manager": True},
     },
-    "spec": dict.fromkeys(["type", "ipFamilies", "loadBalancerIP", "selector", "ports"], True),
+    "spec": dict.fromkeys(["type", "ipFamilies", "loadBalancerIP", "loadBalancerClass", "selector", "ports"], True),
     "status": {"loadBalancer": True},
 }
 _INGRESS = {

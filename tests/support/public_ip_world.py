@@ -4,7 +4,8 @@ import copy
 import uuid
 
 from aks_cutover.simulator.public_ips import PUBLIC_IPS
-from tests.support.worlds import CLUSTER, NODE_GROUP, SUBSCRIPTION, Shop
+from shared.kube.services import path_of
+from tests.support.worlds import CLUSTER, NODE_GROUP, OLD_PRINCIPAL, SUBSCRIPTION, Shop
 
 AZURE = "service.beta.kubernetes.io/azure-"
 PIP_NAME, GROUP_KEY = f"{AZURE}pip-name", f"{AZURE}load-balancer-resource-group"
@@ -14,6 +15,10 @@ UID = "7f3b1c52-90ad-4e61-8b27-5c0d9e4a1f68"
 NAME = f"kubernetes-a{UID.replace('-', '')[:31]}"
 PIN = {"runbook": "protect-public-ip", "service": "shop/web"}
 MOVE = PIN | {"target_resource_group": "addresses"}
+EVERY = MOVE | {"service": "all"}
+OLD = f"{SUBSCRIPTION}/resourceGroups/old-addresses"
+# The Services of `several`, and their addresses.
+SEVERAL = {"blog/web": "203.0.113.82", "shop/api": "203.0.113.81", "shop/web": IP}
 
 
 def address_id(group=NODE_GROUP, name=NAME):
@@ -54,6 +59,25 @@ class PublicIpWorld(Shop):
         self.service("mail/smtp", IP, annotations={f"{AZURE}load-balancer-ipv4": IP})
         return self
 
+    def public(self, name, ip, group=NODE_GROUP, safe=False):
+        """Another Service on an address of its own, which is named after it."""
+        short = name.replace("/", "-")
+        address = self.address(short, ip, group, owner=name)
+        if safe:
+            address["tags"] = {}
+        # The provider finds an address whose name it has not made up only if the Service asks for it.
+        asks = {PIP_NAME: short} if safe else {f"{AZURE}load-balancer-ipv4": ip}
+        where = {} if group == NODE_GROUP else {GROUP_KEY: group.rsplit("/", 1)[1]}
+        return self.service(name, ip, uid=str(uuid.uuid5(uuid.NAMESPACE_URL, name)), annotations=asks | where)
+
+    def several(self):
+        """Two addresses in the node group, and one that is still tagged in a group of the user's."""
+        self.resource(OLD)
+        self.grant(OLD_PRINCIPAL, OLD)
+        self.public("shop/api", SEVERAL["shop/api"])
+        self.public("blog/web", SEVERAL["blog/web"], OLD)
+        return self
+
     def kept_outside(self):
         """In the user's group and pinned, but still tagged."""
         self.ip["id"] = address_id(KEEP)
@@ -83,9 +107,9 @@ class Operator:
         events = self.harness.world.objects(CLUSTER).all("", "events")
         return max(events, key=lambda event: event["lastTimestamp"])["reason"] == "SyncLoadBalancerFailed"
 
-    def annotate(self, annotations):
+    def annotate(self, annotations, name="shop/web"):
         with self._kube() as kube:
-            kube.patch("/api/v1/namespaces/shop/services/web", {"metadata": {"annotations": annotations}})
+            kube.patch(path_of(name), {"metadata": {"annotations": annotations}})
         self.wait()
 
     def untag(self, seconds=180):

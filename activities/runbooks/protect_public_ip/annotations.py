@@ -1,13 +1,21 @@
 """The two changes to the Services: which address to use, and where to look for it."""
 
 from collections.abc import Mapping
-from typing import Any
+from typing import Annotated, Any
+
+from pydantic import Field
 
 from activities.kit.context import StepContext
 from activities.kit.results import Change, Done, StepResult, left, needs_person
-from activities.kit.step import Step
-from activities.runbooks.protect_public_ip.move import stays_moved
-from shared.kube.services import GROUP, Service, find_service, path_of, plain
+from activities.kit.step import PartStep, Step
+from activities.runbooks.protect_public_ip.move import read_services, stays_moved
+from shared.kube.services import GROUP, Service, path_of, plain
+from shared.models.requests import LeftOutIfEmpty
+
+
+def seconds_for(writes: int) -> int:
+    """For a step with one quick write an object. Less than a minute is not worth counting against the window."""
+    return writes // 10 * 60
 
 
 class Annotate(Step, frozen=True):
@@ -23,35 +31,41 @@ class Annotate(Step, frozen=True):
         """Why this Service must not be annotated after all."""
         raise NotImplementedError
 
+    def expected_seconds(self) -> int:
+        return seconds_for(len(self.wanted()))
+
     def look(self, context: StepContext) -> StepResult:
+        services, refused = read_services(context, context.cluster()), None
         for name, annotations in self.wanted().items():
-            service = _read(context, name)
+            service = services.get(name)
             if refusal := self.refusal(name, service):
-                return refusal
-            if service and not annotations.items() <= service.annotations.items():
+                # The others go first, or they would wait half done for a person.
+                refused = refused or refusal
+            elif service and not annotations.items() <= service.annotations.items():
                 former = {key: service.annotations.get(key) for key in annotations}
                 remember = {name: {"uid": service.metadata.get("uid"), "annotations": former}}
                 return _patching(context, f"Annotate Service {name}", service, annotations, remember)
-        return Done(f"Annotated {', '.join(self.wanted())}")
+        return refused or Done(f"Annotated {', '.join(self.wanted())}")
 
     def undo(self, context: StepContext) -> StepResult:
-        if stays_moved(context):
-            return left(f"The annotations of {', '.join(self.wanted())} stay, since the address has moved")
-        kept = []
-        for name, before in context.progress.memo.items():
-            service = _read(context, name)
+        staying = stays_moved(context).services
+        moved, anew = [name for name in self.wanted() if name in staying], []
+        others = {name: before for name, before in context.progress.memo.items() if name not in staying}
+        services = read_services(context, context.cluster()) if others else {}
+        for name, before in others.items():
+            service = services.get(name)
             if service is None:
                 continue
             if self.stays_on(service, before["uid"]):
-                kept.append(name)
+                anew.append(name)
                 continue
             ours = [key for key, value in self.wanted()[name].items() if service.annotations.get(key) == value]
             former = {key: before["annotations"][key] for key in ours}
             if any(service.annotations[key] != value for key, value in former.items()):
                 return _patching(context, f"Take the annotations off Service {name}", service, former, {})
-        if kept:
-            return left(f"Service {', '.join(kept)} has been made anew, and keeps its pin")
-        return Done("This run's annotations are taken back")
+        kept = [f"The annotations of {', '.join(moved)} stay, since the address has moved"] if moved else []
+        kept += [f"Service {', '.join(anew)} has been made anew, and keeps its pin"] if anew else []
+        return left(". ".join(kept)) if kept else Done("This run's annotations are taken back")
 
     def stays_on(self, service: Service, annotated_uid: str | None) -> bool:
         return False
@@ -64,12 +78,15 @@ class Pin(Annotate, frozen=True):
     # By Service.
     names: dict[str, dict[str, str]]
     addresses: list[str]
+    # By Service, which of those it may be on, unless the Services all share theirs.
+    own: Annotated[dict[str, list[str]], LeftOutIfEmpty] = Field(default_factory=dict)
 
     def wanted(self) -> dict[str, dict[str, str]]:
         return self.names
 
     def refusal(self, name: str, service: Service | None) -> StepResult | None:
-        if service is None or not set(service.addresses.values()) <= set(map(plain, self.addresses)):
+        approved = set(map(plain, self.own.get(name, self.addresses)))
+        if service is None or not set(service.addresses.values()) <= approved:
             message = f"Service {name} is gone, or is no longer on the address that was approved."
             return needs_person("ServiceChanged", message, "Put it back and resume, or abort and plan again.")
         return None
@@ -79,7 +96,7 @@ class Pin(Annotate, frozen=True):
         return service.metadata.get("uid") != annotated_uid
 
 
-class AnnotateGroup(Annotate, frozen=True):
+class AnnotateGroup(Annotate, PartStep, frozen=True):
     kind = "annotate_group"
     title = "Point {self.names} at the resource group {self.group}"
     by_hand = f"Set {GROUP} on each Service, then resume. Until then the provider cannot sync them."
@@ -99,11 +116,6 @@ class AnnotateGroup(Annotate, frozen=True):
                 f"Annotate it with {self.names[name]}, commit that where it is deployed from, and resume.",
             )
         return None
-
-
-def _read(context: StepContext, name: str) -> Service | None:
-    with context.services.kube.connect(context.cluster()) as kube:
-        return find_service(kube, name)
 
 
 def _patching(

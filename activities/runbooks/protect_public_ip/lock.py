@@ -22,12 +22,12 @@ class LockAddresses(Step, frozen=True):
     address_ids: list[str]
 
     def rights(self, snapshot: Any) -> Needs:
-        yield Need("Microsoft.Authorization/locks/write", snapshot.home, "lock the address")
+        return (Need("Microsoft.Authorization/locks/write", group, "lock the address") for group in self._groups)
 
     def writes(self, snapshot: Any) -> Writes:
         yield from map(Write, self.address_ids)
         # Rights are asked of the group, since the address may not be in it yet.
-        yield Write(_lock_on(snapshot.home), "create")
+        yield from (Write(_lock_on(group), "create") for group in self._groups)
 
     def look(self, context: StepContext) -> StepResult:
         address = next((found for found in self.address_ids if not context.arm.find(_lock_on(found))), None)
@@ -43,6 +43,10 @@ class LockAddresses(Step, frozen=True):
         if address is None:
             return Done("This run's locks are lifted")
         return Change(f"Unlock {last_segment(address)}", lambda: context.arm.send("DELETE", _lock_on(address)))
+
+    @property
+    def _groups(self) -> list[str]:
+        return list(dict.fromkeys(ResourceId.parse(address).group_id for address in self.address_ids))
 
 
 def _lock_on(address_id: str) -> str:

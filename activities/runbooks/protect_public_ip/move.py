@@ -1,11 +1,12 @@
 """Moves the addresses to a group that outlives the cluster."""
 
+from collections.abc import Collection
 from datetime import timedelta
-from typing import Any
+from typing import Any, NamedTuple
 
 from activities.kit.context import StepContext
 from activities.kit.results import Change, Done, Failed, StepResult, Wait, left, needs_person
-from activities.kit.step import Needs, Step, Write, Writes
+from activities.kit.step import Needs, PartStep, Step, Write, Writes
 from activities.kit.steps.grants import GrantRole
 from activities.kit.steps.update_cluster import while_busy
 from activities.runbooks.protect_public_ip.proof import Expectation, shortfalls
@@ -14,6 +15,7 @@ from shared.arm.permissions import Need
 from shared.arm.public_ip import PUBLIC_IPS, ResourceGroup
 from shared.kube.services import GROUP, SERVICES, Service
 from shared.models.failure import Failure, NotFound
+from shared.models.plan import PlannedStep
 from shared.models.resource_id import last_segment, same
 
 _GROUPS = "Microsoft.Resources/subscriptions/resourceGroups"
@@ -64,20 +66,33 @@ class GrantCluster(GrantRole, frozen=True):
         return self.principal_id
 
     def users(self, context: StepContext, cluster: Cluster | None) -> str:
-        return ", ".join(services_looking_in(context, cluster, self.grant.scope)) if cluster else ""
+        users = services_looking_in(context, cluster, self.grant.scope) if cluster else []
+        return ", ".join(service.name for service in users)
 
 
-class Relocation(Step, frozen=True):
+class Staying(NamedTuple):
+    """What an undo has to leave as it is, because addresses stay in the target group."""
+
+    services: set[str]
+    # In lower case, and as they were before the move.
+    address_ids: set[str]
+
+
+class Relocation(PartStep, frozen=True):
     in_window = True
 
     names: list[str]
     source: str
     target: str
 
-    def asking(self, context: StepContext, action: str, summary: str, source: str, target: str) -> StepResult:
+    def asking(
+        self, context: StepContext, action: str, summary: str, source: str, target: str, but: Collection[str] = ()
+    ) -> StepResult:
         if frozen := self.under_way(context) or wait_for_moves(context, source, target):
             return frozen
-        there = self.found_in(context, source)
+        there = [
+            f"{source}/providers/{PUBLIC_IPS}/{name}" for name in self.found_in(context, source) if name not in but
+        ]
         if not there:
             message = f"{', '.join(self.names)} is no longer in {last_segment(source)}."
             raise NotFound.of(_ADDRESS_GONE, message, status=404)
@@ -90,7 +105,7 @@ class Relocation(Step, frozen=True):
         return Wait(f"{operation.change}: in progress") if operation else None
 
     def found_in(self, context: StepContext, group: str) -> list[str]:
-        return [found for name in self.names if context.arm.find(found := f"{group}/providers/{PUBLIC_IPS}/{name}")]
+        return [name for name in self.names if context.arm.find(f"{group}/providers/{PUBLIC_IPS}/{name}")]
 
     def are_all_in(self, context: StepContext, group: str) -> bool:
         return len(self.found_in(context, group)) == len(self.names)
@@ -130,6 +145,9 @@ class Move(Relocation, frozen=True):
 
     before: Expectation
 
+    def planned(self) -> PlannedStep:
+        return super().planned().model_copy(update={"owes": self.sibling("annotate-group")})
+
     def rights(self, snapshot: Any) -> Needs:
         yield Need(f"{_GROUPS}/moveResources/action", self.source, "move the address")
         yield Need(f"{_GROUPS}/write", self.target, "move the address to this group")
@@ -144,7 +162,12 @@ class Move(Relocation, frozen=True):
             return Done(f"Moved to {last_segment(self.target)}")
         if waiting := self.under_way(context) or wait_for_moves(context, self.source, self.target):
             return waiting
-        if context.progress.touched and self.are_all_in(context, self.source):
+        there, moved = self.found_in(context, self.source), self.found_in(context, self.target)
+        if context.progress.touched and moved and not there:
+            # The Services of the others are owed their group all the same. The verification then fails.
+            gone = ", ".join(name for name in self.names if name not in moved)
+            return Done(f"Moved to {last_segment(self.target)}, except {gone}, which no longer exists")
+        if context.progress.touched and there == self.names:
             # Nothing has moved, so nothing is owed and the way back is open.
             context.nothing_was_written()
         if context.failure:
@@ -166,38 +189,57 @@ class Move(Relocation, frozen=True):
             return wait_for_moves(context, self.source, self.target) or Done(f"Back in {last_segment(self.source)}")
         # A node group goes with its cluster, and so would an address that was moved back into it.
         cluster = context.cluster_if_there()
-        if (
-            cluster is None
-            or context.progress.disowned
-            or services_looking_in(context, cluster, self.target, self.names)
-        ):
-            return left(f"{', '.join(self.names)} stays in {last_segment(self.target)}, where it is safe")
-        return while_busy(cluster) or self.asking(
-            context, "moveResources", "Move the addresses back", self.target, self.source
-        )
+        moved, kept = self.found_in(context, self.target), set(self.names)
+        if cluster and not context.progress.disowned:
+            kept = self.used_by(services_looking_in(context, cluster, self.target))
+        if cluster and set(moved) - kept:
+            back = "Move the addresses back"
+            return while_busy(cluster) or self.asking(context, "moveResources", back, self.target, self.source, kept)
+        if waiting := cluster and (self.under_way(context) or wait_for_moves(context, self.source, self.target)):
+            return waiting
+        if moved:
+            return left(f"{', '.join(moved)} stays in {last_segment(self.target)}, where it is safe")
+        there = self.found_in(context, self.source)
+        gone = ", ".join(name for name in self.names if name not in there)
+        return left(f"{gone} is in neither {last_segment(self.source)} nor {last_segment(self.target)}")
+
+    def used_by(self, users: list[Service]) -> set[str]:
+        return self.partners({user.pinned_name(family) or "" for user in users for family in user.families})
+
+    def partners(self, names: set[str]) -> set[str]:
+        """With the other addresses of their Services, since a Service looks for all of them in one group."""
+        of_services = [set(pins.values()) for pins in self.before.annotations.values()]
+        more = names.union(*(own for own in of_services if own & names))
+        return names if more == names else self.partners(more)
 
 
-def stays_moved(context: StepContext) -> bool:
-    """The addresses are in the target group, and this run will not move them back. All that goes with that stays."""
+def stays_moved(context: StepContext) -> Staying:
+    """Addresses are in the target group, and this run will not move them back. All that goes with them stays."""
+    staying = Staying(set(), set())
     for step, progress in context.run.steps_with_progress():
-        if step.kind == Move.kind and (not progress.touched or progress.disowned or progress.status == "undone"):
-            move = Move.model_validate(step.change)
-            return bool(move.found_in(context, move.target))
-    return False
+        if step.kind != Move.kind:
+            continue
+        move = Move.model_validate(step.change)
+        names, before = set(move.found_in(context, move.target)), move.before
+        if progress.touched and not progress.disowned and progress.status != "undone":
+            # Its undo is yet to come, and will leave what a Service outside the plan has come to use.
+            users = services_looking_in(context, context.cluster(), move.target) if names else []
+            names &= move.used_by([user for user in users if user.name not in before.annotations])
+        names = move.partners(names)
+        staying.services.update(name for name, pins in before.annotations.items() if names & set(pins.values()))
+        staying.address_ids.update(found.id.lower() for found in before.addresses if last_segment(found.id) in names)
+    return staying
 
 
-def services_looking_in(
-    context: StepContext, cluster: Cluster, group: str, names: list[str] | None = None
-) -> list[str]:
-    """The Services whose addresses the provider looks for in a group: any, or those that are pinned to these."""
+def read_services(context: StepContext, cluster: Cluster) -> dict[str, Service]:
     with context.services.kube.connect(cluster) as kube:
-        services = [Service(manifest) for manifest in kube.list(SERVICES)]
-    return [
-        service.name
-        for service in services
-        if same(service.annotations.get(GROUP), last_segment(group))
-        and (names is None or any(service.pinned_name(family) in names for family in service.families))
-    ]
+        return {service.name: service for service in map(Service, kube.list(SERVICES))}
+
+
+def services_looking_in(context: StepContext, cluster: Cluster, group: str) -> list[Service]:
+    """The Services whose addresses the provider looks for in a group."""
+    services = read_services(context, cluster).values()
+    return [service for service in services if same(service.annotations.get(GROUP), last_segment(group))]
 
 
 def wait_for_moves(context: StepContext, *groups: str) -> Wait | None:

@@ -5,11 +5,12 @@ from collections.abc import Iterator
 import yaml
 
 from activities.kit.runbook import PlanDetails
-from activities.runbooks.protect_public_ip.annotations import AnnotateGroup
 from activities.runbooks.protect_public_ip.proof import Address, Expectation
+from activities.runbooks.protect_public_ip.sharing import SharedAddresses
 from activities.runbooks.protect_public_ip.snapshot import PublicIpSnapshot
 from shared.kube.services import GROUP
 from shared.models.resource_id import last_segment
+from shared.text import counted, some_of
 
 _OWNERS = {
     "none": "No owner is said to revert this.",
@@ -24,29 +25,27 @@ _OWNERS = {
 }
 
 
-def before_the_move(snapshot: PublicIpSnapshot) -> Expectation:
-    addresses = [
-        Address(id=found.id, ip=found.ip_address, dns_label=found.label) for found in snapshot.shared.addresses
-    ]
-    return Expectation(addresses=addresses, annotations=snapshot.pins)
+def before_the_move(batch: SharedAddresses) -> Expectation:
+    addresses = [Address(id=found.id, ip=found.ip_address, dns_label=found.label) for found in batch.addresses]
+    return Expectation(addresses=addresses, annotations=batch.pins)
 
 
 def in_the_end(snapshot: PublicIpSnapshot) -> Expectation:
-    group = {GROUP: last_segment(snapshot.home)} if snapshot.changes_group or snapshot.approved(AnnotateGroup) else {}
-    return Expectation(
-        addresses=[
-            Address(id=snapshot.id_at_home(found), ip=found.ip_address, dns_label=found.label)
-            for found in snapshot.shared.addresses
-        ],
-        annotations={name: pins | group for name, pins in snapshot.pins.items()},
-    )
+    addresses, annotations = list[Address](), dict[str, dict[str, str]]()
+    for shared in snapshot.planned:
+        is_annotated = shared.changes_group or snapshot.approved_parts.keys() & shared.names
+        group = {GROUP: last_segment(shared.home)} if is_annotated else {}
+        annotations |= {name: pins | group for name, pins in shared.pins.items()}
+        for found in shared.addresses:
+            addresses.append(Address(id=shared.id_at_home(found), ip=found.ip_address, dns_label=found.label))
+    return Expectation(addresses=addresses, annotations=annotations)
 
 
 def details_of(snapshot: PublicIpSnapshot) -> PlanDetails:
     wanted = in_the_end(snapshot).annotations
-    deployed = [service.name for service in snapshot.shared.services if service.tool or snapshot.owner != "none"]
+    deployed = [service.name for service in snapshot.services if service.tool or snapshot.owner != "none"]
     return PlanDetails(
-        resolved={"lock": snapshot.wants_lock},
+        resolved={"service": ",".join(snapshot.planned_names), "lock": snapshot.wants_lock},
         notes=list(_notes(snapshot)),
         attachments={patch_name(name): _patch(name, wanted[name]) for name in deployed},
     )
@@ -65,7 +64,14 @@ def _patch(service: str, annotations: dict[str, str]) -> str:
 def _notes(snapshot: PublicIpSnapshot) -> Iterator[str]:
     yield _OWNERS[snapshot.owner]
     yield "A Service that is re-created without these annotations gets a new address. Add them to its manifest."
-    if snapshot.home_is_node_group:
+    if snapshot.takes_all:
+        yield (
+            f"Here all stands for {counted(len(snapshot.planned_names), 'Service')}. One that appears after this plan "
+            "is not protected by it."
+        )
+    if spared := [name for shared in snapshot.asked_for if shared not in snapshot.planned for name in shared.names]:
+        yield f"These need no change, and are left as they are: {some_of(spared, 20)}."
+    if any(shared.home_is_node_group for shared in snapshot.planned):
         yield (
             "The address stays in the node resource group, unlocked, and is still deleted with the cluster. "
             "Set target_resource_group to move it out."
@@ -75,3 +81,5 @@ def _notes(snapshot: PublicIpSnapshot) -> Iterator[str]:
             "While Azure moves the address, for up to four hours, neither group takes a write, so nodes cannot scale. "
             "Azure does not promise that traffic is undisturbed. The address's resource id changes."
         )
+    if (moves := sum(bool(batch.to_move) for batch in snapshot.batches.values())) > 1:
+        yield f"The addresses are in {moves} groups, so there are {moves} such moves, one after the other."

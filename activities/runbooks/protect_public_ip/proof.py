@@ -7,14 +7,17 @@ from pydantic import BaseModel
 
 from activities.kit.context import StepContext
 from activities.kit.results import Done, StepResult, Wait, needs_person
-from activities.kit.step import Step
+from activities.kit.step import PartStep, Step
 from activities.runbooks.protect_public_ip import ownership
+from activities.runbooks.protect_public_ip.parameters import ALL, ProtectParameters
+from activities.runbooks.protect_public_ip.sharing import why_left_out
 from shared.arm.public_ip import PublicIp
 from shared.kube.client import Kube
 from shared.kube.events import read_events
 from shared.kube.services import SERVICES, Service, plain
 from shared.models.failure import NotFound
 from shared.models.resource_id import last_segment
+from shared.text import some_of
 
 # The provider keeps its list of addresses for 120 seconds.
 _CACHE = timedelta(seconds=150)
@@ -34,6 +37,10 @@ class Expectation(BaseModel, frozen=True):
     addresses: list[Address]
     # By Service.
     annotations: dict[str, dict[str, str]]
+
+    def ips_of(self, service: str) -> set[str]:
+        pinned = self.annotations[service].values()
+        return {plain(address.ip) for address in self.addresses if last_segment(address.id) in pinned}
 
 
 def shortfalls(context: StepContext, expected: Expectation) -> list[str]:
@@ -66,7 +73,7 @@ def _wrong_in_kubernetes(kube: Kube, expected: Expectation) -> Iterator[str]:
             yield f"Service {name} is gone"
             continue
         served = set(service.addresses.values())
-        if not served or not served <= kept:
+        if not served or not served <= expected.ips_of(name):
             yield f"Service {name} is on {', '.join(sorted(served)) or 'no address'}"
         for key, value in annotations.items() - service.annotations.items():
             yield f"Service {name} lacks {key}={value}"
@@ -92,13 +99,13 @@ class Proof(Step, frozen=True):
         return None
 
 
-class OutwaitCache(Proof, frozen=True):
+class OutwaitCache(Proof, PartStep, frozen=True):
     kind = "outwait_cache"
     title = "Outwait the provider's cache, and confirm the address, the tags and the pins"
     by_hand = "Remove any ownership tag that is back and restore any pin that is gone, then resume. Or abort."
 
     def look(self, context: StepContext) -> StepResult:
-        if context.run.progress("annotate-group").status == "done":
+        if context.run.progress(self.sibling("annotate-group")).status == "done":
             return Done("Confirmed before the group was changed")
         return self.why_not_proven(context) or Done("The provider has left the address untagged")
 
@@ -119,8 +126,22 @@ class VerifyAddress(Proof, frozen=True):
                 syncs = [event for event in own if event.reason in _SYNCS]
                 if syncs and syncs[-1].is_warning:
                     return Wait(f"The provider cannot sync Service {name}: {syncs[-1].message}", context.now + _CACHE)
-        return Done(f"Verified: still {self._addresses}, and no longer the provider's to delete")
+            others = self._others_at_risk(context, kube)
+        return Done(f"Verified: still {self._addresses}, and no longer the provider's to delete{others}")
+
+    def _others_at_risk(self, context: StepContext, kube: Kube) -> str:
+        """Whoever asked for all would take the run's success for the whole cluster's safety."""
+        if ProtectParameters(service=context.run.parameters.get("service")).service != ALL:
+            return ""
+        names = [
+            service.name
+            for service in map(Service, kube.list(SERVICES))
+            if service.is_public and not why_left_out(service)
+            if not all(service.pinned_name(family) or service.pinned_address(family) for family in service.addresses)
+        ]
+        return f". Not in the plan, and at risk until another run: {some_of(names, 10)}" if names else ""
 
     @property
     def _addresses(self) -> str:
-        return " and ".join(map(str, self.expected.addresses))
+        *first, last = map(str, self.expected.addresses)
+        return f"{', '.join(first)} and {last}" if first else last

@@ -1,4 +1,4 @@
-"""Keeps a Service's public address from being deleted with the Service or with the cluster."""
+"""Keeps Services' public addresses from being deleted with the Services or with the cluster."""
 
 from collections.abc import Iterator
 
@@ -15,6 +15,7 @@ from activities.runbooks.protect_public_ip.lock import LockAddresses
 from activities.runbooks.protect_public_ip.move import CreateGroup, GrantCluster, Move, ValidateMove
 from activities.runbooks.protect_public_ip.parameters import ProtectParameters
 from activities.runbooks.protect_public_ip.proof import OutwaitCache, VerifyAddress
+from activities.runbooks.protect_public_ip.sharing import SharedAddresses
 from activities.runbooks.protect_public_ip.snapshot import PublicIpSnapshot
 from activities.runbooks.protect_public_ip.untag import Untag
 from shared.models.resource_id import last_segment
@@ -24,37 +25,49 @@ def phases(snapshot: PublicIpSnapshot) -> Phases | None:
     if snapshot.cluster.stopped:
         return None
     if snapshot.parameters.service is None:
-        # A survey: each Service that it lists gets a plan of its own.
+        # A survey: it lists what is at risk, and a plan says which of that to protect.
         return Phases()
-    can_be_planned = snapshot.is_understood and not snapshot.target_in_other_subscription
+    can_be_planned = snapshot.is_understood and not (snapshot.target_in_other_subscription or snapshot.has_too_many)
     return Phases(change=list(_protecting(snapshot))) if can_be_planned else None
 
 
 def _protecting(snapshot: PublicIpSnapshot) -> Iterator[Step]:
-    addresses, cluster = snapshot.shared.addresses, snapshot.cluster
+    planned, addresses = snapshot.planned, snapshot.addresses
+    pins = {name: pins for shared in planned for name, pins in shared.pins.items()}
     # The tags alone decide whether the provider deletes an address. No annotation and no move protects it.
     if snapshot.tagged:
-        yield Untag(address_ids=[address.id for address in addresses], services=list(snapshot.pins))
+        yield Untag(address_ids=[address.id for address in addresses], services=list(pins))
     # Before the move: a provider that misses an unpinned address makes a new one, where a pinned one only errs.
-    if snapshot.unpinned:
-        yield Pin(names=snapshot.pins, addresses=[address.ip_address for address in addresses])
-    if snapshot.changes_group:
-        before = plan_details.before_the_move(snapshot)
-        yield OutwaitCache(expected=before)
-        if snapshot.home_group is None:
-            yield CreateGroup(group_id=snapshot.home, location=cluster.location)
-        if grant := snapshot.missing_grant:
-            yield GrantCluster(identity_id=cluster.id, principal_id=cluster.identity.principal, grant=grant)
-            yield SettleGrants()
-        if snapshot.to_move:
-            names, source = [address.name for address in snapshot.to_move], snapshot.to_move[0].ref.group_id
-            yield ValidateMove(names=names, source=source, target=snapshot.home)
-            yield Move(names=names, source=source, target=snapshot.home, before=before)
-        yield AnnotateGroup(group=last_segment(snapshot.home), names=snapshot.pins)
+    if any(shared.unpinned for shared in planned):
+        own = {name: [found.ip_address for found in shared.addresses] for shared in planned for name in shared.names}
+        yield Pin(names=pins, addresses=[found.ip_address for found in addresses], own=own if planned[1:] else {})
+    yield from _changing_groups(snapshot, snapshot.batches)
     yield VerifyAddress(expected=plan_details.in_the_end(snapshot))
     # Last, since a lock on a tagged address hangs the Service's deletion. In the node group it would stop scaling.
-    if snapshot.needs_lock and not snapshot.home_is_node_group:
-        yield LockAddresses(address_ids=[snapshot.id_at_home(address) for address in addresses])
+    outside = [shared for shared in planned if not shared.home_is_node_group]
+    if any(map(snapshot.needs_lock, outside)):
+        yield LockAddresses(address_ids=[shared.id_at_home(found) for shared in outside for found in shared.addresses])
+
+
+def _changing_groups(snapshot: PublicIpSnapshot, batches: dict[str, SharedAddresses]) -> Iterator[Step]:
+    cluster, target = snapshot.cluster, snapshot.target
+    before = {part: plan_details.before_the_move(batch) for part, batch in batches.items()}
+    yield from (OutwaitCache(expected=before[part], part=part) for part in batches)
+    if batches and target and snapshot.group(target) is None:
+        yield CreateGroup(group_id=target, location=cluster.location)
+    if grants := snapshot.missing_grants:
+        for grant in grants:
+            yield GrantCluster(identity_id=cluster.id, principal_id=cluster.identity.principal, grant=grant)
+        yield SettleGrants()
+    # Azure is asked about every move before the first is made.
+    names = {part: [address.name for address in batch.to_move] for part, batch in batches.items()}
+    for part, batch in batches.items():
+        if names[part]:
+            yield ValidateMove(names=names[part], source=batch.source, target=batch.home, part=part)
+    for part, batch in batches.items():
+        if names[part]:
+            yield Move(names=names[part], source=batch.source, target=batch.home, before=before[part], part=part)
+        yield AnnotateGroup(group=last_segment(batch.home), names=batch.pins, part=part)
 
 
 RUNBOOK = Runbook(

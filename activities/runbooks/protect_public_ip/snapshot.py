@@ -1,30 +1,19 @@
 """Everything that the checks and the plan look at, read once."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass
 from functools import cached_property
 
 from activities.kit.reading import read_once
 from activities.kit.snapshot import ClusterSnapshot
 from activities.kit.steps.grants import NETWORK_CONTRIBUTOR, Grant
 from activities.runbooks.protect_public_ip import ownership
-from activities.runbooks.protect_public_ip.parameters import ProtectParameters
+from activities.runbooks.protect_public_ip.annotations import AnnotateGroup
+from activities.runbooks.protect_public_ip.parameters import ALL, MOST_SERVICES, ProtectParameters
+from activities.runbooks.protect_public_ip.sharing import SharedAddresses, why_left_out
 from shared.arm.public_ip import PUBLIC_IPS, PublicIp, ResourceGroup
 from shared.arm.views import RoleAssignment
 from shared.kube import kinds
 from shared.kube.services import Service, family_of, plain
-from shared.models.resource_id import last_segment, same
-
-
-@dataclass(frozen=True)
-class SharedAddresses:
-    """The Services that share addresses with the chosen one, and every address of theirs.
-
-    They go together because a Service looks for all its addresses in one group.
-    """
-
-    services: list[Service]
-    addresses: list[PublicIp]
+from shared.models.resource_id import same
 
 
 class PublicIpSnapshot(ClusterSnapshot[ProtectParameters]):
@@ -36,130 +25,147 @@ class PublicIpSnapshot(ClusterSnapshot[ProtectParameters]):
     def public_services(self) -> list[Service]:
         return [service for service in self.all_services if service.is_public]
 
-    @property
-    def chosen(self) -> Service | None:
-        return next((service for service in self.all_services if service.name == self.parameters.service), None)
-
     def address(self, ip: str, subscription: str | None = None) -> PublicIp | None:
         path = f"/subscriptions/{subscription or self.cluster.ref.subscription}/providers/{PUBLIC_IPS}"
         return next((found for found in self.arm.all(PublicIp, path) if plain(found.ip_address) == ip), None)
 
-    @cached_property
-    def shared(self) -> SharedAddresses:
-        services: dict[str, Service] = {}
-        addresses: dict[str, PublicIp] = {}
-        pending = [self.chosen] if self.chosen and self.chosen.is_public else []
-        while pending:
-            service = pending.pop()
-            services[service.name] = service
-            for address in filter(None, map(self.address, service.addresses.values())):
-                addresses[address.ip_address] = address
-                pending += [other for other in self.users_of(address) if other.name not in services]
-        return SharedAddresses(
-            [services[name] for name in sorted(services)], [addresses[ip] for ip in sorted(addresses)]
-        )
-
     def users_of(self, address: PublicIp) -> list[Service]:
         return [service for service in self.public_services if service.uses(address, self.node_group)]
-
-    def address_of(self, service: Service, family: str) -> PublicIp | None:
-        alike = [found for found in self.shared.addresses if family_of(found.ip_address) == family]
-        return next((address for address in alike if service.uses(address, self.node_group)), None)
-
-    @property
-    def is_understood(self) -> bool:
-        """Whether every IP family of every Service has an address that was found."""
-        services = self.shared.services
-        return bool(services) and all(self.address_of(found, family) for found in services for family in found.families)
 
     @property
     def node_group(self) -> str:
         return self.cluster.node_resource_group
 
     @property
-    def home(self) -> str:
-        """The id of the group that the addresses are to end up in."""
-        group = self.parameters.target_resource_group or self.shared.addresses[0].ref.group
-        return group if group.startswith("/") else f"{self.subscription_id}/resourceGroups/{group}"
-
-    @property
     def subscription_id(self) -> str:
         return f"/subscriptions/{self.cluster.ref.subscription}"
 
     @property
+    def target(self) -> str | None:
+        group = self.parameters.target_resource_group
+        return group and (group if group.startswith("/") else self._group_id(group))
+
+    @property
     def target_in_other_subscription(self) -> bool:
-        return not same(self.home.split("/")[2], self.cluster.ref.subscription)
+        return self.target is not None and not same(self.target.split("/")[2], self.cluster.ref.subscription)
+
+    def group(self, group_id: str) -> ResourceGroup | None:
+        return self.arm.find(ResourceGroup, group_id)
 
     @property
-    def home_is_node_group(self) -> bool:
-        return same(self.home, self.cluster.node_group_id)
+    def takes_all(self) -> bool:
+        return self.parameters.service == ALL
+
+    @cached_property
+    def asked_for(self) -> list[SharedAddresses]:
+        """The public Services that `service` stands for, each with those that it shares an address with."""
+        found: list[SharedAddresses] = []
+        named, seen = self.parameters.named, set[str]()
+        for service in sorted(self.public_services, key=lambda service: service.name):
+            is_asked_for = not why_left_out(service) if self.takes_all else service.name in named
+            if is_asked_for and service.name not in seen:
+                found.append(self._shared_with(service))
+                seen.update(found[-1].names)
+        return sorted(found, key=lambda shared: shared.names)
+
+    @cached_property
+    def chosen(self) -> list[SharedAddresses]:
+        return [shared for shared in self.asked_for if not (self.takes_all and self._is_left_alone(shared))]
+
+    @cached_property
+    def planned(self) -> list[SharedAddresses]:
+        """Those with something left to do. A second plan keeps all that was approved, however far the run is."""
+        return [shared for shared in self.chosen if self.inputs.approved or self._needs_change(shared)]
 
     @property
-    def home_group(self) -> ResourceGroup | None:
-        return self.arm.find(ResourceGroup, self.home)
+    def planned_names(self) -> list[str]:
+        """What `service` comes to. A Service that appears after the approval is thus no part of the run."""
+        names = sorted(name for shared in self.planned for name in shared.names)
+        return names if self.takes_all else [name for name in names if name in self.parameters.named]
 
-    def id_at_home(self, address: PublicIp) -> str:
-        return f"{self.home}/providers/{PUBLIC_IPS}/{address.name}"
+    @property
+    def has_too_many(self) -> bool:
+        return len(self.planned_names) > MOST_SERVICES
+
+    @property
+    def is_understood(self) -> bool:
+        are_public = set(self.parameters.named) <= {service.name for service in self.public_services}
+        return are_public and all(shared.is_understood for shared in self.chosen)
+
+    @property
+    def services(self) -> list[Service]:
+        return [service for shared in self.planned for service in shared.services]
+
+    @property
+    def chosen_services(self) -> list[Service]:
+        return [service for shared in self.chosen for service in shared.services]
+
+    @property
+    def addresses(self) -> list[PublicIp]:
+        return [address for shared in self.planned for address in shared.addresses]
 
     @property
     def tagged(self) -> list[PublicIp]:
-        return [address for address in self.shared.addresses if ownership.disowned(address.tags) != address.tags]
-
-    @property
-    def pins(self) -> dict[str, dict[str, str]]:
-        """The annotations that name each Service's addresses."""
-        return {service.name: dict(self._pins_of(service)) for service in self.shared.services}
-
-    @property
-    def unpinned(self) -> list[Service]:
-        pins = self.pins
-        return [found for found in self.shared.services if not pins[found.name].items() <= found.annotations.items()]
+        return [address for shared in self.planned for address in shared.tagged]
 
     @property
     def to_move(self) -> list[PublicIp]:
-        return [address for address in self.shared.addresses if not same(address.ref.group_id, self.home)]
+        return [address for shared in self.planned for address in shared.to_move]
 
     @property
     def touched_in_node_group(self) -> list[PublicIp]:
         touched = self.tagged + self.to_move
-        return [found for found in self.shared.addresses if found in touched and same(found.ref.group, self.node_group)]
+        return [found for found in self.addresses if found in touched and same(found.ref.group, self.node_group)]
 
-    @property
-    def changes_group(self) -> bool:
-        looked_in = [service.group(self.node_group) for service in self.shared.services]
-        return bool(self.to_move) or not all(same(group, last_segment(self.home)) for group in looked_in)
+    @cached_property
+    def approved_parts(self) -> dict[str, str]:
+        """By Service, the batch in which its group was to change."""
+        return {name: step.part for step in self.approved(AnnotateGroup) for name in step.names}
+
+    @cached_property
+    def batches(self) -> dict[str, SharedAddresses]:
+        """What changes its group together, by the `part` of its steps. One move has one source."""
+        parts: dict[tuple[str, str], str] = {}
+        together: dict[str, list[SharedAddresses]] = {}
+        for shared in self.planned:
+            part = next((self.approved_parts[name] for name in shared.names if name in self.approved_parts), None)
+            if part is None and shared.changes_group:
+                number = len(self.approved(AnnotateGroup)) + len(parts) + 1
+                part = parts.setdefault((shared.source.lower(), shared.home.lower()), str(number) if number > 1 else "")
+            if part is not None:
+                together.setdefault(part, []).append(shared)
+        batches = {part: first.joined(others) for part, (first, *others) in together.items()}
+        return {part: batch for part, batch in batches.items() if batch.changes_group}
 
     @property
     def assignments(self) -> list[RoleAssignment]:
         return self.arm.role_assignments(self.cluster.ref.subscription, self.cluster.identity.principal)
 
     @property
-    def missing_grant(self) -> Grant | None:
-        if not self.changes_group or self.home_is_node_group or not self.cluster.identity.principal:
-            return None
+    def missing_grants(self) -> list[Grant]:
+        homes = {batch.home.lower(): batch.home for batch in self.batches.values() if not batch.home_is_node_group}
         # On the whole group, because the provider lists it.
-        grant = Grant(role=NETWORK_CONTRIBUTOR, scope=self.home)
-        return None if grant.implied_by(self.assignments) else grant
+        grants = [Grant(role=NETWORK_CONTRIBUTOR, scope=home) for home in homes.values()]
+        return [grant for grant in grants if self.cluster.identity.principal and not grant.implied_by(self.assignments)]
 
     @property
     def wants_lock(self) -> bool:
         given = self.parameters
         return given.target_resource_group is not None if given.lock is None else given.lock
 
-    @property
-    def needs_lock(self) -> bool:
+    def needs_lock(self, shared: SharedAddresses) -> bool:
         if not self.wants_lock:
             return False
         locked = {lock.at.lower() for lock in self.arm.locks_around([self.cluster.id])}
-        return not all(self.id_at_home(address).lower() in locked for address in self.shared.addresses)
+        return not all(shared.id_at_home(address).lower() in locked for address in shared.addresses)
 
     @property
     def needs_change(self) -> bool:
         if self.cluster.stopped:
             return True
         if self.parameters.service is None:
-            return any(self.risks(service, ip) for service in self.public_services for ip in service.addresses.values())
-        return not self.is_understood or bool(self.tagged or self.unpinned or self.changes_group or self.needs_lock)
+            return any(map(self._is_at_risk, self.public_services))
+        return not self.is_understood or any(map(self._needs_change, self.chosen))
 
     def risks(self, service: Service, ip: str) -> list[str]:
         """The ways in which the Service could lose this address."""
@@ -173,10 +179,39 @@ class PublicIpSnapshot(ClusterSnapshot[ProtectParameters]):
         }
         return [risk for risk, applies in risks.items() if applies]
 
-    def _pins_of(self, service: Service) -> Iterator[tuple[str, str]]:
-        for family in service.families:
-            if address := self.address_of(service, family):
-                yield service.name_key(family), address.name
+    def _is_at_risk(self, service: Service) -> bool:
+        return any(self.risks(service, ip) for ip in service.addresses.values())
+
+    def _needs_change(self, shared: SharedAddresses) -> bool:
+        is_unfinished = not shared.is_understood or shared.tagged or shared.unpinned or shared.changes_group
+        return bool(is_unfinished or self.needs_lock(shared))
+
+    def _is_left_alone(self, shared: SharedAddresses) -> bool:
+        """Moving a safe address would put its traffic at risk for nothing, and change an id that others may hold."""
+        is_safe = shared.is_understood and not any(map(self._is_at_risk, shared.services))
+        is_found = all(
+            same(service.group(self.node_group), address.ref.group)
+            for service in shared.services
+            for address in shared.addresses
+        )
+        return is_safe and is_found and bool(shared.to_move or not self.needs_lock(shared))
+
+    def _shared_with(self, first: Service) -> SharedAddresses:
+        services: dict[str, Service] = {}
+        found: dict[str, PublicIp] = {}
+        pending = [first]
+        while pending:
+            service = pending.pop()
+            services[service.name] = service
+            for address in filter(None, map(self.address, service.addresses.values())):
+                found[address.ip_address] = address
+                pending += [other for other in self.users_of(address) if other.name not in services]
+        addresses = [found[ip] for ip in sorted(found)]
+        home = self.target or self._group_id(addresses[0].ref.group if addresses else self.node_group)
+        return SharedAddresses([services[name] for name in sorted(services)], addresses, home, self.node_group)
+
+    def _group_id(self, name: str) -> str:
+        return f"{self.subscription_id}/resourceGroups/{name}"
 
 
 def naming_a_service(snapshot: PublicIpSnapshot) -> bool:

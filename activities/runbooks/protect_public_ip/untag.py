@@ -6,12 +6,13 @@ from activities.kit.context import StepContext
 from activities.kit.results import Change, Done, StepResult, left
 from activities.kit.step import Needs, Step, Write, Writes
 from activities.runbooks.protect_public_ip import ownership
-from activities.runbooks.protect_public_ip.move import stays_moved
+from activities.runbooks.protect_public_ip.annotations import seconds_for
+from activities.runbooks.protect_public_ip.move import read_services, stays_moved
 from shared.arm import writes
 from shared.arm.client import Json
 from shared.arm.permissions import Need
 from shared.arm.public_ip import PUBLIC_IPS, PublicIp
-from shared.kube.services import find_service
+from shared.models.resource_id import last_segment
 
 
 class Untag(Step, frozen=True):
@@ -22,6 +23,9 @@ class Untag(Step, frozen=True):
 
     address_ids: list[str]
     services: list[str]
+
+    def expected_seconds(self) -> int:
+        return seconds_for(len(self.address_ids))
 
     def rights(self, snapshot: Any) -> Needs:
         return (Need(f"{PUBLIC_IPS}/write", address.id, "remove the tags") for address in snapshot.tagged)
@@ -39,27 +43,31 @@ class Untag(Step, frozen=True):
         return Done("The provider's tags are gone, and all others are kept")
 
     def undo(self, context: StepContext) -> StepResult:
-        if stays_moved(context) or context.cluster_if_there() is None:
-            return left("The address stays untagged, or the provider would take it for its own")
-        unused = []
+        staying, cluster = stays_moved(context).address_ids, context.cluster_if_there()
+        moved, unused, gone = [], [], []
         for address_id, change in context.progress.memo.items():
-            address = context.read(PublicIp, address_id)
+            if cluster is None or address_id.lower() in staying:
+                moved.append(last_segment(address_id))
+                continue
+            address = context.find(PublicIp, address_id)
+            if address is None:
+                gone.append(last_segment(address_id))
+                continue
             wanted = {key: value for key, value in address.tags.items() if key not in change["added"]}
             wanted |= change["removed"]
             if wanted == address.tags:
                 continue
-            if self._is_in_use(context, address):
+            services = [found for name, found in read_services(context, cluster).items() if name in self.services]
+            if any(service.uses(address, cluster.node_resource_group) for service in services):
                 return _tagging(context, f"Put the tags back on {address}", address, wanted, {})
             unused.append(str(address))
-        if unused:
-            return left(f"No Service uses {', '.join(unused)} now. It stays untagged, or the provider would delete it")
-        return Done("The ownership tags are back")
-
-    def _is_in_use(self, context: StepContext, address: PublicIp) -> bool:
-        cluster = context.cluster()
-        with context.services.kube.connect(cluster) as kube:
-            services = filter(None, [find_service(kube, name) for name in self.services])
-        return any(service.uses(address, cluster.node_resource_group) for service in services)
+        kept = {
+            "The address {} stays untagged, or the provider would take it for its own": moved,
+            "No Service uses {} now. It stays untagged, or the provider would delete it": unused,
+            "The address {} is no longer where it was, so its tags cannot be put back": gone,
+        }
+        said = ". ".join(words.format(", ".join(names)) for words, names in kept.items() if names)
+        return left(said) if said else Done("The ownership tags are back")
 
 
 def _tagging(context: StepContext, summary: str, address: PublicIp, tags: ownership.Tags, remember: Json) -> Change:

@@ -45,14 +45,17 @@ def resource_lock(snapshot: PublicIpSnapshot) -> Findings:
             yield usual
 
 
-@check("cluster-lacks-rights", when=lambda snapshot: changing(snapshot) and not snapshot.home_is_node_group)
+@check("cluster-lacks-rights", when=changing)
 def cluster_lacks_rights(snapshot: PublicIpSnapshot) -> Findings:
     """The cluster has no role on the whole of the address's group, and the run is not going to grant one."""
-    fix = f"Grant it Network Contributor on {snapshot.home}"
-    if not snapshot.cluster.identity.principal:
-        if snapshot.changes_group:
-            message = "It uses a service principal, whose object id ARM does not show, so the run cannot grant it."
-            yield blocker(snapshot.cluster.name, message, f"{fix}, then waive this.")
-    elif not snapshot.changes_group and not any(within(snapshot.home, held.at) for held in snapshot.assignments):
-        message = f"Its identity has no role of its own on {last_segment(snapshot.home)}, which the provider lists."
-        yield warning(snapshot.cluster.name, message, f"{fix}, unless it has that through a group.")
+    homes = {shared.home.lower(): shared.home for shared in snapshot.planned if not shared.home_is_node_group}
+    for home in homes.values():
+        fix = f"Grant it Network Contributor on {home}"
+        is_new = any(same(batch.home, home) for batch in snapshot.batches.values())
+        if not snapshot.cluster.identity.principal:
+            if is_new:
+                message = "It uses a service principal, whose object id ARM does not show, so the run cannot grant it."
+                yield blocker(snapshot.cluster.name, message, f"{fix}, then waive this.")
+        elif not is_new and not any(within(home, held.at) for held in snapshot.assignments):
+            message = f"Its identity has no role of its own on {last_segment(home)}, which the provider lists."
+            yield warning(snapshot.cluster.name, message, f"{fix}, unless it has that through a group.")

@@ -4,6 +4,7 @@ from activities.kit.check import MAX_FINDINGS_PER_CHECK, Findings, blocker, chec
 from activities.runbooks.protect_public_ip import ownership
 from activities.runbooks.protect_public_ip.snapshot import PublicIpSnapshot, changing, naming_a_service
 from shared.models.resource_id import same
+from shared.text import some_of
 
 _ONE_BY_ONE = MAX_FINDINGS_PER_CHECK - 1
 
@@ -12,28 +13,34 @@ _ONE_BY_ONE = MAX_FINDINGS_PER_CHECK - 1
 def ip_at_risk(snapshot: PublicIpSnapshot) -> Findings:
     """A LoadBalancer address would be lost with its Service or with its cluster."""
     everything = snapshot.parameters.service is None
-    at_risk = []
-    for service in snapshot.public_services if everything else snapshot.shared.services:
+    at_risk, ips = [], dict[str, None]()
+    for service in snapshot.public_services if everything else snapshot.chosen_services:
         for ip in service.addresses.values():
             if risks := snapshot.risks(service, ip):
-                fix = f"Run protect-public-ip with service={service.name} and a target_resource_group."
+                fix = f"Run protect-public-ip with service={service.name}, or all, and a target_resource_group."
                 message = f"Its address {snapshot.address(ip)} is at risk: {'; '.join(risks)}."
                 at_risk.append(warning(f"Service {service.name}", message, fix))
+                ips[ip] = None
             elif everything and snapshot.address(ip) is None:
                 message = f"No public IP resource that can be read has its address {ip}."
                 yield unknown(f"Service {service.name}", message, "Let the caller read the address's group.")
+    if at_risk and snapshot.inputs.survey:
+        # A summary may show only a check's first finding.
+        every = f" {len(ips)} addresses of this cluster are at risk: {some_of(list(ips), 10)}." if len(ips) > 1 else ""
+        message = f"{at_risk[0].message}{every} The verdict ready does not mean safe, only that a run can be planned."
+        at_risk[0] = at_risk[0].model_copy(update={"message": message})
     # A check's findings are cut off after a number, and this list has to be whole.
     listed, rest = at_risk[:_ONE_BY_ONE], at_risk[_ONE_BY_ONE:]
     yield from listed
     if rest:
         message = " ".join(f"{finding.object}: {finding.message}" for finding in rest)
-        yield warning(f"{len(rest)} more", message, "Run protect-public-ip for each of these Services.")
+        yield warning(f"{len(rest)} more", message, "Run protect-public-ip for these Services, or with service=all.")
 
 
 @check("address-not-found", when=naming_a_service, waivable=False)
 def address_not_found(snapshot: PublicIpSnapshot) -> Findings:
     """No public IP resource in the cluster's subscription has a Service's address."""
-    for service in snapshot.shared.services:
+    for service in snapshot.chosen_services:
         for ip in service.addresses.values():
             if snapshot.address(ip) is None:
                 yield blocker(
@@ -46,7 +53,7 @@ def address_not_found(snapshot: PublicIpSnapshot) -> Findings:
 @check("address-not-static", when=changing)
 def address_not_static(snapshot: PublicIpSnapshot) -> Findings:
     """The address is allocated dynamically, so Azure releases it whenever it is detached."""
-    for address in snapshot.shared.addresses:
+    for address in snapshot.addresses:
         if not same(address.public_ip_allocation_method, "Static"):
             fix = f"az network public-ip update --ids {address.id} --allocation-method Static"
             yield blocker(str(address), "It is dynamic: the resource would be kept, but not its address.", fix)
@@ -56,7 +63,7 @@ def address_not_static(snapshot: PublicIpSnapshot) -> Findings:
 def managed_outbound_ip(snapshot: PublicIpSnapshot) -> Findings:
     """The address is one of the cluster's outbound addresses, which AKS keeps by resource id."""
     outbound = snapshot.cluster.network_profile.load_balancer_profile.effective_outbound_ips
-    for address in snapshot.shared.addresses:
+    for address in snapshot.addresses:
         if any(same(address.id, found.id) for found in outbound) or address.tag("aks-managed-type"):
             yield blocker(
                 str(address),

@@ -3,7 +3,7 @@
 import pytest
 
 from tests.support.cases import SHARED_CASES, assert_covered, assert_finds, case, without
-from tests.support.public_ip_world import AZURE, IP, KEEP, MOVE, NAME, PIP_NAME, address_id
+from tests.support.public_ip_world import AZURE, IP, KEEP, MOVE, NAME, OLD, PIP_NAME, address_id
 from tests.support.worlds import GROUP, NODE_GROUP, OLD_PRINCIPAL, SUBSCRIPTION
 
 ABROAD = "/subscriptions/2c7a4d63-8e1f-4b20-ad55-3f9b6e8a1c42/resourceGroups/addresses"
@@ -27,7 +27,37 @@ def another_node_group(shop):
     shop.sibling("other")["properties"]["nodeResourceGroup"] = "addresses"
 
 
+def many(count):
+    return lambda shop: [shop.public(f"many/s{number}", f"192.0.2.{number}") for number in range(count - 1)]
+
+
+def namesake(shop):
+    shop.several().address(NAME, "203.0.113.9", OLD, owner="blog/old")
+    shop.service("blog/old", "203.0.113.9")
+
+
+def of_another_class(shop):
+    shop.service("shop/vpn", "100.64.0.1")["spec"]["loadBalancerClass"] = "tailscale"
+
+
+def internal(shop):
+    shop.service("shop/inside", "10.0.0.9", annotations={f"{AZURE}load-balancer-internal": "true"})
+
+
 CASES = [
+    case("service-left-out", "warning", lambda shop: shop.service("shop/pending"), service="all"),
+    case("service-left-out", "warning", of_another_class, service="all"),
+    case("service-left-out", None, internal, service="all"),
+    case("service-left-out", None, lambda shop: shop.service("shop/pending")),
+    case("too-many-services", "blocker", many(51), service="all"),
+    case("too-many-services", None, many(50), service="all"),
+    case("service-unusable", "blocker", service="shop/web,shop/nothing"),
+    case("service-unusable", "blocker", internal, service="shop/web,shop/inside"),
+    case("service-unusable", "blocker", lambda shop: shop.service("shop/pending"), service="shop/web,shop/pending"),
+    case("address-not-found", "blocker", lambda shop: shop.service("shop/lost", "203.0.113.99"), service="all"),
+    case("move-refused", "blocker", namesake, service="all"),
+    case("move-refused", None, lambda shop: shop.several(), service="all"),
+    case("lock-in-node-group", "blocker", lambda shop: shop.several(), service="all", lock=True, **STAY),
     # Reported: a rebuild took the node group's addresses with it, and old providers tagged users' own addresses.
     case("ip-at-risk", "warning"),
     case("ip-at-risk", "warning", lambda shop: shop.kept_outside().ip.update(tags={"service": "shop/web"})),

@@ -232,6 +232,16 @@ def test_a_survey_lists_every_address_at_risk_however_many(harness, shop):
     assert all(f"(ip-{number})" in said for number in range(30))
 
 
+def test_a_survey_says_in_its_first_finding_what_is_at_risk_and_that_ready_is_not_safe(harness, shop):
+    shop.shared().public("shop/api", "203.0.113.81")
+    shop.public("shop/safe", "203.0.113.82", KEEP, safe=True)
+    first, *others = harness().plan("protect-public-ip", survey=True).findings
+    _, listed = first.message.split("2 addresses of this cluster are at risk: ")
+    assert (IP in listed, "203.0.113.81" in listed, "203.0.113.82" in listed) == (True, True, False)
+    assert "ready does not mean safe" in first.message
+    assert ["is at risk" in finding.message for finding in others] == [True, True]
+
+
 def test_a_survey_passes_a_safe_address_and_never_one_that_it_cannot_see(harness, shop):
     shop.kept_outside().tags.clear()
     assert harness().plan("protect-public-ip", survey=True).verdict == "done"
@@ -245,6 +255,13 @@ def test_a_survey_passes_a_safe_address_and_never_one_that_it_cannot_see(harness
         ({}, "service is required"),
         ({"service": "web"}, "not namespace/name"),
         ({"service": "shop/../x"}, "not namespace/name"),
+        ({"service": "shop/web,api"}, "'api' is not namespace/name"),
+        ({"service": ["shop/web", 7]}, "'7' is not namespace/name"),
+        ({"service": "shop/web,"}, "a name is empty"),
+        ({"service": []}, "a name is empty"),
+        ({"service": "all,shop/web"}, "all stands alone"),
+        ({"service": "[shop/web]"}, "not a JSON list"),
+        ({"service": [f"many/s{number}" for number in range(51)]}, "51 Services are listed.*at most 50"),
         ({"service": "shop/web", "target_resource_group": "a/b"}, "resource group"),
         ({"service": "shop/web", "target_resource_group": ".."}, "resource group"),
     ],
