@@ -66,7 +66,10 @@ _SERVICE = {
         "annotations": dict.fromkeys([*services.ANNOTATIONS, *OWNERSHIP], True),
         "managedFields": {"manager": True},
     },
-    "spec": dict.fromkeys(["type", "ipFamilies", "loadBalancerIP", "selector", "ports", "externalTrafficPolicy"], True),
+    "spec": dict.fromkeys(
+        ["type", "ipFamilies", "loadBalancerIP", "loadBalancerClass", "selector", "ports", "externalTrafficPolicy"],
+        True,
+    ),
     "status": {"loadBalancer": True},
 }
 _INGRESS = {
