@@ -21,7 +21,7 @@ from shared.models.offer import Offer
 from shared.models.plan import Plan, PlannedStep
 from shared.models.record import Caller, Decision
 from shared.models.requests import Command, DecisionRequest, ResumeRequest
-from shared.models.run import FINALLY_HOOK, HOOKS, START, Run
+from shared.models.run import FINALLY_HOOK, HOOKS, SAFE_POINT, START, Run
 from shared.outage import what_goes_down
 from shared.services import Services
 from shared.store.run_transaction import RunTransaction
@@ -105,6 +105,7 @@ def way_forward(services: Services, draft: RunTransaction) -> Iterator[str]:
     stage = run.rest_of_stage()
     ahead = list(takewhile(lambda step: not _is_unanswered(draft, step), stage))
     writes = [step for step in ahead if step.effect != "none" and step.kind != START]
+    writes = [step for step in writes if not STEP_KINDS.get(step.kind, Step).writes_nothing]
     disruption = next((step for step in writes if step.in_window), None)
     if step := disruption or next(iter(writes), None):
         yield _when(services, draft, step, prepares=step is not writes[0])
@@ -173,7 +174,7 @@ def lapses_first(services: Services, approval: Decision | None, opens: datetime)
 
 def _stakes(run: Run) -> Iterator[str]:
     assert run.plan is not None, "It has just been approved"
-    plan, writes = run.plan, [step for step in run.remaining() if step.effect != "none"]
+    plan, writes = run.plan, [step for step in run.remaining() if step.effect != "none" or step.kind == SAFE_POINT]
     for effect, steps in groupby(writes, lambda step: step.effect):
         if effect == "permanent":
             yield f"This cannot be undone: {_alike(list(steps))}."

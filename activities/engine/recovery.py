@@ -10,6 +10,7 @@ from activities.engine.retries import backoff_after, poll_interval
 from activities.kit.context import StepContext
 from activities.kit.results import Change, Done, Failed, Wait
 from activities.kit.step import Step
+from activities.kit.steps.window import wait_for_lock
 from activities.runbooks.catalog import STEP_KINDS
 from shared.models.failure import CutoverError
 from shared.models.run import Run
@@ -17,6 +18,7 @@ from shared.models.turns import Outcome, Turn
 
 WATCH_INTERVAL = timedelta(minutes=5)
 _IDLE = timedelta(hours=24)
+_TRIES_TO_EASE = 3
 
 
 def bring_back(context: StepContext, turn: Turn, start: Step) -> Outcome:
@@ -67,21 +69,35 @@ def rest(context: StepContext, turn: Turn, step: Step) -> Outcome:
 def due_before_a_long_wait(run: Run) -> Iterator[Step]:
     for planned in run.rest_of_stage() if run.ending is None else []:
         if STEP_KINDS.get(planned.kind, Step).eases_a_wait:
-            step = STEP_KINDS[planned.kind].model_validate(planned.change)
-            yield from [step] if step.is_due_early(run) else []
+            step = STEP_KINDS[planned.kind].model_validate(planned.change).before_a_long_wait(run)
+            # Once a wait, so that what a person changes meanwhile stays.
+            if step and run.progress(step.id).memo.get("eased_after") != _writes_of_others(run, step):
+                yield step
+
+
+def _writes_of_others(run: Run, step: Step) -> int:
+    return sum(progress.writes for progress in run.steps if progress.id != step.id)
 
 
 def ease(context: StepContext, turn: Turn) -> Outcome | None:
     """Takes a later step out of turn, so that the cluster can bear a wait. None if there is nothing to do."""
     for step in due_before_a_long_wait(context.run):
         its_context = replace(context, progress=context.run.progress(step.id))
-        result = look(its_context, step, undo=False)
-        if isinstance(result, Done):
-            its_context.progress.start_afresh()
-            continue
-        if isinstance(result, Change):
+        result, progress = look(its_context, step, undo=False), its_context.progress
+        failure = result.failure if isinstance(result, Failed) else progress.failure
+        is_hopeless = (failure and failure.kind != "retry") or (
+            isinstance(result, Change) and progress.tries >= _TRIES_TO_EASE
+        )
+        if isinstance(result, Done) or is_hopeless:
+            if not isinstance(result, Done):
+                told = f"The run waits, and could not do this: {step.summary()}. {failure or 'It had no effect.'}"
+                context.transaction.alert(step.id, told)
+            progress.memo["eased_after"] = _writes_of_others(context.run, step)
+            progress.start_afresh()
+        elif isinstance(result, Change) and not wait_for_lock(context.transaction, context.now):
             return outcomes.send(its_context, turn, step, replace(result, look_again_after=WATCH_INTERVAL))
-        return outcomes.sleep(context, turn, context.now + WATCH_INTERVAL)
+        else:
+            return outcomes.sleep(context, turn, context.now + WATCH_INTERVAL)
     return None
 
 

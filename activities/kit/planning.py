@@ -15,10 +15,12 @@ from activities.kit.steps.hooks import STEP_FOR
 from activities.kit.waivers import Waivers
 from shared.models.failure import CutoverError, Failure
 from shared.models.plan import Finding, Plan, PlannedStep, PlanVerdict
-from shared.models.run import SAFE_POINT
+from shared.models.run import BEFORE_HOOK, SAFE_POINT
 from shared.models.site import WrongSite
 
 UNREADABLE = "unreadable"
+# In seconds. Without them a stage as long as its window would never begin, and no approval would lapse to say so.
+_CHECKS_BEFORE_A_STAGE = 300
 WINDOW_TOO_SHORT = "window-too-short"
 
 
@@ -120,19 +122,21 @@ def _verdict(findings: list[Finding], draft: _Draft) -> PlanVerdict:
 
 
 def _window_seconds(inputs: PlanInputs, steps: list[PlannedStep]) -> int:
-    """In a window that comes again, only the longest stage has to fit."""
-    stages = [0]
+    """In a window that comes again, only the longest stage has to fit, with the hooks that it may call again."""
+    stages, hooks = [0], sum(step.expected_seconds for step in steps if step.kind == BEFORE_HOOK)
     for step in steps:
-        stages += [0] if step.kind == SAFE_POINT and inputs.window and inputs.window.days else []
+        stages += [hooks] if step.kind == SAFE_POINT and inputs.window and inputs.window.days else []
         stages[-1] += step.expected_seconds if step.in_window else 0
     return max(stages)
 
 
 def _window_too_short(inputs: PlanInputs, seconds: int, steps: list[PlannedStep]) -> list[Finding]:
+    has_stages = any(step.kind == SAFE_POINT for step in steps)
+    seconds += _CHECKS_BEFORE_A_STAGE * has_stages
     if inputs.window is None or inputs.window.next_span(inputs.now, timedelta(seconds=seconds)):
         return []
     what, fix = "The steps need", "Choose a longer window."
-    if any(step.kind == SAFE_POINT for step in steps):
+    if has_stages:
         what = "The longest stage needs" if inputs.window.days else what
         fix = f"Choose a longer window, or {'shorter soaks' if inputs.window.days else 'a weekly one'}."
     message = f"{what} about {seconds // 60} minutes, and the window does not have them."

@@ -2,10 +2,10 @@
 
 import json
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from activities.kit.step import KINDS
-from shared.models.plan import Plan, canonical
+from shared.models.plan import Plan, PlannedStep, canonical
 from shared.text import some_of
 
 
@@ -27,12 +27,32 @@ def drift(approved: Plan, fresh: Plan, finished: set[str]) -> str | None:
     merged = [step if step.id in finished else fresh_steps.get(step.id, step) for step in approved.steps]
     if fresh.model_copy(update={"steps": merged}).digest() == approved.hash:
         return None
-    for step in merged:
-        was = approved.step(step.id).change
-        if changed := [name for name, now in step.change.items() if canonical(now) != canonical(was.get(name))]:
-            told = [f"{name} {_difference(was.get(name), step.change[name])}" for name in changed]
-            return f"in step {step.id}, {some_of(told, between='; ')}"
-    return "its parameters have changed"
+    return next(
+        filter(None, (_changed(approved.step(step.id), step) for step in merged)), "its parameters have changed"
+    )
+
+
+def stage_drift(stage: Sequence[PlannedStep], fresh: Plan) -> str | None:
+    """How a stage that is to begin would be planned now. Where somebody has done all of it, its steps find that."""
+    was = {step.id: step for step in stage if step.in_window and step.effect != "none"}
+    parts = {step.change.get("part") for step in was.values()}
+    writes = [step for step in fresh.steps if step.in_window and step.effect != "none"]
+    now = {step.id: step for step in writes if step.change.get("part") in parts}
+    for step in now.values():
+        if step.id not in was:
+            return f"it now needs another step: {step.summary}"
+        if step.effect != was[step.id].effect:
+            return f"step {step.id} would be {step.effect}, not {was[step.id].effect}"
+        if changed := _changed(was[step.id], step):
+            return changed
+    return next((f"step {name} no longer applies" for name in was if now and name not in now), None)
+
+
+def _changed(approved: PlannedStep, fresh: PlannedStep) -> str | None:
+    was, now = approved.change, fresh.change
+    changed = [name for name in now | was if canonical(now.get(name)) != canonical(was.get(name))]
+    told = [f"{name} {_difference(was.get(name), now.get(name))}" for name in changed]
+    return f"in step {fresh.id}, {some_of(told, between='; ')}" if told else None
 
 
 def _difference(was: object, now: object) -> str:

@@ -99,8 +99,10 @@ class Step(BaseModel, frozen=True):
     reimages: ClassVar[bool] = False
     # It compares the cluster with how it was doing before, so the plan gets a step that records that.
     needs_baseline: ClassVar[bool] = False
-    # It is taken out of turn before a long wait, if it `is_due_early`. The steps before it then take it back.
+    # It has something to do out of turn, `before_a_long_wait`. The steps before it then take that back.
     eases_a_wait: ClassVar[bool] = False
+    # Its effect is on the way back alone, so nothing holds it up.
+    writes_nothing: ClassVar[bool] = False
     # Its runbook lists it whether or not its change is there, so finding it in a second plan means nothing.
     is_listed_when_done: ClassVar[bool] = False
 
@@ -159,8 +161,8 @@ class Step(BaseModel, frozen=True):
         """For a step that owes, or ends an outage: a look every five minutes, and a write that waits for nobody."""
         return None
 
-    def is_due_early(self, run: Run) -> bool:
-        """For a step that eases a wait."""
+    def before_a_long_wait(self, run: Run) -> "Step | None":
+        """For a step that eases a wait: what is looked at in its stead."""
         raise NotImplementedError
 
     def sized_for(self, cluster: Cluster) -> Self:

@@ -38,8 +38,9 @@ def withdraw_stragglers(context: RolloutContext) -> None:
 
 
 def _can_be_aborted(run: Run) -> bool:
-    """What is past its point of no return is finished, by itself or by a person."""
-    return not (run.is_final or run.ending or run.permanent_changes() or run.debt())
+    """What is past its point of no return is finished, by itself or by a person, as far as its next safe point."""
+    is_past_it = run.permanent_changes() and not run.is_at_a_safe_point
+    return not (run.is_final or run.ending or is_past_it or run.debt())
 
 
 def _withdraw(context: RolloutContext, member: Member, *, has_open_run: bool) -> None:

@@ -92,6 +92,7 @@ def _approved(services: Services, draft: RolloutTransaction) -> Iterator[str]:
 
 def _paused(services: Services, draft: RolloutTransaction) -> Iterator[str]:
     yield "Nothing new starts, and runs that have only prepared are kept back. The others go on to their end."
+    yield "A run in stages stops at its next safe point."
 
 
 def _resumed(before: Rollout, services: Services, draft: RolloutTransaction) -> Iterator[str]:
@@ -140,6 +141,7 @@ def _retried(before: Rollout, services: Services, draft: RolloutTransaction) -> 
 def _winding_up(services: Services, draft: RolloutTransaction) -> Iterator[str]:
     yield "Nothing more starts. Each run that has not passed its point of no return is undone."
     yield "A run that has passed it goes on to its end, with any downtime that is still to come."
+    yield "A run in stages goes on to its next safe point, and is aborted there."
     if parked := [short_name(run.cluster) for run in left_half_way(draft)]:
         yield f"These stay parked, and the rollout ends when a person has dealt with them: {some_of(parked, 5)}."
     yield "Clusters that have succeeded stay as they are."

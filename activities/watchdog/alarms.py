@@ -26,7 +26,7 @@ class Alarm(NamedTuple):
 def due(record: Run | Rollout, settings: Settings, now: datetime) -> list[Alarm]:
     """The alarms that hold now and have not been raised lately."""
     if isinstance(record, Run):
-        waits = record.state == "awaiting_window"
+        waits = record.state == "awaiting_window" and not record.is_past_first_stage
         alarms, approval = list(_dangers(record, settings, now)), record.approval if waits else None
     else:
         wave = record.wave

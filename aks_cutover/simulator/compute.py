@@ -33,7 +33,7 @@ def _sku(name: str, size: Size) -> Json:
         "GPUs": int(series.upper().startswith("N")),
         "CpuArchitectureType": "Arm64" if "p" in features else "x64",
         "EphemeralOSDiskSupported": "d" in features or version < "v4",
-    }
+    } | ({"MaxResourceVolumeMB": 1024 * size.local_disk_gb} if size.local_disk_gb else {})
     return {
         "resourceType": "virtualMachines",
         "name": name,

@@ -5,7 +5,7 @@ from datetime import date
 
 from aks_cutover.simulator.pool_bodies import version_of
 from aks_cutover.simulator.releases import numbers
-from aks_cutover.simulator.wire import Json
+from aks_cutover.simulator.wire import Json, at
 
 # Each pattern fits the image's name and the SKU's.
 _REMOVED = {
@@ -44,6 +44,8 @@ def refusal(cluster: Json, pool: Json) -> str | None:
         return f"{sku} does not run Kubernetes 1.{minor}."
     is_unfit = (sku.lower(), bool(pool.get("enableFIPS"))) in {("ubuntu2404", True), ("windows2025", False)}
     is_unfit = is_unfit or (bool(sku) and sku.startswith("Windows") != (pool.get("osType") == "Windows"))
+    trusted = [at(pool, "securityProfile", name) for name in ("enableSecureBoot", "enableVTPM")]
+    is_unfit = is_unfit or (sku == "AzureContainerLinux" and not all(trusted))
     return f"{sku} has no image for such a pool." if is_unfit else None
 
 

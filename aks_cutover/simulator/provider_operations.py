@@ -75,7 +75,7 @@ _KUBERNETES = {
     "policy/": "poddisruptionbudgets",
     "rbac.authorization.k8s.io/": "clusterrolebindings rolebindings",
     "scheduling.k8s.io/": "priorityclasses",
-    "storage.k8s.io/": "csidrivers csinodes storageclasses volumeattachments",
+    "storage.k8s.io/": "csidrivers csinodes csistoragecapacities storageclasses volumeattachments",
 }
 _DATA_ACTIONS = {
     "Microsoft.ContainerService": {

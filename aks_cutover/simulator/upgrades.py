@@ -154,6 +154,9 @@ def _check_rollback(world: World, cluster: Json, stored: Json, sent: Json, versi
         earlier.get("nodeImageVersion"),
     )
     is_supported = releases.is_supported(world.releases(cluster), cluster, version)
+    is_supported = is_supported and not node_images.is_removed(
+        earlier.get("nodeImageVersion") or "", world.now().date()
+    )
     if not (is_recent and is_known and is_supported) or _channel(cluster) or earlier["osSKU"] != stored.get("osSKU"):
         raise aks_error(400, "InvalidParameter", f"Pool {stored['name']} cannot be rolled back to {version}.")
     image: str | None = earlier["nodeImageVersion"]

@@ -76,6 +76,7 @@ class Size(BaseModel, extra="forbid"):
     family: str
     vcpus: int
     memory_gb: float | None = Field(None, alias="memoryGB")
+    local_disk_gb: int | None = Field(None, alias="localDiskGB")
     zones: list[str] = ["1", "2", "3"]
 
 

@@ -27,6 +27,11 @@ class PoolNetwork(View):
     application_security_groups: tuple[str, ...] = ()
 
 
+class PoolSecurity(View):
+    enable_secure_boot: bool = False
+    enable_vtpm: bool = False
+
+
 class Pool(Provisioned):
     name: str
     count: int | None = None
@@ -41,6 +46,8 @@ class Pool(Provisioned):
     os_type: str = "Linux"
     os_sku: str = ""
     os_disk_type: str = ""
+    os_disk_size_gb: int = 0
+    security_profile: PoolSecurity = PoolSecurity()
     enable_fips: bool = False
     scale_down_mode: str = "Delete"
     tags: dict[str, Any] = {}

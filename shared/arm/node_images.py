@@ -66,7 +66,8 @@ def running(pool: Pool, version: str) -> System | None:
 def of_new_nodes(old: Pool, new: Pool, control_plane: str) -> System | None:
     """Within a minor version a pool keeps what it runs."""
     before, after = old.version or control_plane, new.version or control_plane
-    return running(old if minor(before) == minor(after) and old.os_sku == new.os_sku else new, after)
+    is_same = (minor(before), old.os_sku, is_confidential(old)) == (minor(after), new.os_sku, is_confidential(new))
+    return running(old if is_same else new, after)
 
 
 def changes(old: Pool, new: Pool, control_plane: str) -> tuple[System, System] | None:
@@ -78,6 +79,11 @@ def offers(pool: Pool, version: str) -> bool:
     """Whether AKS has the pool's osSKU for the version."""
     system = asked_for(pool)
     return system is None or system.minors[0] <= minor(version) <= system.minors[1]
+
+
+def is_withdrawn(pool: Pool, version: str, day: date) -> bool:
+    system = running(pool, version)
+    return bool(system and system.withdrawn <= day)
 
 
 def is_confidential(pool: Pool) -> bool:

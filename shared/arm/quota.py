@@ -11,6 +11,7 @@ from shared.models.failure import CutoverError
 
 _SKUS_API = "2021-07-01"
 WHOLE_REGION = "cores"
+_LOCAL_DISKS = {"CachedDiskBytes": 2**30, "MaxResourceVolumeMB": 1024, "NvmeDiskSizeInMiB": 1024}
 _SPOT = "lowprioritycores"
 
 
@@ -61,6 +62,8 @@ class Size:
     # As Kubernetes names it.
     architecture: str
     has_ephemeral_disk: bool
+    # The largest place for an ephemeral OS disk. Zero if Azure does not say.
+    local_disk_gib: int
     # Where this subscription may have it.
     zones: tuple[str, ...]
     is_restricted: bool
@@ -92,6 +95,7 @@ def _sizes(bodies: Iterator[Json]) -> dict[str, Size]:
                 gpus=int(figures.get("GPUs", 0)),
                 architecture="arm64" if given.get("CpuArchitectureType") == "Arm64" else "amd64",
                 has_ephemeral_disk=given.get("EphemeralOSDiskSupported") != "False",
+                local_disk_gib=int(max(figures.get(name, 0) / per_gib for name, per_gib in _LOCAL_DISKS.items())),
                 zones=tuple(sorted({zone for place in sku.location_info for zone in place.zones} - closed)),
                 is_restricted=any(restriction.type == "Location" for restriction in sku.restrictions),
             )

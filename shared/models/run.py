@@ -310,6 +310,10 @@ class Run(OrchestratedRecord):
     def is_past_first_stage(self) -> bool:
         return self.stage_start != WINDOW
 
+    @property
+    def is_at_a_safe_point(self) -> bool:
+        return any(step.kind == SAFE_POINT for step in self.remaining()[:1])
+
     def rest_of_stage(self) -> list[PlannedStep]:
         start = self.stage_start
         return list(takewhile(lambda step: step.kind != SAFE_POINT or step.id == start, self.remaining()))
@@ -327,6 +331,8 @@ class Run(OrchestratedRecord):
         is_all = self.window and not (self.window.days or self.has_begun_disrupting() or self.is_past_first_stage)
         steps = self.remaining() if is_all else self.rest_of_stage()
         ahead = [step for step in steps if step.in_window and step.id not in begun]
+        # A later stage may have to call the `before` hooks again.
+        ahead += self.called_hooks(BEFORE_HOOK) if self.is_at_a_safe_point else []
         return timedelta(seconds=sum(step.expected_seconds for step in ahead))
 
     def has_fresh_checks(self, now: datetime) -> bool:

@@ -4,6 +4,7 @@ import json
 import re
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
+from datetime import UTC, datetime
 from types import SimpleNamespace
 
 import pytest
@@ -222,7 +223,9 @@ def test_a_whole_upgrade_leaves_nothing_to_plan(real, tmp_path, strategy):
 def test_a_move_to_overlay_leaves_nothing_to_plan_where_the_old_hcl_would_replace_the_cluster(
     harness, tmp_path, cilium
 ):
-    app = harness(under_terraform(quick(kubenet, CALICO, lambda shop: shop.pools.pop())))
+    shop = under_terraform(quick(kubenet, CALICO, lambda shop: shop.pools.pop()))
+    # While AKS still has the images of the provider's default osSKU.
+    app = harness(shop, start=datetime(2027, 1, 4, tzinfo=UTC))
     terraform, identity = Terraform(app, tmp_path), next(iter(app.cluster["identity"]["userAssignedIdentities"]))
     main = SHOP.replace(
         'identity { type = "SystemAssigned" }', f'identity {{\ntype = "UserAssigned"\nidentity_ids = ["{identity}"]\n}}'

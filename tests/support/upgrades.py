@@ -95,5 +95,9 @@ def change_pool(harness, name, **changes):
     assert harness.cloud.answer_outsider(Request("PUT", path, {"api-version": "2026-09-01"}, body=body)).status == 200
 
 
+def until_it_rests(harness):
+    return harness.until(lambda run: run.is_resting or run.is_final or run.gate)
+
+
 def ids(plan, *effects):
     return [step.id for step in plan.steps if step.effect in (effects or ("permanent", "undoable"))]

@@ -63,7 +63,8 @@ class PoolChanges:
             # The run creates a system pool with two nodes, unless it is told a size.
             smallest = 2 if same(pool.mode, "System") and not found.settings.initial_size else 1
             blue = {"properties": self._properties(self._origins[pool.name])}
-            green = clone(blue, pool.version, max(found.size, smallest), pool.vm_size, pool.os_sku)["properties"]
+            differing = {"vmSize": pool.vm_size, "osSKU": pool.os_sku, "osDiskSizeGB": pool.os_disk_size_gb}
+            green = clone(blue, pool.version, max(found.size, smallest), differing)["properties"]
             set_autoscaling(green, pool.autoscaling)
             greens[pool.name] = green
         return greens

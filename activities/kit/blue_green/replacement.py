@@ -11,11 +11,13 @@ from activities.kit.blue_green.steps.blue import CordonBlue
 from activities.kit.blue_green.steps.green import CreateGreen
 from activities.kit.blue_green.steps.soak import SoakBatch
 from activities.kit.gate_definitions import Gate
+from activities.kit.reading import attempt
 from activities.kit.snapshot import ClusterSnapshot
 from activities.kit.step import Step
 from shared.arm.cluster import Pool
 from shared.arm.network import Subnet
 from shared.arm.versions import ClusterOffers, Offers
+from shared.models.resource_id import same
 
 
 @dataclass(frozen=True)
@@ -41,6 +43,10 @@ class Replacement:
         return self.green.os_sku if self.green.os_sku != self.blue.os_sku else ""
 
     @property
+    def new_disk(self) -> int | None:
+        return self.green.os_disk_size_gb if self.green.os_disk_size_gb != self.blue.os_disk_size_gb else None
+
+    @property
     def names(self) -> dict[str, Any]:
         """The fields that its steps have in common."""
         return {"blue": self.blue.name, "green": self.green.name, "part": self.part}
@@ -52,6 +58,7 @@ class Replacement:
         if bounds := self.blue.autoscaling:
             yield HoldAutoscaler(bounds=bounds, **self.names)
         shape: dict[str, Any] = {"vm_size": self.new_size, "os_sku": self.new_os, "node_image": given.node_image}
+        shape["os_disk_gb"] = self.new_disk
         # Green comes before the cordon: cordoned nodes leave the load balancer.
         yield CreateGreen(version=version, initial_size=given.initial_size, **shape, **self._drain)
         yield CordonBlue(**self.names)
@@ -86,10 +93,19 @@ class ReplacingSnapshot[P: ReplacingParameters = Any](ClusterSnapshot[P]):
     def evicts_pods(self) -> bool:
         return bool(self.replacements)
 
+    @property
+    def reimaged_together(self) -> list[list[Pool]]:
+        return []
+
     def replacement(self, blue: Pool, green: Pool, settings: PoolSettings, part: str = "") -> Replacement:
         """The approved number of batches stands, though the autoscaler may have changed blue's size since."""
         approved = sum(batch.part == part for batch in self.approved(DrainBatch))
         batches = max(1, -(-blue.nodes // nodes_in_batch(settings.batch_size, blue.nodes)))
+        if green.vm_size != blue.vm_size and same(blue.os_disk_type, "Ephemeral"):
+            # What cannot be read is for size-unavailable to report.
+            size = attempt(lambda: self.size_named(green.vm_size))
+            if not size.failure and size.value and 0 < size.value.local_disk_gib < blue.os_disk_size_gb:
+                green = green.model_copy(update={"os_disk_size_gb": size.value.local_disk_gib})
         return Replacement(blue, green, settings, approved or batches, part)
 
     def subnet_at(self, subnet_id: str) -> Subnet:

@@ -38,7 +38,8 @@ def nodes_not_ready(snapshot: ClusterSnapshot) -> Findings:
 @check("pdb-blocks-drain", when=can_be_asked)
 def pdb_blocks_drain(snapshot: ClusterSnapshot) -> Findings:
     """A PodDisruptionBudget allows no eviction of a pod that is to go. With only a stop to do, it is a warning."""
-    making_way = getattr(snapshot.parameters, "waived_budgets", None)
+    # Where AKS drains, it refuses the upgrade before any operator could make way.
+    making_way = None if snapshot.reimaged_together else getattr(snapshot.parameters, "waived_budgets", None)
     for budget in filter(Budget.blocks_drain, snapshot.pods.budgets.all):
         expected, healthy, required = budget.standing()
         standing = f"{healthy} of {max(expected, healthy)} pods are healthy and it needs {required}"

@@ -25,7 +25,9 @@ def node_image_unavailable(snapshot: ClusterSnapshot) -> Findings:
             yield blocker(subject, message, "Move the pool to a later osSKU or Kubernetes version first.")
         elif is_new and not node_images.offers(pool, version):
             message = f"Its osSKU would be {pool.os_sku}, which AKS does not offer with Kubernetes {version}."
-            yield blocker(subject, message, "Give it another, with the parameter os_sku.")
+            is_too_late = getattr(snapshot.parameters, "os_sku", None) and pool.os_sku == old.os_sku
+            fix = "Give it another first, in a run of its own." if is_too_late else "Give it another, with os_sku."
+            yield blocker(subject, message, fix)
 
 
 def _downloads(snapshot: ClusterSnapshot) -> bool:

@@ -35,5 +35,8 @@ def _refusals(old: Pool, new: Pool) -> Iterator[str]:
         yield "Windows changes only with a new pool, as the strategy blue-green makes one"
     if (sku, new.enable_fips) in {("ubuntu2404", True), ("windows2025", False)}:
         yield f"that {'has no FIPS image' if new.enable_fips else 'needs FIPS, which the pool has off'}"
+    security = new.security_profile
+    if sku == "azurecontainerlinux" and not (security.enable_secure_boot and security.enable_vtpm):
+        yield "that needs Secure Boot and a vTPM, which the pool has off"
     if sku == "ubuntu2204" and node_images.is_confidential(new):
         yield "that has no image for confidential sizes"

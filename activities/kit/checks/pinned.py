@@ -14,11 +14,17 @@ from shared.text import some_of
 @check("pinned-to-node", when=lambda snapshot: can_be_asked(snapshot) and bool(snapshot.reimaged_together))
 def pinned_to_node(snapshot: ClusterSnapshot) -> Findings:
     """A workload or a volume selects a node by its name, or by a label from kubectl that no new node will have."""
-    pools = {found.old.name: found for found in snapshot.renewals}
+    renewals = snapshot.renewals
+
+    def in_the_end(pool: str, labels: Labels) -> Labels:
+        for found in renewals:
+            if found.old.name == pool:
+                pool, labels = found.new.name, snapshot.new_labels(found, labels)
+        return labels
+
     now: list[Labels] = [{HOSTNAME: name_of(node), **labels_of(node)} for node in snapshot.nodes]
-    then: list[Labels] = [snapshot.new_labels(found, {}) for found in pools.values()]
-    for node, labels in zip(snapshot.nodes, now, strict=True):
-        then.append(snapshot.new_labels(pools[pool_of(node)], labels) if pool_of(node) in pools else labels)
+    then = [in_the_end(pool.name, {}) for pool in snapshot.renewed_pools]
+    then += [in_the_end(pool_of(node), labels) for node, labels in zip(snapshot.nodes, now, strict=True)]
     running = {snapshot.workload_of(pod) for pod in snapshot.pods.tied.values() if pod.node}
     claims = {claim for pod in snapshot.pods.tied.values() for claim in pod.claims}
     # One whose data is on the node is local-data's.

@@ -41,6 +41,13 @@ def describe(health: Health) -> str:
 
 def shortfalls(before: Health, after: Health, cluster: Cluster) -> Iterator[str]:
     """What was broken before does not count, nor does what an autoscaler has rightly shrunk."""
+    yield from node_shortfalls(before, after, cluster)
+    gone = before.workloads.keys() - after.workloads.keys()
+    yield from (f"{name} is gone" for name in sorted(gone) if before.workloads[name].ready and not _TUNNEL.match(name))
+    yield from workload_shortfalls(before, after)
+
+
+def node_shortfalls(before: Health, after: Health, cluster: Cluster) -> Iterator[str]:
     if not after.ready_nodes:
         yield "no node is Ready"
     for pool in cluster.agent_pool_profiles:
@@ -48,9 +55,6 @@ def shortfalls(before: Health, after: Health, cluster: Cluster) -> Iterator[str]
         expected = min(before.ready_nodes.get(pool.name, 0), floor)
         if (ready := after.ready_nodes.get(pool.name, 0)) < expected:
             yield f"pool {pool.name} has {ready} of {expected} nodes Ready"
-    gone = before.workloads.keys() - after.workloads.keys()
-    yield from (f"{name} is gone" for name in sorted(gone) if before.workloads[name].ready and not _TUNNEL.match(name))
-    yield from workload_shortfalls(before, after)
 
 
 def served_before(context: StepContext) -> Serving | None:

@@ -2,7 +2,7 @@
 
 import copy
 import re
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Mapping
 
 from activities.kit.context import StepContext
 from activities.kit.results import Change, Failed, Wait
@@ -43,7 +43,7 @@ def next_name(pool: Pool, taken: Collection[str]) -> str:
             return name
 
 
-def clone(blue: Json, version: str, count: int, vm_size: str = "", os_sku: str = "") -> Json:
+def clone(blue: Json, version: str, count: int, differing: Mapping[str, object]) -> Json:
     properties = {name: value for name, value in copy.deepcopy(blue["properties"]).items() if name not in _NOT_CLONED}
     # AKS adds these itself, and refuses them from anyone else.
     if labels := properties.get("nodeLabels"):
@@ -52,7 +52,7 @@ def clone(blue: Json, version: str, count: int, vm_size: str = "", os_sku: str =
         properties["nodeTaints"] = [taint for taint in taints if not taint.startswith(_AKS_OWN)]
     if properties.get("enableAutoScaling"):
         set_autoscaling(properties, None)
-    properties |= {name: value for name, value in {"vmSize": vm_size, "osSKU": os_sku}.items() if value}
+    properties |= {name: value for name, value in differing.items() if value}
     return {"properties": properties | {"orchestratorVersion": version, "count": count}}
 
 

@@ -1,13 +1,15 @@
 """For a change that can outlast a window: the safe points between its stages, and how each further stage begins."""
 
+import re
 from collections.abc import Iterable, Iterator, Sequence
 from datetime import timedelta
 
 from activities.kit.context import StepContext
 from activities.kit.gate_definitions import Gate
+from activities.kit.replanning import stage_drift
 from activities.kit.results import Done, Pause, StepResult, Wait, needs_person
-from activities.kit.step import PartStep, Step
-from activities.kit.steps.baseline import take_baseline
+from activities.kit.step import KINDS, PartStep, Step
+from activities.kit.steps.baseline import BASELINE, node_shortfalls, take_baseline
 from activities.kit.steps.freezes import while_frozen
 from activities.kit.steps.health_gates import (
     GATE_CONFIRM_AFTER,
@@ -17,10 +19,12 @@ from activities.kit.steps.health_gates import (
     described,
     read_own_gates,
     read_serving_gate,
-    unready_workloads,
+    read_workload_gates,
 )
-from activities.kit.steps.window import AwaitWindow, Recheck, obstructed
+from activities.kit.steps.soak import Soak
+from activities.kit.steps.window import AwaitWindow, Recheck, no_longer_holds, obstructed
 from shared.arm.cluster import Cluster
+from shared.kube.health import Health, read_health
 from shared.kube.pods import read_pods
 from shared.models.progress import WINDOW_CLOSED
 from shared.models.run import SAFE_POINT
@@ -28,6 +32,7 @@ from shared.text import some_of
 
 # After a wait as long as this, the cluster is no longer held to how it was before the wait.
 _BASELINE_OUTLASTS = timedelta(hours=1)
+_WINDOWS_TRIED = 2
 
 
 def in_stages(stages: Iterable[Sequence[Step]], gates: tuple[Gate, ...]) -> Iterator[Step]:
@@ -44,7 +49,14 @@ class SafePoint(AwaitWindow, PartStep, frozen=True):
 
     def look(self, context: StepContext) -> StepResult:
         context.report(self.summary(), phase=f"before stage {self.part}", batch=None, soak_seconds_left=None)
-        return super().look(context)
+        result, window, memo = super().look(context), context.run.window, context.progress.memo
+        if isinstance(result, Done) and window and (span := window.next_span(context.now, timedelta(0))):
+            memo["tried"] = sorted({*memo.get("tried", []), span.closes.isoformat()})
+        elif isinstance(result, Wait) and len(memo.get("tried", [])) >= _WINDOWS_TRIED:
+            del memo["tried"]
+            lost = f"Stage {self.part} has lost {_WINDOWS_TRIED} windows, and the journal says to what."
+            return Pause(f"{lost} Resuming tries the next.")
+        return result
 
     def hold(self, context: StepContext) -> str | None:
         return kept_back(context)
@@ -57,9 +69,11 @@ class SafePoint(AwaitWindow, PartStep, frozen=True):
 
 
 def kept_back(context: StepContext) -> str | None:
-    """A rollout that is paused or halted lets no further stage begin."""
+    """A rollout that is paused or halted lets no further stage begin. One that is aborted ends the run here."""
     rollout = context.services.rollouts.rollout(context.run.rollout) if context.run.rollout else None
-    hold = rollout and not rollout.ending and (rollout.halted or rollout.paused)
+    if rollout is None or rollout.is_final:
+        return None
+    hold = (rollout.ended_by and rollout.ending_reason) if rollout.ending else rollout.halted or rollout.paused
     return f"Kept back by {context.run.rollout}. {hold}" if hold else None
 
 
@@ -74,8 +88,10 @@ class CheckStage(Recheck, PartStep, frozen=True):
         run, memo = context.run, context.progress.memo
         readings = read_own_gates(context, self.gates)
         failing = described(readings, "fail", "no data")
-        short = some_of(unready_workloads(context)) or described(read_serving_gate(context, context.kube()), "fail")
-        is_accepted = bool(short) and memo.get("asked_about") == short
+        short = _worse_off(context, cluster)
+        # A pod that keeps restarting has another count at each look.
+        question = re.sub(r" \(\d+\)", "", short)
+        is_accepted = bool(short) and memo.get("asked_about") == question
         memo["doubts"] = memo.get("doubts", 0) + 1 if failing or (short and not is_accepted) else 0
         if 0 < memo["doubts"] < GATE_STRIKES:
             return Wait(f"Reading again, since {failing or short}", context.now + GATE_CONFIRM_AFTER)
@@ -83,10 +99,13 @@ class CheckStage(Recheck, PartStep, frozen=True):
             if failing:
                 advice = "Put that right and resume, or abort."
                 return needs_person("GateNotPassing", f"Before stage {self.part}, {failing}.", advice)
-            memo["asked_about"] = short
+            memo["asked_about"] = question
             return Pause(f"Before stage {self.part}, {short}. Resuming takes that as it is, and goes on.")
-        if failed := obstructed(context.plan_again(cluster)):
+        if failed := obstructed(fresh := context.plan_again(cluster)):
             return failed
+        stage = run.rest_of_stage()
+        if not any(run.progress(step.id).touched for step in stage) and (difference := stage_drift(stage, fresh)):
+            return no_longer_holds(context, cluster, difference)
         memo.pop("asked_about", None)
         waited = context.now - (run.progress(run.stage_start).started_at or context.now)
         if is_accepted or waited > _BASELINE_OUTLASTS:
@@ -94,3 +113,16 @@ class CheckStage(Recheck, PartStep, frozen=True):
             context.keep(RESTARTS, Restarts.of(read_pods(context.kube())))
         run.checked_at = context.now
         return Done(f"The checks pass, and it is taken as it is that {short}" if short else "The checks and gates pass")
+
+
+def _worse_off(context: StepContext, cluster: Cluster) -> str:
+    """Than at the baseline. Restarts count on the new pools that can still be given up."""
+    kube, parts = context.kube(), {step.change.get("part") for step in context.run.undoable()}
+    steps = [
+        KINDS[step.kind].model_validate(step.change) for step in context.plan.steps if step.change.get("part") in parts
+    ]
+    soaks = [step for step in steps if isinstance(step, Soak) and context.run.progress(step.id).status == "done"]
+    pools, allowed = [name for soak in soaks for name in soak.new_pools()], [soak.max_restarts for soak in soaks]
+    readings = read_workload_gates(context, pools, max(allowed, default=0)) | read_serving_gate(context, kube)
+    nodes = node_shortfalls(context.kept(BASELINE, Health), read_health(kube), cluster)
+    return described(readings, "fail") or some_of(list(nodes))

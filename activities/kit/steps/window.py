@@ -87,14 +87,18 @@ class Recheck(Step, frozen=True):
             return failed
         finished = {progress.id for progress in run.steps if progress.status == "done"}
         if difference := drift(context.plan, fresh, finished):
-            return needs_person(
-                PLAN_CHANGED,
-                " ".join([f"The plan that was approved no longer holds: {difference}.", *notices(context, cluster)]),
-                "Put it back and resume, or abort and start a new run for a new approval.",
-            )
+            return no_longer_holds(context, cluster, difference)
         run.checked_at = context.now
         run.before = run.before or portrait_of(cluster, context.now)
         return Done("The checks pass, and the plan is unchanged")
+
+
+def no_longer_holds(context: StepContext, cluster: Cluster, difference: str) -> Failed:
+    return needs_person(
+        PLAN_CHANGED,
+        " ".join([f"The plan that was approved no longer holds: {difference}.", *notices(context, cluster)]),
+        "Put it back and resume, or abort and start a new run for a new approval.",
+    )
 
 
 def obstructed(fresh: Plan) -> Failed | None:

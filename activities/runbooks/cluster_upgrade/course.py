@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Collection, Iterator, Mapping
 from dataclasses import dataclass, field
+from datetime import date
 
 from activities.kit.snapshot import Renewal
 from activities.kit.steps.pools import next_name
@@ -46,13 +47,16 @@ class Planner:
     pools: dict[str, Pool]
     settings: Mapping[str, OnePool]
     target: str
-    # Those of which Azure shows a version that their Nodes do not run.
-    lagging: set[str]
-    # Under an auto-upgrade channel, with nothing to keep the pools from being upgraded in place.
+    # What the Nodes run, where that is short of what Azure shows.
+    lagging: dict[str, str]
+    # Under an auto-upgrade channel or on availability sets, where the pools may be upgraded in place.
     takes_pools_along: bool
     # Whether a pool at that version keeps AKS from upgrading the control plane.
     holds_up: Callable[[str], bool]
     taken: set[str]
+    # By blue's name. A name that has come free since changes nothing.
+    approved_names: Mapping[str, str]
+    today: date
 
     def course(self, hops: list[Hop], pool_version: str) -> Course:
         """Pools move as late as the rules allow, so that most move once."""
@@ -65,7 +69,7 @@ class Planner:
             along = {name: Renewal(pool, pool.renewed(hop.version)) for name, pool in self.pools.items() if is_whole}
             course.append(Upgrade(hop, list(along.values())))
             self.pools |= {name: renewal.new for name, renewal in along.items()}
-            self.control_plane, self.lagging = hop.version, self.lagging - along.keys()
+            self.control_plane, self.lagging = hop.version, {} if is_whole else self.lagging
         course.append(list(self._moves(list(filter(self.is_due, self.pools)), pool_version)))
         return [stage for stage in course if stage]
 
@@ -77,10 +81,12 @@ class Planner:
 
     def _must_move_before(self, name: str, hop: Hop) -> bool:
         pool, os_sku = self.pools[name], self.settings[name].os_sku
-        if os_sku and not node_images.offers(pool, hop.version):
+        is_withdrawn = self.takes_pools_along and node_images.is_withdrawn(pool.renewed(""), hop.version, self.today)
+        if os_sku and (is_withdrawn or not node_images.offers(pool, hop.version)):
             return node_images.offers(pool.renewed("", os_sku=os_sku), self.control_plane)
-        is_in_the_way = is_too_far_behind(pool.version, hop.version) or self.holds_up(pool.version)
-        return is_in_the_way and is_behind(pool.version, self.control_plane) and not self.takes_pools_along
+        runs = self.lagging.get(name, pool.version)
+        is_in_the_way = is_too_far_behind(runs, hop.version) or self.holds_up(pool.version)
+        return is_in_the_way and is_behind(runs, self.control_plane) and not self.takes_pools_along
 
     def _moves(self, names: Collection[str], version: str) -> Iterator[Move]:
         def order(name: str) -> tuple[bool, bool]:
@@ -91,12 +97,12 @@ class Planner:
         is_last = not is_behind(version, self.target)
         for name in sorted(names, key=order):
             old, given = self.pools[name], self.settings[name]
-            green = (is_last and given.green_name) or next_name(old, self.taken)
+            green = self.approved_names.get(old.name) or (is_last and given.green_name) or next_name(old, self.taken)
             to = old.version if is_behind(version, old.version) else version
             new = old.renewed(to, "" if given.strategy == "rolling" else green, given.vm_size, given.os_sku)
             if not (is_last or node_images.offers(new, to)):
                 new = old.renewed(to, new.name, given.vm_size)
             self.pools[name] = new
             self.taken.add(new.name)
-            self.lagging.discard(name)
+            self.lagging.pop(name, None)
             yield Move(old, new, given, is_last)

@@ -25,7 +25,8 @@ class UpgradeParameters(ReplacingParameters, frozen=True):
     required = ("kubernetes_version",)
 
     kubernetes_version: Version | None = None
-    """The version to end at: 1.36 for its newest patch, or 1.36.2. A survey without it takes each cluster's next."""
+    """The version to end at: 1.36.2, or 1.36, which takes what is below it to the newest patch. A survey without it
+    takes each cluster's next."""
     strategy: Strategy = "blue-green"
     """How the pools go up: blue-green replaces each with a clone, and with rolling AKS upgrades each in place."""
     pools: Annotated[dict[PoolName, OnePool], BeforeValidator(_by_name), Field(max_length=100)] = Field(default={})
@@ -38,7 +39,9 @@ class UpgradeParameters(ReplacingParameters, frozen=True):
     @field_serializer("pools")
     def _as_given(self, pools: dict[str, OnePool]) -> dict[str, dict[str, Any]]:
         """Written out, a default would override what is set for all pools."""
-        return {name: given.model_dump(mode="json", exclude_unset=True) for name, given in pools.items()}
+        return {
+            name: {field: getattr(it, field) for field in sorted(it.model_fields_set)} for name, it in pools.items()
+        }
 
     @model_validator(mode="after")
     def _fits_the_strategy(self) -> Self:

@@ -14,6 +14,7 @@ from activities.runbooks.cluster_upgrade.course import Course, Move, Planner, Up
 from activities.runbooks.cluster_upgrade.parameters import OnePool, UpgradeParameters
 from activities.runbooks.cluster_upgrade.path import Hop, Paths
 from activities.runbooks.cluster_upgrade.steps.in_place import ReversibleUpgrade, UpgradeEverything, UpgradePool
+from shared.arm import node_images
 from shared.arm.cluster import Pool
 from shared.arm.releases import LONG_TERM, releases
 from shared.arm.versions import is_at, is_behind, minor
@@ -42,7 +43,8 @@ class UpgradeSnapshot(ReplacingSnapshot[UpgradeParameters]):
         later = [
             found for found in map(minor, self.paths.usable(self.paths.offered)) if found > minor(self.cluster.version)
         ]
-        return f"1.{min(later, default=minor(self.cluster.version))}"
+        has_to_move = not self.paths.is_supported(self.cluster.version)
+        return f"1.{min(later, default=minor(self.cluster.version) + has_to_move)}"
 
     @read_once
     def reachable(self) -> list[Hop]:
@@ -88,7 +90,7 @@ class UpgradeSnapshot(ReplacingSnapshot[UpgradeParameters]):
                     found[name] = version
         return found
 
-    def _planner(self, lagging: set[str]) -> Planner:
+    def _planner(self, lagging: dict[str, str]) -> Planner:
         settings = {name: self.settings_of(pool) for name, pool in self.pools.items()}
         is_rolling = all(given.strategy == "rolling" for given in settings.values())
         return Planner(
@@ -97,11 +99,19 @@ class UpgradeSnapshot(ReplacingSnapshot[UpgradeParameters]):
             settings=settings,
             target=self.target,
             lagging=lagging,
-            takes_pools_along=is_rolling and bool(self.cluster.auto_upgrade_profile.version_channel),
+            takes_pools_along=is_rolling
+            and bool(self.cluster.auto_upgrade_profile.version_channel or self.is_on_availability_sets),
             holds_up=self._holds_up_long_term_support,
             taken={pool.name for pool in self.cluster.agent_pool_profiles}
             | {given.green_name for given in settings.values() if given.green_name},
+            approved_names={step.blue: step.green for step in self.approved(CreateGreen)},
+            today=self.inputs.now.date(),
         )
+
+    @property
+    def is_on_availability_sets(self) -> bool:
+        """Such a cluster has no operations on pools."""
+        return any(same(pool.type, "AvailabilitySet") for pool in self.pools.values())
 
     def _holds_up_long_term_support(self, version: str) -> bool:
         release = self.paths.releases.get(minor(version))
@@ -112,15 +122,15 @@ class UpgradeSnapshot(ReplacingSnapshot[UpgradeParameters]):
         # An upgrade shows its version from its first moment, and goes on showing it if it fails.
         if not all(found.succeeded for found in [self.cluster, *self.pools.values()]):
             return True
-        is_due = any(map(self._planner(set()).is_due, self.pools))
+        is_due = any(map(self._planner({}).is_due, self.pools))
         return is_due or is_behind(self.cluster.version, self.target) or bool(self.lagging)
 
     @read_once
     def course(self) -> Course:
         """Where the target is out of reach, as if it were one hop further, so that all else is still checked."""
         is_short = self.pool_version is None and is_behind(self.cluster.version, self.target)
-        lagging = attempt(lambda: set(self.lagging))
-        planner = self._planner(set() if lagging.failure else lagging.value)
+        lagging = attempt(lambda: dict(self.lagging))
+        planner = self._planner({} if lagging.failure else lagging.value)
         return planner.course(self.reachable + [Hop(self.target)] * is_short, self.pool_version or self.target)
 
     @property
@@ -207,6 +217,8 @@ class UpgradeSnapshot(ReplacingSnapshot[UpgradeParameters]):
             return "AKS rolls back no change of osSKU"
         if channel := self.cluster.auto_upgrade_profile.version_channel:
             return f"AKS rolls nothing back under the auto-upgrade channel {channel}"
+        if node_images.is_withdrawn(move.old, move.old.version, self.inputs.now.date()):
+            return "AKS has withdrawn its present image"
         if move.new.version == move.old.version:
             return "Azure shows its new version already"
         return None if self.paths.is_supported(move.old.version) else f"AKS no longer supports {move.old.version}"

@@ -164,6 +164,7 @@ def test_an_upgrade(harness, recorded, name, seconds):
 def test_a_change_of_the_network(harness, recorded, name):
     entries = json.loads((recorded.parent / "arm-changes" / f"{name}.json").read_text())
     cluster, seconds = entries[0]["response"], seconds_of(entries[-2]["response"])
+    cluster.setdefault("id", entries[0]["path"].partition("?")[0])
     # AKS has since allowed the removal only from 1.30.
     cluster["properties"] |= {"currentKubernetesVersion": "1.30.1"} if "removal" in name else {}
     kubelet = cluster["properties"].get("identityProfile", {}).get("kubeletidentity", {})

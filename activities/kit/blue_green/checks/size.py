@@ -4,8 +4,9 @@ from collections import defaultdict
 from collections.abc import Iterator
 
 from activities.kit.blue_green.replacement import Replacement, ReplacingSnapshot
-from activities.kit.check import Findings, blocker, can_be_asked, check
+from activities.kit.check import Findings, blocker, can_be_asked, check, warning
 from shared.arm import quota
+from shared.arm.cluster import Pool
 from shared.kube import kinds
 from shared.kube.nodes import name_of, nodes_of
 from shared.kube.pods import live_pod
@@ -22,7 +23,7 @@ def _resized(snapshot: ReplacingSnapshot) -> Iterator[tuple[Replacement, quota.S
 
 @check("size-unavailable", waivable=False)
 def size_unavailable(snapshot: ReplacingSnapshot) -> Findings:
-    """The subscription cannot have vm_size in the region or in one of the pool's zones, or not with its OS disk."""
+    """vm_size is not to be had in the region or in one of the pool's zones, or not for its mode, OS or OS disk."""
     region = snapshot.cluster.location
     for found in (found for found in snapshot.replacements if found.new_size):
         subject, size = f"size {found.new_size} for {found.blue.name}", snapshot.size_named(found.new_size)
@@ -34,6 +35,26 @@ def size_unavailable(snapshot: ReplacingSnapshot) -> Findings:
             yield blocker(subject, f"The pool is in zone {', '.join(lacking)}, where Azure does not offer it.", fix)
         if same(found.blue.os_disk_type, "Ephemeral") and not size.has_ephemeral_disk:
             yield blocker(subject, "The pool's OS disks are ephemeral, and it has no local disk for them.", fix)
+        yield from (blocker(subject, refusal, "Choose another.") for refusal in _refusals(found.green, size))
+
+
+def _refusals(pool: Pool, size: quota.Size) -> Iterator[str]:
+    # The documentation asks for four vCPUs, and AKS's own tests make system pools with two.
+    is_small = size.vcpus < 2 or size.memory_gib < 4 or pool.vm_size.lower().startswith("standard_b")
+    if same(pool.mode, "System") and is_small:
+        yield "A system pool needs two vCPUs and 4 GB, and no size of the B series."
+    if size.architecture == "arm64" and same(pool.os_type, "Windows"):
+        yield "AKS has no Windows for Arm."
+    if size.architecture == "arm64" and pool.enable_fips and not pool.os_sku.lower().startswith("azurelinux"):
+        yield "On Arm, only Azure Linux 3 has FIPS."
+
+
+@check("os-disk-shrinks")
+def os_disk_shrinks(snapshot: ReplacingSnapshot) -> Findings:
+    """The local disk of vm_size is smaller than blue's ephemeral OS disks, so green's are too. It is a warning."""
+    for found in (found for found in snapshot.replacements if found.new_disk):
+        message = f"Its OS disks have {found.blue.os_disk_size_gb} GiB, and a {found.new_size} holds {found.new_disk}."
+        yield warning(f"pool {found.blue.name}", message, "Make sure that images, logs and emptyDir volumes fit.")
 
 
 @check("architecture-changes")

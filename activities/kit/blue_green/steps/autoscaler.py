@@ -3,19 +3,29 @@
 from activities.kit.blue_green.steps.base import PoolStep
 from activities.kit.context import StepContext
 from activities.kit.results import Done, StepResult, left
+from activities.kit.step import Step
 from activities.kit.steps.pools import LivePool, set_autoscaling
 from shared.models.run import Run
 
+# In the memo of the cordon, whose first write may be to the autoscaler.
+CORDONED = "cordoned"
 
-def _scaling(context: StepContext, name: str, bounds: tuple[int, int] | None) -> StepResult:
-    pool = LivePool(context, name)
+
+def _scaling(pool: LivePool, bounds: tuple[int, int] | None) -> StepResult:
     what = f"between {bounds[0]} and {bounds[1]} nodes" if bounds else "off"
     pending = pool.updating(
-        f"Set the autoscaler of pool {name} {what}",
+        f"Set the autoscaler of pool {pool.name} {what}",
         applied=pool.view.autoscaling == bounds,
         edit=lambda properties: set_autoscaling(properties, bounds),
     )
-    return pending or Done(f"The autoscaler of {name} is {what}")
+    return pending or Done(f"The autoscaler of {pool.name} is {what}")
+
+
+def _latest_bounds(run: Run, step: PoolStep, planned: tuple[int, int], pool: str) -> tuple[int, int]:
+    """Somebody may have set others during a wait."""
+    memo = run.progress(step.sibling("release-autoscaler")).memo if is_released_early(run, step) else {}
+    fewest, most = memo.get(f"bounds_of_{pool}") or memo.get(f"bounds_of_{step.blue}") or planned
+    return fewest, most
 
 
 class HoldAutoscaler(PoolStep, frozen=True):
@@ -28,13 +38,14 @@ class HoldAutoscaler(PoolStep, frozen=True):
     bounds: tuple[int, int]
 
     def look(self, context: StepContext) -> StepResult:
-        return _scaling(context, self.blue, None)
+        return _scaling(LivePool(context, self.blue), None)
 
     def undo(self, context: StepContext) -> StepResult:
         blue = LivePool(context, self.blue, required=False)
-        if not blue.exists or blue.view.autoscaling not in {None, self.bounds}:
+        bounds = _latest_bounds(context.run, self, self.bounds, self.blue)
+        if not blue.exists or blue.view.autoscaling not in {None, bounds}:
             return left(f"Somebody else has changed or deleted {self.blue}, so its autoscaler is left alone")
-        return _scaling(context, self.blue, self.bounds)
+        return _scaling(blue, bounds)
 
 
 class ReleaseAutoscaler(PoolStep, frozen=True):
@@ -49,20 +60,72 @@ class ReleaseAutoscaler(PoolStep, frozen=True):
         return f"Give {self.green} the autoscaler's bounds of {self.blue}: {self.bounds[0]} to {self.bounds[1]} nodes"
 
     def look(self, context: StepContext) -> StepResult:
-        return _scaling(context, self.green, self.bounds)
+        return self._releasing(context, LivePool(context, self.green), self.bounds)
+
+    def _releasing(self, context: StepContext, pool: LivePool, bounds: tuple[int, int]) -> StepResult:
+        if pool.name == self.green:
+            context.progress.memo.setdefault("nodes", pool.view.nodes)
+        return _scaling(pool, bounds)
 
     def undo(self, context: StepContext) -> StepResult:
-        if not all(LivePool(context, name, required=False).exists for name in (self.blue, self.green)):
+        blue, green = (LivePool(context, name, required=False) for name in (self.blue, self.green))
+        if not (blue.exists and green.exists):
             return Done("One of the pools has been deleted, so there is no autoscaler to hold")
-        return _scaling(context, self.green, None)
+        held = _scaling(green, None)
+        return (isinstance(held, Done) and self._making_room(context, blue, green)) or held
+
+    def _making_room(self, context: StepContext, blue: LivePool, green: LivePool) -> StepResult | None:
+        """Blue has been held at its size while the load may have grown. If Azure refuses, the drain tries without."""
+        progress, nodes = context.progress, blue.view.nodes
+        grown = green.view.nodes - max(nodes, progress.memo.get("nodes", green.view.nodes))
+        size = progress.memo.setdefault("blue_needs", min(nodes + grown, self.bounds[1]))
+        if blue.view.autoscaling or (progress.failure and progress.failure.kind != "retry"):
+            return None
+        if size <= nodes:
+            return blue.unsettled()
+        return blue.updating(
+            f"Grow pool {self.blue} to {size} node(s)", applied=False, edit=lambda it: it.update(count=size)
+        )
 
 
 class EarlyRelease(ReleaseAutoscaler, frozen=True):
-    """Straight after the last batch, and sooner if the run comes to wait with blue cordoned."""
+    """Straight after the last batch, and sooner if the run comes to wait."""
 
     kind = "release_early"
     named = "release-autoscaler"
     eases_a_wait = True
 
-    def is_due_early(self, run: Run) -> bool:
-        return run.progress(self.sibling("cordon-blue")).touched
+    def look(self, context: StepContext) -> StepResult:
+        green = LivePool(context, self.green)
+        bounds = green.view.autoscaling or _latest_bounds(context.run, self, self.bounds, self.green)
+        return self._releasing(context, green, bounds)
+
+    def before_a_long_wait(self, run: Run) -> Step | None:
+        if not run.progress(self.sibling("hold-autoscaler")).touched:
+            return None
+        pool = self.green if run.progress(self.sibling("cordon-blue")).memo.get(CORDONED) else self.blue
+        return _Meanwhile(**dict(self) | {"pool": pool, "bounds": _latest_bounds(run, self, self.bounds, pool)})
+
+
+class _Meanwhile(EarlyRelease, frozen=True):
+    # The one that takes new pods.
+    pool: str
+
+    def summary(self) -> str:
+        return f"Give {self.pool} its autoscaler, for {self.bounds[0]} to {self.bounds[1]} nodes"
+
+    def look(self, context: StepContext) -> StepResult:
+        pool = LivePool(context, self.pool)
+        if pool.view.autoscaling or pool.view.nodes > self.bounds[1]:
+            return pool.unsettled() or Done(f"{self.pool} scales, or somebody has sized it")
+        return self._releasing(context, pool, self.bounds)
+
+
+def is_released_early(run: Run, step: PoolStep) -> bool:
+    return bool(step.part) and any(found.id == step.sibling("release-autoscaler") for found in run.steps)
+
+
+def holding_again(context: StepContext, step: PoolStep, pool: LivePool) -> StepResult:
+    """Takes back what was done for a wait, and notes the bounds for the next release."""
+    context.run.progress(step.sibling("release-autoscaler")).memo[f"bounds_of_{pool.name}"] = pool.view.autoscaling
+    return _scaling(pool, None)

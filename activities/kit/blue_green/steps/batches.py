@@ -3,6 +3,7 @@
 from datetime import timedelta
 
 from activities.kit.blue_green.parameters import nodes_in_batch
+from activities.kit.blue_green.steps.autoscaler import holding_again, is_released_early
 from activities.kit.blue_green.steps.base import PoolStep
 from activities.kit.blue_green.steps.blue import reopening
 from activities.kit.context import StepContext
@@ -10,7 +11,7 @@ from activities.kit.results import Done, Pause, StepResult, Wait
 from activities.kit.steps.cordon import cordoning
 from activities.kit.steps.drain import Drain
 from activities.kit.steps.freezes import while_frozen
-from activities.kit.steps.pools import LivePool, set_autoscaling
+from activities.kit.steps.pools import LivePool
 from shared.kube import placement
 from shared.kube.client import Json, Kube
 from shared.kube.health import NODES, is_ready
@@ -61,22 +62,17 @@ class Draining(PoolStep, frozen=True):
     def held_back(self, context: StepContext) -> Pause | Wait | None:
         return while_frozen(context)
 
-    def was_released(self, context: StepContext) -> bool:
-        released = self.sibling("release-autoscaler")
-        return bool(self.part) and any(done.id == released and done.touched for done in context.run.steps)
-
-    def while_autoscaling(self, green: LivePool) -> StepResult | None:
+    def while_autoscaling(self, context: StepContext, green: LivePool) -> StepResult | None:
         """The autoscaler would remove the nodes that wait for the batch."""
-        summary = f"Set the autoscaler of pool {self.green} off"
-        return green.updating(summary, applied=False, edit=lambda properties: set_autoscaling(properties, None))
+        return holding_again(context, self, green)
 
     def _making_room(
         self, context: StepContext, kube: Kube, nodes: list[Json], moving: list[Pod], size: int
     ) -> StepResult | None:
         """Green grows first, so that no pod is evicted with nowhere to go."""
         green = LivePool(context, self.green)
-        if green.view.autoscaling and self.was_released(context):
-            return self.while_autoscaling(green)
+        if green.view.autoscaling and is_released_early(context.run, self):
+            return self.while_autoscaling(context, green)
         ready = sum(is_ready(node) and not is_cordoned(node) for node in nodes_of(nodes, self.green))
         stranded = _stranded_volume(kube, moving, nodes) if ready >= max(size, green.view.nodes) else None
         if stranded:
@@ -127,7 +123,7 @@ class Sweep(Draining, frozen=True):
         context.report(self.summary(), phase="sweep", batch=None, soak_seconds_left=None)
         return self.drain(context, everything=True)
 
-    def while_autoscaling(self, green: LivePool) -> None:
+    def while_autoscaling(self, context: StepContext, green: LivePool) -> None:
         """It has its bounds for good, and grows by itself."""
 
 

@@ -1,12 +1,14 @@
 """Cordoning blue, and deleting it."""
 
+from dataclasses import replace
 from datetime import timedelta
 from typing import Annotated
 
+from activities.kit.blue_green.steps.autoscaler import CORDONED, holding_again, is_released_early
 from activities.kit.blue_green.steps.base import PoolStep
 from activities.kit.blue_green.steps.soak import SoakPool
 from activities.kit.context import StepContext
-from activities.kit.results import Back, Done, Pause, StepResult
+from activities.kit.results import Back, Change, Done, Pause, StepResult
 from activities.kit.snapshot import ClusterSnapshot
 from activities.kit.step import Needs, PartStep, Write, Writes
 from activities.kit.steps.approval import Approval
@@ -32,11 +34,21 @@ class CordonBlue(PoolStep, frozen=True):
 
     def look(self, context: StepContext) -> StepResult:
         context.report(f"Cordoning {self.blue}", phase="cordon blue")
-        kube = context.kube()
-        if change := cordoning(context, kube, read_pool_nodes(kube, self.blue)):
+        if change := self._holding(context) or self._cordoning(context):
             # Cordoned nodes leave the load balancer.
             return self.outside_the_window(context, f"the cordon. Resuming cordons {self.blue}") or change
         return Done(f"{self.blue} is cordoned")
+
+    def _cordoning(self, context: StepContext) -> Change | None:
+        kube = context.kube()
+        change = cordoning(context, kube, read_pool_nodes(kube, self.blue))
+        return change and replace(change, remember={CORDONED: True})
+
+    def _holding(self, context: StepContext) -> StepResult | None:
+        if not is_released_early(context.run, self):
+            return None
+        blue = LivePool(context, self.blue)
+        return holding_again(context, self, blue) if blue.view.autoscaling else blue.unsettled()
 
     def undo(self, context: StepContext) -> StepResult:
         return reopening(context, self.blue)

@@ -40,6 +40,7 @@ class CreateGreen(PoolStep, frozen=True):
     timeout_minutes: int
     vm_size: Annotated[str, LeftOutIfEmpty] = ""
     os_sku: Annotated[str, LeftOutIfEmpty] = ""
+    os_disk_gb: Annotated[int | None, LeftOutIfEmpty] = None
 
     def summary(self) -> str:
         size = f"{self.initial_size} node(s)" if self.initial_size else "one batch of nodes"
@@ -65,7 +66,8 @@ class CreateGreen(PoolStep, frozen=True):
             size = self.initial_size or max(
                 min(nodes_in_batch(self.batch_size, blue.view.nodes), blue.view.nodes), smallest
             )
-            return green.creating(clone(blue.body, self.version, size, self.vm_size, self.os_sku))
+            differing = {"vmSize": self.vm_size, "osSKU": self.os_sku, "osDiskSizeGB": self.os_disk_gb}
+            return green.creating(clone(blue.body, self.version, size, differing))
         if not green.is_the_runs():
             return needs_person("NameTaken", f"Somebody else has made a pool {self.green}.", "Abort, and start again.")
         if pending := green.updating(f"Mend pool {self.green}", applied=True, edit=lambda properties: None):

@@ -57,7 +57,9 @@ def removed_api_requested(snapshot: UpgradeSnapshot) -> Findings:
         message = f"1.{gone_in} no longer serves it, and it has been asked to {', '.join(verbs) or 'answer'}. {effect}."
         who = f"{some_of(names)} has written with it. " if names else ""
         fix = f"{who}The audit log names each caller, under k8s.io/removed-release. Upgrade them, then waive this."
-        if early := [removal for removal in known if removal.replaced_in > minor(snapshot.cluster.version)]:
+        stops = [minor(upgrade.hop.version) for upgrade in snapshot.upgrades]
+        early = [removal for removal in known if removal.replaced_in > minor(snapshot.cluster.version)]
+        if early and any(early[0].replaced_in <= stop < gone_in for stop in stops):
             later = f"Until 1.{early[0].replaced_in} Kubernetes itself uses it. The run checks again before each stage."
             yield warning(f"{api} {resource}", f"{message} {later}", fix)
         else:

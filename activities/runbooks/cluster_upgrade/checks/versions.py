@@ -3,8 +3,11 @@
 from activities.kit.check import Findings, blocker, check, warning
 from activities.runbooks.cluster_upgrade.snapshot import UpgradeSnapshot
 from shared.arm.releases import mesh_revisions
-from shared.arm.versions import minor
+from shared.arm.versions import is_behind, minor
+from shared.kube.health import pool_of
+from shared.kube.nodes import name_of, version_of
 from shared.models.resource_id import same
+from shared.text import some_of
 
 
 @check("version-not-offered", waivable=False)
@@ -23,7 +26,11 @@ def version_not_offered(snapshot: UpgradeSnapshot) -> Findings:
         why, fix = "it has only long-term support", f"{fix} Or move to the Premium tier with AKSLongTermSupport first."
     else:
         why = "the upgrades on offer do not lead there"
-    yield blocker(snapshot.cluster.name, f"It cannot go from {snapshot.cluster.version} to {target}: {why}.", fix)
+    if is_behind(snapshot.cluster.version, target):
+        yield blocker(snapshot.cluster.name, f"It cannot go from {snapshot.cluster.version} to {target}: {why}.", fix)
+    else:
+        fix = f"Choose the control plane's version, {snapshot.cluster.version}."
+        yield blocker(snapshot.cluster.name, f"Its pools cannot go to {target}: {why}.", fix)
 
 
 @check("version-skew")
@@ -37,11 +44,14 @@ def version_skew(snapshot: UpgradeSnapshot) -> Findings:
 
 @check("no-gates-between-pools")
 def no_gates_between_pools(snapshot: UpgradeSnapshot) -> Findings:
-    """The version is out of support, or there is a channel, so AKS upgrades all at once. For rolling, a warning."""
+    """Out of support, under a channel or on availability sets, AKS upgrades all at once. For rolling, a warning."""
     channel = snapshot.cluster.auto_upgrade_profile.version_channel
     is_promised = any(snapshot.settings_of(pool).strategy == "blue-green" for pool in snapshot.pools.values())
     for upgrade in [upgrade for upgrade in snapshot.upgrades if upgrade.pools][:1]:
-        if channel and not upgrade.hop.is_out_of_support:
+        if snapshot.is_on_availability_sets:
+            subject, why = snapshot.cluster.name, "Its nodes are in availability sets"
+            fix = "For gates and a way back, migrate it to a Virtual Machines pool first."
+        elif channel and not upgrade.hop.is_out_of_support:
             subject, why = f"channel {channel}", "It has an auto-upgrade channel"
             fix = "For gates and a way back, run `az aks update --auto-upgrade-channel none` first."
         else:
@@ -60,10 +70,17 @@ def no_gates_between_pools(snapshot: UpgradeSnapshot) -> Findings:
 
 @check("nodes-behind")
 def nodes_behind(snapshot: UpgradeSnapshot) -> Findings:
-    """Azure shows a version that a pool's Nodes do not run, as after an upgrade that failed. It is a warning."""
+    """Azure shows a version that Nodes do not run, as after an upgrade that failed. It is a warning."""
     for name, version in snapshot.lagging.items():
         message = f"Azure shows it at {snapshot.pools[name].version}, and it has a Node at {version}."
         yield warning(f"pool {name}", message, "Find out what stopped its last upgrade. The plan includes it.")
+    if same(snapshot.cluster.node_provisioning_profile.mode, "Auto") and not snapshot.cluster.stopped:
+        own = {name_of(node): version_of(node) for node in snapshot.nodes if pool_of(node) not in snapshot.pools}
+        if old := [name for name, found in own.items() if found and minor(found) < minor(snapshot.cluster.version)]:
+            message = f"It has not replaced these, which are behind the control plane: {some_of(old)}."
+            yield warning(
+                "node auto-provisioning", message, "Look at its disruption budgets. The plan leaves them out."
+            )
 
 
 def _has_istio(snapshot: UpgradeSnapshot) -> bool:

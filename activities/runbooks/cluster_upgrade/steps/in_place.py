@@ -11,6 +11,7 @@ from activities.kit.results import Done, End, Failed, StepResult, Wait, left, ne
 from activities.kit.snapshot import ClusterSnapshot
 from activities.kit.step import Needs, PartStep, Write, Writes
 from activities.kit.steps.health_gates import unready_workloads
+from activities.kit.steps.midway import Midway
 from activities.kit.steps.pools import LivePool
 from activities.kit.steps.update_cluster import UpdateCluster
 from activities.runbooks.cluster_upgrade.standing import described, old_nodes, what_stands
@@ -85,7 +86,7 @@ class UpgradeEverything(UpdateCluster, PartStep, frozen=True):
             pool.pop("nodeImageVersion", None)
 
 
-class UpgradePool(PartStep, frozen=True):
+class UpgradePool(PartStep, Midway, frozen=True):
     kind = "upgrade_pool"
     effect: ClassVar[Effect] = "permanent"
     in_window = True
@@ -117,9 +118,12 @@ class UpgradePool(PartStep, frozen=True):
         yield Write(snapshot.cluster.node_group_id, "delete")
 
     def needs_fresh_checks(self, context: StepContext) -> bool:
-        """A pool is not left for the next window at a version on its way, which no gate has judged."""
-        progress = context.progress
-        return not progress.memo.get("on_its_way") or progress.resumed_since_its_write
+        """Only a person leaves a pool for the next window at a version on its way, which no gate has judged."""
+        return not context.progress.memo.get("on_its_way")
+
+    def window_needed(self, context: StepContext) -> timedelta | None:
+        seconds = context.plan.step(self.id).expected_seconds
+        return None if self.needs_fresh_checks(context) else timedelta(seconds=seconds)
 
     def look(self, context: StepContext) -> StepResult:
         context.report(self.summary(), phase=f"upgrade {self.pool}", batch=None, soak_seconds_left=None)
@@ -133,6 +137,9 @@ class UpgradePool(PartStep, frozen=True):
             return _until_nodes_follow(context, [view], self.version) or Done(f"Pool {described(nodes, view)}")
         version = self._next_version(pool, was_sent=progress.touched)
         progress.memo["on_its_way"] = progress.touched and view.succeeded and not is_shown
+        what = f"the next upgrade of {self.pool}. Resuming takes it to {version}"
+        if progress.memo["on_its_way"] and (held := self.outside_the_window(context, what)):
+            return held
         wanted = {"orchestratorVersion": version} | ({"osSKU": self.os_sku} if self.os_sku else {})
         change = pool.writing(f"Upgrade pool {self.pool} to {version}", lambda properties: properties.update(wanted))
         return replace(change, is_repair=progress.touched)
@@ -207,11 +214,12 @@ class ReversibleUpgrade(UpgradePool, frozen=True):
 
 
 class KeepPool(PartStep, frozen=True):
-    """Writes nothing. It ends the way back, so that a failure at a later pool leaves this one as it is."""
+    """It ends the way back, so that a failure at a later pool leaves this one as it is."""
 
     kind = "keep_pool"
     title = "Keep {self.pool} at {self.version}, whatever becomes of the pools after it"
     effect = "permanent"
+    writes_nothing = True
 
     pool: str
     version: str

@@ -322,7 +322,7 @@ def test_the_clone_drops_the_image_and_what_aks_adds_itself():
         "nodeTaints": [f"{own}=spot:NoSchedule"],
     }
 
-    assert clone({"id": CLUSTER, "properties": properties}, "1.35.0", 2) == {
+    assert clone({"id": CLUSTER, "properties": properties}, "1.35.0", 2, {}) == {
         "properties": {"nodeLabels": {"a": "b"}, "nodeTaints": [], "orchestratorVersion": "1.35.0", "count": 2}
     }
 

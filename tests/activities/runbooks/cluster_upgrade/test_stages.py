@@ -10,7 +10,7 @@ from shared.models.window import Window
 from tests.support.fleets import Fleet, RolloutHarness, wave
 from tests.support.harness import found
 from tests.support.team import freeze
-from tests.support.upgrades import NEW, OLD, ROLLING, FourPools, at_version, change_pool, on_the_nodes
+from tests.support.upgrades import NEW, OLD, ROLLING, FourPools, at_version, change_pool, on_the_nodes, until_it_rests
 from tests.support.worlds import CLUSTER, manifest
 
 # One stage fits: ten minutes for the control plane or five for a pool, and the soak.
@@ -29,10 +29,6 @@ def at_the_safe_point(harness, number=2, window=DAILY):
     )
 
 
-def until_it_rests(harness):
-    return harness.until(lambda run: run.is_resting or run.is_final or run.gate)
-
-
 def promised(harness, label):
     offers = offers_on_run(harness.services, harness.run, Caller(id="b", name="B"))
     return " ".join(next(offer for offer in offers if offer.label == label).consequences)
@@ -49,6 +45,7 @@ def test_it_takes_four_days_under_an_approval_of_one_and_writes_in_its_windows_o
     run = until_it_rests(harness)
 
     assert (run.state, len(run.decisions), run.plan.expected_window_seconds) == ("succeeded", 1, 40 * 60), run.reason
+    assert run.alerts == []
     moments = [harness.world.began + call.at for call in harness.writes]
     assert [f"{moment:%d %H:%M}" for moment in moments] == [f"{day} 13:00" for day in ("07", "08", "09", "10")]
 
@@ -56,7 +53,7 @@ def test_it_takes_four_days_under_an_approval_of_one_and_writes_in_its_windows_o
 @pytest.mark.parametrize(
     ("window", "said"),
     [
-        ("Sat 01:00-01:39 UTC", "The longest stage needs about 40"),
+        ("Sat 01:00-01:44 UTC", "The longest stage needs about 45"),
         ("2030-01-12T01:00/2030-01-12T03:00 UTC", "a weekly one"),
     ],
 )
@@ -167,8 +164,75 @@ def test_a_pool_that_somebody_has_taken_further_is_not_taken_back(built_in):
     assert (harness.finish().state, on_the_nodes(harness)) == ("succeeded", {"system": NEW, "apps": "1.37.1"})
 
 
-def test_a_rollout_takes_a_canary_first_and_a_pause_holds_the_next_stage(built_in):
-    fleet = Fleet(3)
+def test_a_stage_that_would_now_be_planned_otherwise_does_not_begin(built_in):
+    harness = built_in(at_version("1.35.1")(FourPools(["apps"])))
+    at_the_safe_point(harness)
+    harness.cluster["properties"]["autoUpgradeProfile"] = {"upgradeChannel": "patch"}
+
+    run = until_it_rests(harness)
+
+    assert (run.attention.code, len(harness.writes)) == ("PlanChanged", 1)
+    assert "upgrade-pool-system would be permanent, not undoable" in run.reason
+
+
+def test_each_stage_has_time_for_the_before_hooks(built_in, team):
+    harness = built_in(site=team.site(team.hook("before", timeout_minutes=15), "finally"))
+    assert found(harness.plan(**SLOW, window=Window.model_validate(DAILY)))["window-too-short"] == "blocker"
+
+    run = at_the_safe_point(harness, window="Mon-Sun 13:00-14:00 UTC")
+
+    assert run.window_needed() == timedelta(minutes=15 + 10 + 30)
+
+
+def test_a_stage_that_loses_two_windows_asks_for_a_person(built_in):
+    harness = built_in()
+    at_the_safe_point(harness)
+    harness.cluster["properties"]["provisioningState"] = "Updating"
+
+    run = until_it_rests(harness)
+
+    assert (run.state, run.reason.startswith("Stage 2 has lost 2 windows")) == ("paused", True), run.reason
+
+
+@pytest.mark.parametrize("window", [None, DAILY], ids=["freeze", "window"])
+def test_the_second_upgrade_of_one_pool_minds_a_freeze_and_the_window(built_in, window):
+    shop = at_version(NEW, apps=OLD)(FourPools(["apps"]))
+    shop.simulation["seconds"]["poolUpgrade"] = 3600
+    harness = built_in(shop, faults="pools-skip-no-minor")
+    harness.approved(**ROLLING, window=window)
+    harness.until(lambda run: harness.writes)
+    if window is None:
+        freeze(harness, minutes=4 * 60)
+
+    assert (harness.wait(hours=3).state, len(harness.writes)) == ("paused" if window else "awaiting_window", 1)
+
+    if window:
+        assert "asks before this" not in promised(harness, "Resume")
+        harness.command("resume")
+    assert (until_it_rests(harness).state, len(harness.writes)) == ("succeeded", 2)
+
+
+def test_the_approver_is_told_of_every_step_that_cannot_be_undone(built_in):
+    harness = built_in()
+    steps = harness.open(**ROLLING, os_sku="AzureLinux3").plan.steps
+
+    said = promised(harness, "Approve")
+
+    assert [step.id for step in steps if step.effect == "permanent" and f"undone: {step.summary}" not in said] == []
+
+
+def test_a_resume_does_not_promise_that_a_freeze_keeps_a_pools_way_back(built_in):
+    harness = built_in(at_version(NEW, apps=OLD)(FourPools(["apps"])))
+    harness.approved(**SLOW)
+    harness.until_step("watch-apps")
+    harness.command("pause")
+    freeze(harness, minutes=60)
+
+    assert "It goes on at once" in promised(harness, "Resume")
+
+
+def begun_rollout(built_in, size):
+    fleet = Fleet(size)
     for cluster in fleet.clusters.values():
         cluster["properties"]["kubernetesVersion"] = OLD
     parameters = {name: value for name, value in SLOW.items() if name != "runbook"} | {"managed_by": "none"}
@@ -177,6 +241,22 @@ def test_a_rollout_takes_a_canary_first_and_a_pause_holds_the_next_stage(built_i
     assert rollout.rollout.gate, rollout.document()["clusters"]
     rollout.decide()
     rollout.until(lambda _: rollout.harness.writes)
+    return rollout
+
+
+def test_an_aborted_rollout_ends_its_runs_at_their_next_safe_point(built_in):
+    rollout = begun_rollout(built_in, 2)
+
+    rollout.command("abort")
+    rollout.until(lambda found: found.is_final)
+
+    run = rollout.run("c0")
+    assert (run.is_final, run.progress("watch-1.35").status, len(rollout.harness.writes)) == (True, "done", 1)
+    assert "the control plane is at 1.35" in run.reason
+
+
+def test_a_rollout_takes_a_canary_first_and_a_pause_holds_the_next_stage(built_in):
+    rollout = begun_rollout(built_in, 2)
 
     rollout.command("pause")
     rollout.harness.host.run_until(lambda: False, timedelta(hours=3))
@@ -184,4 +264,4 @@ def test_a_rollout_takes_a_canary_first_and_a_pause_holds_the_next_stage(built_i
 
     rollout.command("resume")
     assert (rollout.play().state, rollout.happened("pool upgrade")[0]) == ("succeeded", "c0")
-    assert {rollout.live(name)["properties"]["currentKubernetesVersion"] for name in fleet.clusters} == {NEW}
+    assert {rollout.live(name)["properties"]["currentKubernetesVersion"] for name in ("c0", "c1")} == {NEW}

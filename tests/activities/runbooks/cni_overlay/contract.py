@@ -8,7 +8,9 @@ from tests.support.networks import CALICO, CILIUM, kubenet, profile, quick
 
 
 def use_role(begin):
-    shop = with_links(AgicWorld().enabled())
+    shop = AgicWorld().enabled()
+    addons = shop.properties["addonProfiles"]
+    with_links(shop).properties["addonProfiles"] |= addons
     shop.user_assigned()
     shop.gateway_subnet["delegations"] = [{"properties": {"serviceName": "Microsoft.Network/applicationGateways"}}]
     shop.properties["autoUpgradeProfile"] = {"nodeOSUpgradeChannel": "NodeImage"}
