@@ -1,5 +1,5 @@
-from benchmarks import budgets, drain, migration, rollout, start_up, survey
+from benchmarks import advise, budgets, drain, migration, rollout, start_up, survey
 
-for benchmark in (start_up, migration, survey, budgets, drain, rollout):
+for benchmark in (start_up, migration, survey, advise, budgets, drain, rollout):
     benchmark.main()
     print()

@@ -8,6 +8,7 @@ from aks_cutover.simulator.world_file import WorldFile, parse_world
 _READER = ["*/read", "Microsoft.ContainerService/managedClusters/listClusterUserCredential/action"]
 _NETWORK_CONTRIBUTOR = "/providers/Microsoft.Authorization/roleDefinitions/4d97b98b-1d4f-4787-a291-c67834d212e7"
 _REGIONS = ["westeurope", "eastus2"]
+TEAMS = ["checkout", "data", "identity", "logistics", "payments", "platform", "search"]
 _APPS, _REPLICAS = 10, 3
 # A number whose cluster has neither a stuck budget nor a wildcard webhook.
 _UNTROUBLED = 1
@@ -18,7 +19,7 @@ def fleet(clusters: int, in_each_subscription: int, *, to_migrate: bool = False)
     arm: list[Json] = []
     kubernetes = {}
     for number in range(clusters):
-        subscription = _guid(f"subscription {number // in_each_subscription}")
+        subscription = guid(f"subscription {number // in_each_subscription}")
         cluster, *others = _resources(f"/subscriptions/{subscription}/resourceGroups/team-{number}", number)
         if to_migrate:
             cluster["tags"] = {"ring": "canary" if number % 50 == 0 else "early" if number % 5 == 0 else "rest"}
@@ -42,12 +43,13 @@ def _resources(group: str, number: int) -> list[Json]:
     network = f"{group}/providers/Microsoft.Network"
     vnet, nsg = f"{network}/virtualNetworks/vnet", f"{network}/networkSecurityGroups/nodes"
     address, subnet = f"{network}/publicIPAddresses/outbound", f"{vnet}/subnets/nodes"
-    principal = _guid(f"principal {number}")
+    principal = guid(f"principal {number}")
     pool = {"count": 3, "vmSize": "Standard_D4ds_v5", "vnetSubnetID": subnet}
     access = {"enablePrivateCluster": True} if number % 4 == 0 else {"authorizedIPRanges": ["198.51.100.0/24"]}
     cluster = {
         "id": f"{group}/providers/Microsoft.ContainerService/managedClusters/aks-{number}",
         "location": _REGIONS[number % len(_REGIONS)],
+        "tags": {"cutover-managed-by": "none", "team": TEAMS[number % len(TEAMS)]},
         "identity": {"type": "SystemAssigned", "principalId": principal},
         "properties": {
             "nodeResourceGroup": f"team-{number}-nodes",
@@ -108,5 +110,5 @@ def _manifests(number: int) -> list[Json]:
     return [*pods, budget, webhook]
 
 
-def _guid(name: str) -> str:
+def guid(name: str) -> str:
     return str(uuid.uuid5(uuid.NAMESPACE_DNS, name))

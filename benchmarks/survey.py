@@ -18,6 +18,7 @@ from aks_cutover.simulator.server import Simulator
 from aks_cutover.simulator.tokens import AKS_AUDIENCE
 from aks_cutover.simulator.wire import Request
 from aks_cutover.simulator.world import World
+from aks_cutover.simulator.world_file import WorldFile
 from benchmarks.fleet_world import fleet, has_stuck_budget, has_wildcard_webhook
 from tests.support.programs import PROGRAMS, ROOT, AzureCli
 
@@ -50,8 +51,8 @@ class Laptop:
 
 
 @contextmanager
-def signed_in(subscriptions: int, clusters_in_each: int) -> Iterator[Laptop]:
-    world = World(fleet(subscriptions * clusters_in_each, clusters_in_each), lambda: datetime.now(UTC))
+def signed_in(file: WorldFile) -> Iterator[Laptop]:
+    world = World(file, lambda: datetime.now(UTC))
     with tempfile.TemporaryDirectory() as folder, Simulator(world, latency=LATENCY) as simulator:
         az = AzureCli(simulator, Path(folder, "az"))
         yield Laptop(simulator, az, Path(folder))
@@ -102,11 +103,11 @@ def seconds_by_hand(laptop: Laptop, requests: list[Request]) -> float:
 
 
 def _survey_of(subscriptions: int) -> Cost:
-    with signed_in(subscriptions, CLUSTERS_IN_A_SUBSCRIPTION) as laptop:
+    with signed_in(fleet(subscriptions * CLUSTERS_IN_A_SUBSCRIPTION, CLUSTERS_IN_A_SUBSCRIPTION)) as laptop:
         return survey(laptop, subscriptions * CLUSTERS_IN_A_SUBSCRIPTION)
 
 
-def _report(what: str, figure: str, target: str, met: bool) -> bool:
+def report(what: str, figure: str, target: str, met: bool) -> bool:
     print(f"  {what:<34}{figure:<46}target {target:<14}{'met' if met else 'MISSED'}", flush=True)
     return met
 
@@ -116,21 +117,21 @@ def main() -> bool:
     print(f"Survey (simulated Azure, {LATENCY * 1000:.0f} ms latency, throttles on, a caller who only reads)")
     small = _survey_of(10)
     requests = len(small.arm_requests) / small.clusters
-    met = [_report(f"ARM requests a cluster, of {small.clusters}", f"{requests:.2f}", "at most 5", requests <= 5)]
+    met = [report(f"ARM requests a cluster, of {small.clusters}", f"{requests:.2f}", "at most 5", requests <= 5)]
 
-    with signed_in(1, BY_HAND) as laptop:
+    with signed_in(fleet(BY_HAND, BY_HAND)) as laptop:
         theirs = seconds_by_hand(laptop, survey(laptop, BY_HAND).arm_requests) / BY_HAND
     ours = small.seconds / small.clusters
     figure = f"{theirs / ours:.0f} x ({ours:.3f} s against {theirs:.2f} s a cluster)"
-    met.append(_report("Faster than az and kubectl", figure, "at least 20 x", theirs / ours >= 20))
+    met.append(report("Faster than az and kubectl", figure, "at least 20 x", theirs / ours >= 20))
 
     large = _survey_of(100)
     growth, throttled = large.cpu_seconds / small.cpu_seconds, small.throttled + large.throttled
     figure = f"{growth:.1f} x ({large.cpu_seconds:.1f} s against {small.cpu_seconds:.1f} s)"
-    met.append(_report(f"CPU of {large.clusters} against {small.clusters}", figure, "at most 12 x", growth <= 12))
+    met.append(report(f"CPU of {large.clusters} against {small.clusters}", figure, "at most 12 x", growth <= 12))
     figure = f"{large.peak_bytes / 1e6:.0f} MB"
-    met.append(_report(f"Peak memory, of {large.clusters}", figure, "under 1 GB", large.peak_bytes < 1e9))
-    met.append(_report("Answers of 429, in both", str(throttled), "none", throttled == 0))
+    met.append(report(f"Peak memory, of {large.clusters}", figure, "under 1 GB", large.peak_bytes < 1e9))
+    met.append(report("Answers of 429, in both", str(throttled), "none", throttled == 0))
     return all(met)
 
 

@@ -13,18 +13,19 @@ def default_identity_id(cluster: Cluster) -> str:
 
 
 def held_by(inputs: PlanInputs, principal: str, cluster: Cluster, related: list[Grant]) -> list[RoleAssignment]:
-    """A grant can be in any subscription: a hub's DNS zone, say. A survey looks only in those that it knows of."""
+    """A grant can be in any subscription: a hub's DNS zone, say."""
     if not principal:
         return []
     arm, home = inputs.arm_cache, cluster.ref.subscription
     involved = {home, *(grant.subscription(home).lower() for grant in related)}
-    others = [] if inputs.survey else [found for found in arm.subscriptions() if found.lower() not in involved]
+    others = [found for found in arm.subscriptions() if found.lower() not in involved]
     found: dict[str, RoleAssignment] = {}
     for subscription in sorted(involved.union(arm.subscriptions_granting(principal, others))):
         try:
             found |= {held.id.lower(): held for held in arm.role_assignments(subscription, principal)}
         except CutoverError as error:
-            if subscription in involved or error.failure.kind == "retry":
+            # One subscription in trouble would otherwise leave a whole survey unknown.
+            if subscription in involved or (error.failure.kind == "retry" and not inputs.survey):
                 raise
     return list(found.values())
 

@@ -9,7 +9,7 @@ from typing import Annotated
 
 import typer
 
-from aks_cutover.cli import doctor, freezes, inspecting, rehearsing, rollouts, runs, serving
+from aks_cutover.cli import doctor, fleets, freezes, inspecting, rehearsing, rollouts, runs, serving
 from aks_cutover.cli.exits import Exit
 from aks_cutover.cli.terminal import complain
 
@@ -46,7 +46,7 @@ def _panel(title: str, *commands: Callable[..., None]) -> None:
 
 
 _panel("Try it, with nothing but this machine", rehearsing.demo, rehearsing.rehearse)
-_panel("Look, without changing anything", inspecting.runbooks, inspecting.plan, inspecting.survey, inspecting.snapshot)
+_panel("Look, without changing anything", inspecting.runbooks, inspecting.plan, *fleets.COMMANDS)
 _panel("Run the app", serving.serve, doctor.doctor)
 _panel("Drive runs through the app", *runs.COMMANDS)
 app.add_typer(rollouts.app, name="rollout", rich_help_panel="Many clusters")

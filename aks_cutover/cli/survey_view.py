@@ -1,19 +1,26 @@
 """A survey, for a person: the counts, then what to fix first."""
 
+from collections import Counter
+
 from rich.text import Text
 
 from aks_cutover.cli.plan_view import heading
 from aks_cutover.cli.terminal import badge, grid, say, show, text
+from aks_cutover.fleet.pages import grouped
 from aks_cutover.fleet.survey import Survey, Surveyed
-from shared.text import some_of
+from shared.text import some_of, tally
 
 _HEADINGS = {"blocker": "Blockers, by clusters held up", "unknown": "Could not be checked", "warning": "Warnings"}
 
 
-def show_survey(survey: Survey) -> None:
+def show_survey(survey: Survey, tag: str | None) -> None:
     counts = survey.verdicts()
     say(text(survey.runbook, "bold"), f" over {len(survey.clusters)} cluster(s)")
     show(grid(*((f"{counts[verdict]:5}", badge(verdict)) for verdict in ("ready", "blocked", "unknown", "done"))))
+    if tag:
+        heading("By group")
+        groups = grouped(survey.clusters, tag).items()
+        show(grid(*((label, tally(Counter(found.verdict for found in held))) for label, held in groups)))
     for severity, title in _HEADINGS.items():
         if ranking := survey.ranking(severity):
             heading(title)
@@ -23,7 +30,7 @@ def show_survey(survey: Survey) -> None:
         show(grid(*survey.unread_subscriptions.items()))
     if survey.clusters:
         say()
-        say(f"For one cluster's findings: aks-cutover plan {survey.runbook} CLUSTER. For all: --csv FILE or --json.")
+        say(f"For one cluster's findings: aks-cutover plan {survey.runbook} CLUSTER. For all: --html, --csv or --json.")
 
 
 def _example(check: str, severity: str, clusters: list[Surveyed]) -> Text:

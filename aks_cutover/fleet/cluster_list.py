@@ -131,7 +131,9 @@ def _is_another_type(cells: list[str], columns: dict[str, int]) -> bool:
 
 
 def _clusters_in(cells: list[str], columns: dict[str, int]) -> list[Listed]:
-    ids = _CLUSTER_ID.findall(_cell(cells, columns, "id")) or _CLUSTER_ID.findall(" ".join(cells))
+    # A tag or a remark in another column may name another cluster.
+    places = (_cell(cells, columns, "id"), _cell(cells, columns, "name"), " ".join(cells))
+    ids = next(filter(None, map(_CLUSTER_ID.findall, places)), list[str]())
     if ids or _is_another_type(cells, columns):
         return [Listed(found) for found in ids]
     if columns:

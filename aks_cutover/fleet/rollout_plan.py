@@ -13,7 +13,7 @@ from activities.kit.reading import attempt
 from activities.kit.waivers import Waivers
 from activities.rollout.membership import assign_members
 from activities.runbooks.catalog import find_runbook
-from aks_cutover.fleet.survey import WORKERS
+from aks_cutover.fleet.selection import WORKERS
 from shared.arm.cluster import Cluster
 from shared.bugs import describe_bug
 from shared.clock import WallClock

@@ -1,34 +1,32 @@
-"""Runs a runbook's checks over many clusters. One bad cluster or subscription never sinks the rest."""
+"""Runs a runbook's checks over many clusters."""
 
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterator, Mapping
-from concurrent.futures import ThreadPoolExecutor, as_completed
-from dataclasses import dataclass, field
+from collections.abc import Callable, Mapping
 from typing import Any
 
 from pydantic import BaseModel
 
 from activities.kit.inputs import PlanInputs
 from activities.kit.planning import make_plan, unreadable
-from activities.kit.reading import attempt
 from activities.kit.runbook import Runbook
 from activities.kit.waivers import Waivers
-from aks_cutover.fleet.cluster_list import Listed
-from shared.arm.cache import ArmCache
-from shared.arm.selection import interleaved, subscription_id, subscription_of, subscriptions_called
-from shared.arm.views import Resource
-from shared.bugs import describe_bug
-from shared.models.failure import BadInput, CutoverError, Failure
+from aks_cutover.fleet.selection import Described, Progress, Selection, failure_of, in_parallel, select
+from shared.models.failure import Failure
 from shared.models.plan import Finding, PlanVerdict
-from shared.models.tags import has_tags
-
-WORKERS = 48
 
 
-class Surveyed(BaseModel):
+class _Judged(BaseModel):
+    """Apart, so that these come first in the JSON."""
+
     cluster: str
     verdict: PlanVerdict
     findings: list[Finding]
+
+
+class Surveyed(Described, _Judged):
+    # None where the steps are not known.
+    expected_downtime_seconds: int | None = None
+    expected_window_seconds: int | None = None
 
 
 class Survey(BaseModel):
@@ -49,105 +47,30 @@ class Survey(BaseModel):
         return sorted(by_check.items(), key=lambda entry: (-len(entry[1]), entry[0]))
 
 
-@dataclass
-class Selection:
-    subscriptions: list[str] = field(default_factory=list)
-    # A value of None asks only that the tag be there.
-    tags: Mapping[str, str | None] = field(default_factory=dict)
-    listed: list[Listed] | None = None
-
-
 def run_survey(
     runbook: Runbook[Any, Any],
     inputs: PlanInputs,
     selection: Selection,
     parameters: Mapping[str, Any],
     waivers: Waivers,
-    progress: Callable[[int, int], None] = lambda done, total: None,
+    progress: Progress = lambda done, total: None,
     warn: Callable[[str], None] = lambda message: None,
 ) -> Survey:
-    runbook.parse(parameters, waivers)
-    arm_cache = inputs.arm_cache
-    given = [subscription_id(arm_cache, subscription) for subscription in selection.subscriptions]
-    # A list of resource ids needs no search.
-    only_ids = selection.listed is not None and all(item.reference.startswith("/") for item in selection.listed)
-    searched = [] if only_ids else given or arm_cache.subscriptions()
-    results: list[Surveyed] = []
-    pool = ThreadPoolExecutor(WORKERS)
-    try:
-        listings = pool.map(lambda found: attempt(lambda: arm_cache.cluster_ids(found)), searched)
-        readings = dict(zip(searched, listings, strict=True))
-        unread = {subscription: str(reading.failure) for subscription, reading in readings.items() if reading.failure}
-        readable = [subscription for subscription in readings if subscription not in unread]
-        if selection.listed is None:
-            ids = [cluster for subscription in readable for cluster in readings[subscription].value]
-        else:
-            ids = list(_resolve(arm_cache, selection.listed, readable or searched, results, warn))
-            ids = [found for found in ids if not given or subscription_of(found) in given]
-        chosen = [
-            found
-            for found in {found.lower(): found for found in ids}.values()
-            if _tagged(arm_cache, found, selection.tags)
-        ]
-        progress(0, len(chosen))
-        plans = [
-            pool.submit(_examine, runbook, inputs, found, parameters, waivers)
-            for found in interleaved(chosen, subscription_of)
-        ]
-        for done, plan in enumerate(as_completed(plans), 1):
-            results.append(plan.result())
-            progress(done, len(chosen))
-    finally:
-        pool.shutdown(cancel_futures=True)
-    results.sort(key=lambda result: result.cluster.lower())
-    return Survey(runbook=runbook.name, clusters=results, unread_subscriptions=unread)
+    def not_checked(cluster: str, failure: Failure) -> Surveyed:
+        about = Described.of(inputs.arm_cache, cluster)
+        return Surveyed(**dict(about), verdict="unknown", findings=[unreadable(cluster, failure)])
 
-
-def _resolve(
-    arm_cache: ArmCache,
-    listed: list[Listed],
-    subscriptions: list[str],
-    misses: list[Surveyed],
-    warn: Callable[[str], None],
-) -> Iterator[str]:
-    for item in listed:
+    def examine(cluster: str) -> Surveyed:
         try:
-            named = subscriptions_called(arm_cache, item.subscription) if item.subscription else []
-            found = arm_cache.cluster_id(item.reference, named or subscriptions)
-        except (BadInput, CutoverError) as error:
-            misses.append(_not_checked(item.reference, error))
-            continue
-        # An export outlives a subscription's name, and a world file never had it.
-        if item.subscription and not named:
-            warn(f"No subscription is named {item.subscription!r}. The only {item.reference} is {found}.")
-        yield found
+            plan = make_plan(runbook, inputs, cluster, parameters, waivers)
+        except Exception as error:
+            return not_checked(cluster, failure_of(cluster, error))
+        about = Described.of(inputs.arm_cache, cluster)
+        estimates = plan.model_dump(include={"expected_downtime_seconds", "expected_window_seconds"})
+        return Surveyed(**dict(about), verdict=plan.verdict, findings=plan.findings, **estimates if plan.steps else {})
 
-
-def _tagged(arm_cache: ArmCache, cluster_id: str, tags: Mapping[str, str | None]) -> bool:
-    if not tags:
-        return True
-    reading = attempt(lambda: arm_cache.get(Resource, cluster_id))
-    # A cluster whose tags cannot be read stays in, and comes out unknown.
-    return reading.failure is not None or has_tags(reading.value.tags, tags)
-
-
-def _examine(
-    runbook: Runbook[Any, Any],
-    inputs: PlanInputs,
-    cluster: str,
-    parameters: Mapping[str, Any],
-    waivers: Waivers,
-) -> Surveyed:
-    try:
-        plan = make_plan(runbook, inputs, cluster, parameters, waivers)
-    except Exception as error:
-        return _not_checked(cluster, error)
-    return Surveyed(cluster=plan.cluster, verdict=plan.verdict, findings=plan.findings)
-
-
-def _not_checked(cluster: str, error: Exception) -> Surveyed:
-    if isinstance(error, BadInput):
-        failure = Failure(code="NotFound", message=str(error), by_hand="Correct the list, or give the resource id.")
-    else:
-        failure = error.failure if isinstance(error, CutoverError) else describe_bug(error, f"the survey of {cluster}")
-    return Surveyed(cluster=cluster, verdict="unknown", findings=[unreadable(cluster, failure)])
+    runbook.parse(parameters, waivers)
+    chosen = select(inputs.arm_cache, selection, warn)
+    results = [*in_parallel(examine, chosen.ids, progress).values(), *(not_checked(*miss) for miss in chosen.misses)]
+    results.sort(key=lambda result: result.cluster.lower())
+    return Survey(runbook=runbook.name, clusters=results, unread_subscriptions=chosen.unread_subscriptions)

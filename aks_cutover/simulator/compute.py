@@ -45,7 +45,8 @@ def _sku(name: str, size: Size) -> Json:
 
 def usages(world: World, request: Request) -> list[Json]:
     figures = dict.fromkeys(["cores", *(size.family for size in _sizes(world, request).values())], (0, _AMPLE))
-    figures |= {quota.name: (quota.used, quota.limit) for quota in world.simulation.quota}
+    here = [quota for quota in world.simulation.quota if quota.holds_for(request.path, request.path.split("/")[-2])]
+    figures |= {quota.name: (quota.used, quota.limit) for quota in here}
     return [
         {"name": {"value": name}, "currentValue": used, "limit": limit, "unit": "Count"}
         for name, (used, limit) in figures.items()

@@ -48,7 +48,7 @@ def surge_shortage(world: World, cluster: Json, going: list[Json]) -> Json | Non
 
 def take(world: World, cluster: Json, pool: Json, more: int) -> None:
     """Books nodes that are added, or with a negative number removed."""
-    for quota in _quotas(world, pool):
+    for quota in _quotas(world, cluster, pool):
         quota.used = max(quota.used + more * compute.size_named(world, pool["vmSize"]).vcpus, 0)
     taken = world.memory.addresses_taken
     for subnet_id, each in _addresses(cluster, pool).items():
@@ -62,7 +62,7 @@ def _nodes(setting: str | int, size: int) -> int:
 
 def _limits(world: World, cluster: Json, pool: Json) -> Iterator[tuple[str, str, int, int]]:
     """The code, the thing, how much of it is free, and how much a node takes."""
-    for quota in _quotas(world, pool):
+    for quota in _quotas(world, cluster, pool):
         vcpus = compute.size_named(world, pool["vmSize"]).vcpus
         yield "InsufficientVCPUQuota", f"vCPUs of {quota.name}", quota.limit - quota.used, vcpus
     for subnet_id, each in _addresses(cluster, pool).items():
@@ -79,12 +79,13 @@ def _limits(world: World, cluster: Json, pool: Json) -> Iterator[tuple[str, str,
         yield "InvalidLoadBalancerProfileAllocatedOutboundPorts", "outbound ports", free, ports
 
 
-def _quotas(world: World, pool: Json) -> list[Quota]:
+def _quotas(world: World, cluster: Json, pool: Json) -> list[Quota]:
     if not pool.get("vmSize"):
         return []
     family = compute.size_named(world, pool["vmSize"]).family.lower().replace(" ", "")
     names = {"lowprioritycores"} if pool.get("scaleSetPriority") == "Spot" else {"cores", family}
-    return [quota for quota in world.simulation.quota if quota.name.lower().replace(" ", "") in names]
+    here = (quota for quota in world.simulation.quota if quota.holds_for(cluster["id"], str(cluster.get("location"))))
+    return [quota for quota in here if quota.name.lower().replace(" ", "") in names]
 
 
 def _addresses(cluster: Json, pool: Json) -> dict[str, int]:

@@ -70,6 +70,13 @@ class Quota(BaseModel, extra="forbid"):
     name: str
     limit: int
     used: int = 0
+    # Without these, it holds everywhere.
+    subscription: str | None = None
+    region: str | None = None
+
+    def holds_for(self, resource_id: str, region: str) -> bool:
+        places = ((self.subscription, resource_id.split("/")[2]), (self.region, region))
+        return all(not own or own.lower().replace(" ", "") == other.lower().replace(" ", "") for own, other in places)
 
 
 class Size(BaseModel, extra="forbid"):

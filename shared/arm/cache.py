@@ -3,7 +3,7 @@
 import re
 import threading
 from collections.abc import Callable, Hashable, Iterable, Iterator
-from concurrent.futures import Future
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
 from typing import Any, Self
 
@@ -13,6 +13,8 @@ from shared.arm.cluster import Cluster
 from shared.arm.views import Lock, Permission, Resource, RoleAssignment, View
 from shared.models.failure import BadInput, CutoverError, NotFound
 from shared.models.resource_id import CLUSTERS, SEGMENT, ResourceId, same, within
+
+_SIDE_BY_SIDE = 16
 
 
 class ArmCache:
@@ -87,14 +89,16 @@ class ArmCache:
 
     def role_assignments(self, subscription: str, principal: str) -> list[RoleAssignment]:
         """At, above and below the subscription."""
-        path = f"/subscriptions/{subscription}/providers/Microsoft.Authorization/roleAssignments"
-        listed = self.all(RoleAssignment, path, None if self._bulk else f"principalId eq '{principal}'")
+        listed = self._assignments(subscription, None if self._bulk else f"principalId eq '{principal}'")
         return [assignment for assignment in listed if same(assignment.principal_id, principal)]
 
     def subscriptions_granting(self, principal: str, among: list[str]) -> list[str]:
         """Narrows a search. Where that would save nothing, or cannot be done, every one has to be looked at."""
+        if self._bulk and among:
+            grantees = self._once("grantees", self._grantees)
+            return [found for found in among if found not in grantees or principal.lower() in grantees[found]]
         with suppress(CutoverError):
-            if len(among) > 1 and not self._bulk:
+            if len(among) > 1:
                 key = ("granting", principal.lower(), *among)
                 return self._once(key, lambda: graph.subscriptions_granting(self._arm, principal, among))
         return among
@@ -137,6 +141,22 @@ class ArmCache:
             limited = " and are in CUTOVER_SUBSCRIPTIONS" if self.limit.allowed else ""
             raise BadInput(f"There is no cluster {reference!r} in the subscriptions that can be read{limited}.")
         return matches[0]
+
+    def _grantees(self) -> dict[str, set[str]]:
+        """Who holds a role in each subscription, less those that cannot be read."""
+        found = {}
+
+        def read(subscription: str) -> None:
+            with suppress(CutoverError):
+                found[subscription] = {held.principal_id.lower() for held in self._assignments(subscription, None)}
+
+        with ThreadPoolExecutor(_SIDE_BY_SIDE) as threads:
+            list(threads.map(read, self.subscriptions()))
+        return found
+
+    def _assignments(self, subscription: str, where: str | None) -> list[RoleAssignment]:
+        path = f"/subscriptions/{subscription}/providers/Microsoft.Authorization/roleAssignments"
+        return self.all(RoleAssignment, path, where)
 
     def _known_to_be_absent(self, resource_id: str) -> bool:
         """A list hides what the caller may not read, so it proves absence only to one who may read all of it."""

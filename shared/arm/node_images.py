@@ -5,6 +5,7 @@ from datetime import date
 from typing import NamedTuple
 
 from shared.arm.cluster import Pool
+from shared.arm.retirements import rules
 from shared.arm.versions import minor
 
 
@@ -13,29 +14,33 @@ class System(NamedTuple):
     # How its images' names begin, and the values of osSKU that ask for it, in lower case.
     images: tuple[str, ...]
     skus: tuple[str, ...]
-    # From then on, no node can be made.
-    withdrawn: date = date.max
     # The first and the last minor version that its osSKU may be used with.
     minors: tuple[int, int] = (0, 999)
+
+    @property
+    def withdrawn(self) -> date:
+        """From then on, no node can be made."""
+        ends = (rule.date for rule in rules() if rule.withdraws_images and rule.when["system"] == self.name)
+        return min(filter(None, ends), default=date.max)
 
 
 # What a user may ask for.
 OS_SKUS = ["AzureContainerLinux", "AzureLinux", "AzureLinux3", "Ubuntu", "Ubuntu2204", "Ubuntu2404"]
 OS_SKUS += ["Windows2022", "Windows2025"]
 _SYSTEMS = [
-    System("Ubuntu 18.04", ("aksubuntu-1804",), (), date(2025, 6, 17)),
-    System("Ubuntu 20.04", ("aksubuntu-2004",), (), date(2027, 3, 17)),
-    System("Ubuntu 22.04", ("aksubuntu-2204",), ("ubuntu2204",), date(2028, 4, 30), (25, 36)),
-    System("Ubuntu 24.04", ("aksubuntu-2404",), ("ubuntu2404",), minors=(32, 38)),
-    System("Azure Linux 2.0", ("aksazurelinux-v2", "akscblmariner-"), (), date(2026, 3, 31)),
-    System("Azure Container Linux", (), ("azurecontainerlinux",), minors=(34, 999)),
-    System("Azure Linux with OS Guard", (), ("azurelinuxosguard", "azurelinux3osguard"), date(2027, 3, 10), (32, 999)),
-    System("Azure Linux 3.0", ("aksazurelinux-v3",), ("azurelinux3",), minors=(28, 36)),
-    System("Flatcar", (), ("flatcar",), date(2026, 9, 8)),
-    System("Windows Server 2019", ("akswindows-2019",), ("windows2019",), date(2027, 4, 1), (0, 32)),
-    System("Windows Server Annual Channel", (), ("windowsannual",), date(2027, 5, 15)),
-    System("Windows Server 2022", ("akswindows-2022",), ("windows2022",), date(2029, 6, 30), (23, 36)),
-    System("Windows Server 2025", ("akswindows-2025",), ("windows2025",), minors=(32, 999)),
+    System("Ubuntu 18.04", ("aksubuntu-1804",), ()),
+    System("Ubuntu 20.04", ("aksubuntu-2004",), ()),
+    System("Ubuntu 22.04", ("aksubuntu-2204",), ("ubuntu2204",), (25, 36)),
+    System("Ubuntu 24.04", ("aksubuntu-2404",), ("ubuntu2404",), (32, 38)),
+    System("Azure Linux 2.0", ("aksazurelinux-v2", "akscblmariner-"), ()),
+    System("Azure Container Linux", (), ("azurecontainerlinux",), (34, 999)),
+    System("Azure Linux with OS Guard", (), ("azurelinuxosguard", "azurelinux3osguard"), (32, 999)),
+    System("Azure Linux 3.0", ("aksazurelinux-v3",), ("azurelinux3",), (28, 36)),
+    System("Flatcar", (), ("flatcar",)),
+    System("Windows Server 2019", ("akswindows-2019",), ("windows2019",), (0, 32)),
+    System("Windows Server Annual Channel", (), ("windowsannual",)),
+    System("Windows Server 2022", ("akswindows-2022",), ("windows2022",), (23, 36)),
+    System("Windows Server 2025", ("akswindows-2025",), ("windows2025",), (32, 999)),
 ]
 _NAMED = {system.name: system for system in _SYSTEMS}
 

@@ -15,7 +15,7 @@ _REPLACE_CLUSTERS = ("terraform", "opentofu")
 _TOOLS = (*_REPLACE_CLUSTERS, "crossplane", "pulumi", "bicep")
 
 
-@check("owner-not-declared", when=lambda snapshot: snapshot.has_work and not snapshot.inputs.survey)
+@check("owner-not-declared", when=has_work)
 def owner_not_declared(snapshot: ClusterSnapshot) -> Findings:
     """Nobody has said whether a tool or a controller owns the cluster, or the parameter and a tag disagree."""
     name, tagged = snapshot.cluster.name, snapshot.tagged_owner

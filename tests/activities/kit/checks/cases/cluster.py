@@ -26,7 +26,7 @@ table.blocks("a tag that names no owner", body(tags={"cutover-managed-by": "pulu
 table.blocks("the parameter contradicts the tag", managed_by="terraform", says="the tag cutover-managed-by says none")
 table.passes("the parameter alone", body(tags={}), managed_by="none")
 table.passes("the tag in capitals", body(tags={"Cutover-Managed-By": "None"}))
-table.passes("a survey", body(tags={}), survey=True)
+table.blocks("in a survey too", body(tags={}), survey=True, says="No owner is declared")
 
 table.about("owner-doubtful")
 table.warns("another tool", body(tags={"Managed_By": "Pulumi"}), managed_by="none", says="pulumi")
