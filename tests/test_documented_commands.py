@@ -14,7 +14,7 @@ from tests.support.programs import COMMAND, ROOT, serving
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 # These pages go from a start to a report, with a server beside them.
 WALKS = {"first-migration.md", "runs.md"}
-READS_AZURE = {"survey", "plan", "snapshot"}
+READS_AZURE = {"advise", "survey", "plan", "snapshot"}
 
 
 def commands(page):

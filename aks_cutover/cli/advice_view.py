@@ -33,11 +33,11 @@ def show_advice(advice: Advice, tag: str | None) -> None:
 
 
 def _lines(cluster: Advised) -> Iterator[str]:
-    for alike in cluster.by_rule():
-        due, objects = alike[0], ", ".join(deadline.object for deadline in alike)
+    for due, objects, commands, is_told in cluster.lines():
         yield f"  {due.date}  {due.title} ({objects}), {how_soon(due.days_left)}: {due.consequence}"
-        yield f"{_INDENT}{due.remedy}"
-        yield from dict.fromkeys(f"{_INDENT}{deadline.command}" for deadline in alike if deadline.command)
+        yield from (
+            f"{_INDENT}{line}" for line in (["The remedy is as above."] if is_told else [due.remedy, *commands])
+        )
     if cluster.undated:
         yield f"  The rules have no date for {', or for '.join(cluster.undated)}."
     if not cluster.deadlines:

@@ -61,15 +61,16 @@ def advise(
         advice = run_advice(ArmCache(app.arm, bulk=True), selection, app.clock.now().date(), day, also, _warn)
     if not advice.clusters:
         _warn(_NONE_FOUND)
+    # The files first, since a long list is often cut short by `head` or a pager.
+    if csv:
+        save(csv, advice_csv(advice, simulated=world is not None))
+    if html:
+        save(html, advice_page(advice, group_by, simulated=world is not None))
     if as_json:
         print_json(marked(advice.model_dump(mode="json"), world))
     else:
         say_source(world)
         show_advice(advice, group_by)
-    if csv:
-        save(csv, advice_csv(advice, simulated=world is not None))
-    if html:
-        save(html, advice_page(advice, group_by, simulated=world is not None))
     raise typer.Exit(Exit.OK if advice.is_whole else Exit.UNCHECKED)
 
 

@@ -20,7 +20,7 @@ def show_survey(survey: Survey, tag: str | None) -> None:
     if tag:
         heading("By group")
         groups = grouped(survey.clusters, tag).items()
-        show(grid(*((label, tally(Counter(found.verdict for found in held))) for label, held in groups)))
+        show(grid(*((label, tally(Counter(sorted(found.verdict for found in held)))) for label, held in groups)))
     for severity, title in _HEADINGS.items():
         if ranking := survey.ranking(severity):
             heading(title)

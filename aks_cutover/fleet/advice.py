@@ -1,8 +1,9 @@
 """What retires when, over many clusters. It needs nothing but each subscription's list."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from datetime import date
+from typing import NamedTuple
 
 from pydantic import BaseModel, Field
 
@@ -15,6 +16,16 @@ from shared.models.failure import Failure
 from shared.text import counted
 
 
+class Line(NamedTuple):
+    """For a person, the pools with the same deadline and remedy are one line."""
+
+    due: Deadline
+    objects: str
+    commands: list[str]
+    # An earlier line has its remedy.
+    is_told: bool
+
+
 class Advised(Described):
     deadlines: list[Deadline] = Field([])
     # What it has that the rules know no date for.
@@ -22,12 +33,16 @@ class Advised(Described):
     # Why nothing can be said of it.
     unread: str | None = None
 
-    def by_rule(self) -> list[list[Deadline]]:
-        """Pools with the same deadline and remedy are told of together."""
+    def lines(self) -> Iterator[Line]:
         together = defaultdict(list)
         for deadline in self.deadlines:
             together[deadline.id, deadline.remedy].append(deadline)
-        return list(together.values())
+        told = set()
+        for alike in together.values():
+            objects, remedy = ", ".join(deadline.object for deadline in alike), alike[0].remedy
+            commands = list(dict.fromkeys(deadline.command for deadline in alike if deadline.command))
+            yield Line(alike[0], objects, commands, is_told=(objects, remedy) in told)
+            told.add((objects, remedy))
 
     @property
     def is_overdue(self) -> bool:

@@ -18,9 +18,9 @@ _TEMPLATES = Templates(Path(__file__).parent / "templates", style="page.css")
 _ORDER = ["blocked", "unknown", "ready", "done"]
 # A list of clusters says too little for figures. A survey of the runbook has them.
 _DISRUPTION = {
-    "cluster-upgrade": "The cluster stays up. Every pod moves, in a window for each pool.",
+    "cluster-upgrade": "The cluster stays up. Every pod moves, in one long window or in several weekly ones.",
     "blue-green": "The cluster stays up. The pool's pods move in batches, in one window.",
-    "cni-overlay": "Every pool is reimaged at once, in one window, and network policies lapse for a time.",
+    "cni-overlay": "Every pool is reimaged at once, in one window, and any network policies lapse for a time.",
     "vnet-integration": "The whole cluster is down for the restart, in one window.",
 }
 
@@ -41,7 +41,7 @@ def advice_page(advice: Advice, tag: str | None, *, simulated: bool) -> bytes:
 
 
 def survey_page(survey: "Survey", tag: str | None, day: date, *, simulated: bool) -> bytes:
-    groups = grouped(sorted(survey.clusters, key=lambda found: _ORDER.index(found.verdict)), tag)
+    groups = grouped(sorted(survey.clusters, key=lambda found: (_ORDER.index(found.verdict), found.name)), tag)
     return _page("survey.html", survey, groups, simulated=simulated, day=day)
 
 

@@ -15,7 +15,7 @@ from benchmarks.fleet_world import fleet
 from shared.clock import WallClock
 from tests.support.edits import READER, add, body, converted, edited, pool, right, without
 from tests.support.programs import AzureCli, cutover
-from tests.support.worlds import CLUSTER, SUBSCRIPTION, Shop
+from tests.support.worlds import CLUSTER, OLD_PRINCIPAL, SUBSCRIPTION, Shop
 
 HOME, AWAY = SUBSCRIPTION.rsplit("/", 1)[1], "2c7a4d63-8e1f-4b2a-8d55-3f9b6e8a1c42"
 STUCK = add("stuck_budget")
@@ -56,15 +56,15 @@ def only(*names):
 @pytest.fixture
 def survey(command, tmp_path):
     def run(*arguments, world=None):
-        return command("survey", "vnet-integration", "--world", (world or world_of(FLEET)).save(tmp_path), *arguments)
+        path = (world or world_of(FLEET)).save(tmp_path)
+        return command("survey", "vnet-integration", "--world", path, "--set", "managed_by=none", *arguments)
 
     return run
 
 
 def surveyed(app, **selection):
-    result = run_survey(
-        find_runbook("vnet-integration"), app.inputs(survey=True), Selection(**selection), {}, Waivers()
-    )
+    runbook, inputs = find_runbook("vnet-integration"), app.inputs(survey=True)
+    result = run_survey(runbook, inputs, Selection(**selection), {"managed_by": "none"}, Waivers())
     return result.model_dump(mode="json")
 
 
@@ -239,6 +239,39 @@ def test_a_survey_finds_what_a_plan_finds(harness):
     for result in surveyed(app)["clusters"]:
         plan = app.plan(cluster=result["cluster"], managed_by="none").model_dump(mode="json")
         assert (result["verdict"], result["findings"]) == (plan["verdict"], plan["findings"])
+
+
+def test_a_cluster_without_a_declared_owner_is_not_ready(command, tmp_path):
+    world = world_of({"alpha": FLEET["alpha"], "gamma": (HOME, [converted, body(tags={})]), "owned": (HOME, [])})
+
+    document = json.loads(command("survey", "vnet-integration", "--json", "--world", world.save(tmp_path)).stdout)
+
+    assert verdicts(document) == {"alpha": "blocked", "gamma": "done", "owned": "ready"}
+    assert [finding["check"] for finding in document["clusters"][0]["findings"]] == ["owner-not-declared"]
+
+
+def test_a_grant_in_a_subscription_that_the_cluster_does_not_name_blocks_a_survey_as_it_does_a_plan(harness, shop):
+    hub = f"/subscriptions/{AWAY}/resourceGroups/hub"
+    shop.grant(OLD_PRINCIPAL, hub)
+    shop.lock(hub, "ReadOnly")
+    app = harness()
+
+    assert (verdicts(surveyed(app, subscriptions=[HOME])), app.plan().verdict) == ({"shop": "blocked"}, "blocked")
+
+
+def test_the_csv_and_the_json_say_where_a_cluster_is_after_what_they_have_always_said(survey, tmp_path):
+    other = {"replaces": id_of("beta")}
+    world, target = world_of({"alpha": (HOME, [body(tags=other)]), "beta": FLEET["beta"]}), tmp_path / "out.csv"
+
+    [found] = json.loads(survey("--json", "--csv", target, "--tag", "replaces", world=world).stdout)["clusters"]
+
+    [row] = csv.DictReader(target.read_text("utf-8-sig").splitlines())
+    about = {"name": "alpha-prod", "subscription": HOME, "region": "westeurope"}
+    assert list(row)[:8] == ["cluster", "verdict", "check", "severity", "object", "message", "fix", "source"]
+    assert list(found)[:3] == ["cluster", "verdict", "findings"]
+    assert (row | about | {"tags": f"replaces={id_of('beta')}"}, found | about | {"tags": other}) == (row, found)
+    assert 0 < found["expected_downtime_seconds"] < int(row["expected_window_seconds"])
+    assert verdicts(json.loads(survey("--json", "--clusters", target, world=world).stdout)) == only("alpha")
 
 
 def test_a_reader_surveys_within_five_requests_a_cluster_and_writes_nothing(harness):
