@@ -33,11 +33,9 @@ def show_advice(advice: Advice, tag: str | None) -> None:
 
 
 def _lines(cluster: Advised) -> Iterator[str]:
-    for due, objects, commands, is_told in cluster.lines():
+    for due, objects, remedy, commands in cluster.lines():
         yield f"  {due.date}  {due.title} ({objects}), {how_soon(due.days_left)}: {due.consequence}"
-        yield from (
-            f"{_INDENT}{line}" for line in (["The remedy is as above."] if is_told else [due.remedy, *commands])
-        )
+        yield from (f"{_INDENT}{line}" for line in (remedy, *commands))
     if cluster.undated:
         yield f"  The rules have no date for {', or for '.join(cluster.undated)}."
     if not cluster.deadlines:

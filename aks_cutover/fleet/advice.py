@@ -21,9 +21,8 @@ class Line(NamedTuple):
 
     due: Deadline
     objects: str
+    remedy: str
     commands: list[str]
-    # An earlier line has its remedy.
-    is_told: bool
 
 
 class Advised(Described):
@@ -37,12 +36,12 @@ class Advised(Described):
         together = defaultdict(list)
         for deadline in self.deadlines:
             together[deadline.id, deadline.remedy].append(deadline)
-        told = set()
+        told: dict[tuple[str, str], str] = {}
         for alike in together.values():
-            objects, remedy = ", ".join(deadline.object for deadline in alike), alike[0].remedy
+            due, objects = alike[0], ", ".join(deadline.object for deadline in alike)
             commands = list(dict.fromkeys(deadline.command for deadline in alike if deadline.command))
-            yield Line(alike[0], objects, commands, is_told=(objects, remedy) in told)
-            told.add((objects, remedy))
+            first = told.setdefault((objects, due.remedy), due.title)
+            yield Line(due, objects, *((due.remedy, commands) if first == due.title else (f"As for {first}.", [])))
 
     @property
     def is_overdue(self) -> bool:

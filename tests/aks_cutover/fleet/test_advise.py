@@ -54,7 +54,7 @@ def test_a_person_is_told_the_consequence_the_remedy_and_the_age_of_the_rules(ad
 
     assert said.index("team: =web") < said.index("alpha/alpha-prod") < said.index("team: data")
     assert "2027-06-30  Ubuntu 22.04 (pool apps), in 6 months: Support and security patches end." in said
-    assert said.count("Move the pool to Ubuntu 24.04") == 1
+    assert (said.count("Move the pool to Ubuntu 24.04"), said.count("As for Ubuntu 22.04.")) == (1, 1)
     assert "days old: the oldest was read on 20" in said
 
 

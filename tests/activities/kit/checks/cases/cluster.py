@@ -30,7 +30,8 @@ table.blocks("in a survey too", body(tags={}), survey=True, says="No owner is de
 
 table.about("owner-doubtful")
 table.warns("another tool", body(tags={"Managed_By": "Pulumi"}), managed_by="none", says="pulumi")
-table.warns("in a survey", body(tags={"Managed_By": "Terraform"}), survey=True, says="terraform")
+UNDECLARED = {"owner-not-declared": "Not known yet"}
+table.warns("no owner is declared", body(tags={"Managed_By": "Terraform"}), waivers=UNDECLARED, says="terraform")
 table.blocks("a tag names Terraform", body(tags={"Managed_By": "Terraform"}), managed_by="none", says="terraform")
 table.blocks("a flag typed without quotes", body(tags={"terraform": True}), managed_by="none", says="terraform=true")
 table.blocks("another key", body(tags={"Source": "terraform"}), managed_by="none", says="Source=")
