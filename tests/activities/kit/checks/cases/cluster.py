@@ -26,11 +26,12 @@ table.blocks("a tag that names no owner", body(tags={"cutover-managed-by": "pulu
 table.blocks("the parameter contradicts the tag", managed_by="terraform", says="the tag cutover-managed-by says none")
 table.passes("the parameter alone", body(tags={}), managed_by="none")
 table.passes("the tag in capitals", body(tags={"Cutover-Managed-By": "None"}))
-table.passes("a survey", body(tags={}), survey=True)
+table.blocks("in a survey too", body(tags={}), survey=True, says="No owner is declared")
 
 table.about("owner-doubtful")
 table.warns("another tool", body(tags={"Managed_By": "Pulumi"}), managed_by="none", says="pulumi")
-table.warns("in a survey", body(tags={"Managed_By": "Terraform"}), survey=True, says="terraform")
+UNDECLARED = {"owner-not-declared": "Not known yet"}
+table.warns("no owner is declared", body(tags={"Managed_By": "Terraform"}), waivers=UNDECLARED, says="terraform")
 table.blocks("a tag names Terraform", body(tags={"Managed_By": "Terraform"}), managed_by="none", says="terraform")
 table.blocks("a flag typed without quotes", body(tags={"terraform": True}), managed_by="none", says="terraform=true")
 table.blocks("another key", body(tags={"Source": "terraform"}), managed_by="none", says="Source=")
