@@ -168,10 +168,13 @@ def _locks(arm_cache: ArmCache, cluster: Cluster, bodies: list[Json], warn: Call
 
 def _quota(arm_cache: ArmCache, cluster: Cluster) -> Json:
     where = (arm_cache, cluster.ref.subscription, cluster.location)
-    sizes = {pool.vm_size: quota.size(*where, pool.vm_size) for pool in cluster.agent_pool_profiles if pool.vm_size}
+    # A plan may ask for any of them as vm_size.
+    sizes = {size.name: size for size in quota.all_sizes(*where).values() if not size.is_restricted}
+    sizes |= {pool.vm_size: quota.size(*where, pool.vm_size) for pool in cluster.agent_pool_profiles if pool.vm_size}
     return {
         "sizes": {
             name: {"family": size.family, "vcpus": size.vcpus, "memoryGB": size.memory_gib}
+            | ({"localDiskGB": size.local_disk_gib} if size.local_disk_gib else {})
             for name, size in sizes.items()
         },
         "quota": [

@@ -55,6 +55,7 @@ class Shortage:
 
 @dataclass(frozen=True)
 class Size:
+    name: str
     family: str
     vcpus: int
     memory_gib: float
@@ -69,9 +70,14 @@ class Size:
     is_restricted: bool
 
 
-def find_size(arm_cache: ArmCache, subscription: str, region: str, name: str) -> Size | None:
+def all_sizes(arm_cache: ArmCache, subscription: str, region: str) -> dict[str, Size]:
+    """By name, in lower case."""
     path = f"/subscriptions/{subscription}/providers/Microsoft.Compute/skus"
-    return arm_cache.digest(_sizes, path, _SKUS_API, f"location eq '{folded(region)}'").get(name.lower())
+    return arm_cache.digest(_sizes, path, _SKUS_API, f"location eq '{folded(region)}'")
+
+
+def find_size(arm_cache: ArmCache, subscription: str, region: str, name: str) -> Size | None:
+    return all_sizes(arm_cache, subscription, region).get(name.lower())
 
 
 def size(arm_cache: ArmCache, subscription: str, region: str, name: str) -> Size:
@@ -89,6 +95,7 @@ def _sizes(bodies: Iterator[Json]) -> dict[str, Size]:
         closed = {zone for restriction in sku.restrictions for zone in restriction.restriction_info.zones}
         if "vCPUs" in figures:
             sizes[sku.name.lower()] = Size(
+                name=sku.name,
                 family=sku.family,
                 vcpus=int(figures["vCPUs"]),
                 memory_gib=figures.get("MemoryGB", 0),

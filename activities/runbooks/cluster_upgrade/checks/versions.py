@@ -68,13 +68,17 @@ def no_gates_between_pools(snapshot: UpgradeSnapshot) -> Findings:
         yield (blocker if is_promised else warning)(subject, message, fix)
 
 
-@check("nodes-behind")
+def _provisions(snapshot: UpgradeSnapshot) -> bool:
+    return same(snapshot.cluster.node_provisioning_profile.mode, "Auto") and not snapshot.cluster.stopped
+
+
+@check("nodes-behind", when=lambda snapshot: snapshot.has_work or _provisions(snapshot))
 def nodes_behind(snapshot: UpgradeSnapshot) -> Findings:
     """Azure shows a version that Nodes do not run, as after an upgrade that failed. It is a warning."""
     for name, version in snapshot.lagging.items():
         message = f"Azure shows it at {snapshot.pools[name].version}, and it has a Node at {version}."
         yield warning(f"pool {name}", message, "Find out what stopped its last upgrade. The plan includes it.")
-    if same(snapshot.cluster.node_provisioning_profile.mode, "Auto") and not snapshot.cluster.stopped:
+    if _provisions(snapshot):
         own = {name_of(node): version_of(node) for node in snapshot.nodes if pool_of(node) not in snapshot.pools}
         if old := [name for name, found in own.items() if found and minor(found) < minor(snapshot.cluster.version)]:
             message = f"It has not replaced these, which are behind the control plane: {some_of(old)}."

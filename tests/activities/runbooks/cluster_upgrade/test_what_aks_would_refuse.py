@@ -163,3 +163,11 @@ def test_a_pool_behind_a_control_plane_that_is_further_is_told_where_it_can_go(i
     plan = in_2026(edited(at_version("1.35.1", apps="1.32.1"), supported("1.34"))).plan(**to("1.33"))
 
     assert [it.fix for it in plan.obstacles()] == ["Choose the control plane's version, 1.35.1."]
+
+
+def test_a_snapshot_has_the_sizes_that_no_pool_has_yet(in_2026):
+    live = in_2026(edited(simulation(sizes={"Standard_F8s_v2": {"family": "standardFSv2Family", "vcpus": 8}})))
+
+    plan = in_2026(parse_world(live.snapshot())).plan("blue-green", pool="apps", vm_size="Standard_F8s_v2")
+
+    assert plan.verdict == "ready", found(plan)
