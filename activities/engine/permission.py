@@ -46,7 +46,7 @@ def frozen_out(context: StepContext, step: Step) -> Frozen | None:
     """A freeze holds what would begin a disruption, whoever says "now". It holds no repayment, and no outage."""
     begins = step.needs_fresh_checks(context) or not context.progress.touched
     is_held = (step.in_window or step.effect == "permanent") and begins and not _repays(context, step)
-    return holding_freeze(context) if is_held else None
+    return holding_freeze(context) if is_held or step.disrupts_anew(context) else None
 
 
 def _repays(context: StepContext, step: Step) -> bool:

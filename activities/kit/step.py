@@ -177,6 +177,10 @@ class Step(BaseModel, frozen=True):
         """False once the run's own changes are such that planning again would say nothing about this step."""
         return True
 
+    def disrupts_anew(self, context: StepContext) -> bool:
+        """For a step of an outage: what was down works again, so going on is a disruption that a freeze holds."""
+        return False
+
     def asks_first(self, context: StepContext) -> bool:
         """For a step that minds the window by itself: whether it would pause now, for a person to say "go on"."""
         return False
