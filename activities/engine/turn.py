@@ -61,6 +61,9 @@ def _take(context: StepContext, turn: Turn) -> Outcome:
         return recovery.bring_back(context, turn, step)
     if run.is_resting:
         return recovery.rest(context, turn, step)
+    if run.is_frozen:
+        # The wait for a freeze is not held against a step whose timeout covers all of its tries.
+        progress.waiting_since = None
     progress.status, run.is_frozen = "undoing" if run.ending else "running", False
     progress.started_at = progress.started_at or context.now
     retries.discount_absence(progress, context.now)
