@@ -32,8 +32,8 @@ class Admin:
             raise ApiError(status, document.get("message", ""))
         return None if status in ignore else document
 
-    def exchange(self, method: str, path: str, body: Any) -> tuple[int, Json]:
-        media = "application/merge-patch+json" if method == "PATCH" else "application/json"
+    def exchange(self, method: str, path: str, body: Any, patch: str = "merge-patch+json") -> tuple[int, Json]:
+        media = f"application/{patch}" if method == "PATCH" else "application/json"
         content = None if body is None else json.dumps(body)
         answer = self._pool.request(method, self._url + path, content, headers=self._headers | {"Content-Type": media})
         document = json.loads(answer.data) if answer.data.startswith(b"{") else {"message": answer.data.decode()}

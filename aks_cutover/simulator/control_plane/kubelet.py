@@ -24,6 +24,8 @@ class Kubelet:
         self._stopping = threading.Event()
         self._workers = ThreadPoolExecutor(4, "kubelet")
         self._last_event = 0.0
+        # Stands in for what a Job's pod would do, and says whether it succeeds.
+        self.run_job: Callable[[Json], bool] = lambda pod: True
 
     def start(self) -> None:
         threading.Thread(target=self._watch, name="kubelet", daemon=True).start()
@@ -60,7 +62,9 @@ class Kubelet:
                 options = {"gracePeriodSeconds": 0, "preconditions": {"uid": metadata["uid"]}}
                 self._admin.request("DELETE", path_of(pod), options)
             elif pod["status"]["phase"] == "Pending":
-                patch = {"metadata": {"uid": metadata["uid"]}, "status": _started(pod, self._version_of)}
+                status = _started(pod, self._version_of)
+                status |= {"phase": "Failed"} if status["phase"] == "Succeeded" and not self.run_job(pod) else {}
+                patch = {"metadata": {"uid": metadata["uid"]}, "status": status}
                 self._admin.request("PATCH", f"{path_of(pod)}/status", patch)
 
 

@@ -101,8 +101,16 @@ class ControlPlane(ExitStack):
             "secure-port": 0,
         }
         client_flags |= {"kube-api-qps": 200, "kube-api-burst": 400}
-        run("kube-controller-manager", client_flags | {"controllers": _CONTROLLERS})
+        self._controller_flags = client_flags | {"controllers": _CONTROLLERS}
+        self._controllers = stack.enter_context(ExitStack())
+        self.restart_controllers()
         run("kube-scheduler", client_flags)
+
+    def restart_controllers(self) -> None:
+        """They then know only the API versions that are served now."""
+        self._controllers.close()
+        name = "kube-controller-manager"
+        self._controllers.enter_context(programs.running(name, self._controller_flags, self._folder / f"{name}.log"))
 
     def _await_ready(self, process: subprocess.Popen[bytes]) -> None:
         give_up = time.monotonic() + _START_SECONDS
