@@ -19,7 +19,7 @@ def read_capsule(kube: Kube, cluster: Cluster, warn: Callable[[str], None]) -> l
         warn(f"Capsule, if the cluster has it, is left out: {error.failure.message}")
         return []
     if manifests:
-        warn("Capsule's Helm values are left out, so a rehearsal of its upgrade uses the charts' defaults.")
+        warn("Capsule's Helm values are left out, but for its names and TLS switches. A rehearsal uses the defaults.")
     return manifests
 
 

@@ -13,9 +13,9 @@ import urllib3
 from activities.runbooks.capsule_upgrade.charts.archive import read_chart
 from aks_cutover.simulator import api_server
 from aks_cutover.simulator.control_plane.admin import path_of
-from aks_cutover.simulator.control_plane.capsule.world import CRDS, WEBHOOKS
+from aks_cutover.simulator.control_plane.capsule.world import CERT_MANAGER, CRDS, WEBHOOKS
 from aks_cutover.simulator.wire import at
-from tests.support.charts import GROUP
+from tests.support.charts import GROUP, definition
 from tests.support.programs import PROGRAMS, eventually
 from tests.support.sweeps import holds_nothing
 
@@ -31,6 +31,7 @@ TENANTS, CONFIGURATIONS = f"tenants.{GROUP}", f"capsuleconfigurations.{GROUP}"
 DEPLOYMENT = f"/apis/apps/v1/namespaces/{NAMESPACE}/deployments/{RELEASE}-controller"
 SECRETS = f"/api/v1/namespaces/{NAMESPACE}/secrets"
 ADMISSION = f"{WEBHOOKS[1]}/capsule-validating-webhook-configuration"
+BY_CERT_MANAGER = {"certManager": {"generateCertificates": True}, "tls": {"enableController": False, "create": False}}
 _QUOTAS = [{"hard": {"limits.cpu": "8", "pods": "10"}}]
 _POLICIES = [{"podSelector": {}, "policyTypes": ["Ingress"], "ingress": [{"from": [{"podSelector": {}}]}]}]
 
@@ -74,16 +75,51 @@ def assert_varied(tenants, count):
 class Tenancy:
     def __init__(self, plane, stand_in):
         self.plane, self.admin, self.stand_in = plane, plane.admin, stand_in
+        self._was_downgraded = False
 
     def install(self, archive, tenants=(), values=VALUES):
+        self._was_downgraded = self.crd() is not None
         self._empty()
-        self._define(read_chart(archive.read_bytes()).crds)
+        chart = read_chart(archive.read_bytes())
+        service = f"{RELEASE}-hooks" if b"stand-in:" in gzip.decompress(chart.archive) else "capsule-webhook-service"
+        others = CERT_MANAGER if at(values, "certManager", "generateCertificates") else []
+        # No server takes the CRD of the real 0.0.x chart any longer. One that has it has converted it.
+        crds = {TENANTS: definition("Tenant", ["v1alpha1"])} if chart.app_version.startswith("0.0.") else chart.crds
+        self._define(crds | {crd["metadata"]["name"]: crd for crd in others}, service)
         with ThreadPoolExecutor(8) as pool:
             list(pool.map(self.admin.create, tenants))
         flags = ["--create-namespace", "--skip-crds", "--server-side=false", "--disable-openapi-validation"]
         self.helm("install", archive, *flags, "--values=-", values=values)
         self.stand_in.settle()
         return self
+
+    def join(self, name, owner, api, others=()):
+        """Makes a namespace as Capsule's webhook would have."""
+        stored = self.crd()["spec"]["versions"][-1]["name"]
+        if stored != "v1beta2" and self._was_downgraded:
+            # The garbage collector remembers the last test's versions, and would take a reference in one for dangling.
+            self.plane.restart_controllers()
+            self._was_downgraded = False
+        uid = self.get(f"/apis/{GROUP}/{stored}/tenants/{owner}")["metadata"]["uid"]
+        reference = {"apiVersion": f"{GROUP}/{api}", "kind": "Tenant", "name": owner, "uid": uid}
+        references = [*others, reference | {"controller": True, "blockOwnerDeletion": True}]
+        metadata = {"labels": {f"{OWN}tenant": owner}, "ownerReferences": references}
+        self.admin.request("POST", "/api/v1/namespaces", {"metadata": {"name": name}}, ignore=(409,))
+        self.patch(f"/api/v1/namespaces/{name}", metadata=metadata)
+        self.stand_in.settle()
+        return references
+
+    def references(self, namespace):
+        return self.get(f"/api/v1/namespaces/{namespace}")["metadata"].get("ownerReferences")
+
+    def members(self, api="v1beta2"):
+        self.stand_in.settle()
+        return {
+            name: listed for name, found in self.tenants(api).items() if (listed := at(found, "status", "namespaces"))
+        }
+
+    def values(self):
+        return json.loads(self.helm("get values", "-ojson"))
 
     def helm(self, action, *arguments, values=None):
         command = [PROGRAMS / "helm", *action.split(), RELEASE, *arguments, "-n", NAMESPACE]
@@ -141,6 +177,7 @@ class Tenancy:
     def _empty(self):
         here = f"namespaces/{NAMESPACE}"
         paths = [*WEBHOOKS, *(f"/apis/apps/v1/{here}/{kind}" for kind in ("deployments", "replicasets"))]
+        paths += [f"/apis/batch/v1/{here}/jobs"]
         paths += [f"/api/v1/{here}/{kind}" for kind in ("pods", "services", "secrets", "configmaps")]
 
         def emptied():
@@ -150,23 +187,25 @@ class Tenancy:
             return not found
 
         eventually(emptied, "an empty cluster")
-        self.admin.request("PATCH", f"/api/v1/{here}", {"metadata": {"labels": {f"{OWN}tenant": None}}}, ignore=(404,))
+        # To delete a namespace takes five seconds, so they are only let go.
+        for namespace in self.admin.items(f"/api/v1/namespaces?labelSelector={OWN}tenant"):
+            self.patch(path_of(namespace), metadata={"labels": {f"{OWN}tenant": None}, "ownerReferences": None})
         # Through the API, an object in an old version cannot be deleted once its converter has gone.
         self._etcd("deleterange")
 
-    def _define(self, crds):
+    def _define(self, crds, service):
         """Writes over the CRDs that are there: the server holds every create for two seconds while a CRD is new."""
         for name in {found["metadata"]["name"] for found in self.admin.items(CRDS)} - crds.keys():
             self.admin.request("DELETE", f"{CRDS}/{name}")
             eventually(lambda: self.crd(name) is None, "a CRD to go")  # noqa: B023
         for name, published in crds.items():
             text = json.dumps(published["spec"]).replace("capsule-system", NAMESPACE)
-            spec = json.loads(text.replace("capsule-webhook-service", f"{RELEASE}-hooks"))
+            spec = json.loads(text.replace("capsule-webhook-service", service))
             crd = published | {"metadata": {"name": name}, "spec": spec}
             if (live := self.crd(name)) is None:
                 self.admin.create(crd)
                 # A CRD has its conditions a moment before it is served.
-                served = f"/apis/{GROUP}/{spec['versions'][-1]['name']}/{spec['names']['plural']}"
+                served = f"/apis/{spec['group']}/{spec['versions'][-1]['name']}/{spec['names']['plural']}"
                 eventually(lambda: self.get(served), "a CRD")  # noqa: B023
                 continue
             names = [version["name"] for version in spec["versions"]]

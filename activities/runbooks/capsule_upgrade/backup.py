@@ -10,6 +10,7 @@ from pydantic import BaseModel, Field
 from activities.kit.context import StepContext
 from activities.runbooks.capsule_upgrade import crds
 from activities.runbooks.capsule_upgrade.helm.releases import Release, Revision
+from activities.runbooks.capsule_upgrade.namespaces import Namespace
 from shared.kube.client import Json
 from shared.models.failure import CutoverError
 
@@ -80,6 +81,10 @@ class Backup:
 
     def configurations(self) -> dict[str, Json]:
         return self._objects(crds.CONFIGURATIONS)
+
+    def namespaces(self) -> dict[str, Namespace]:
+        """Empty in a backup that an earlier release took."""
+        return {name: Namespace(item) for name, item in self._objects("namespaces").items()}
 
     def _objects(self, resource: str) -> dict[str, Json]:
         numbers = range(1, self.release().pages.get(resource, 0) + 1)

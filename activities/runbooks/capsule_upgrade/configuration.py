@@ -7,6 +7,8 @@ from activities.runbooks.capsule_upgrade.tenant_settings import PREFIX, forbidde
 from shared.kube.client import Json
 
 _TLS = f"{PREFIX}enable-tls-configuration"
+# Each chart has its own webhooks and defaults here, and the old chart's must not be put back over them.
+_LEFT_TO_HELM = {"admission", "impersonation"}
 # The field, the annotation that stood for it, and its default.
 _OVERRIDES = [
     ("TLSSecretName", f"{PREFIX}tls-secret-name", "capsule-tls"),
@@ -23,11 +25,11 @@ _OVERRIDES = [
 
 def carried(old: Json, api: str) -> Json:
     """The object to create, with Helm's labels still on it so that the release keeps it."""
-    spec = dict(old.get("spec") or {})
+    spec = {name: value for name, value in (old.get("spec") or {}).items() if name not in _LEFT_TO_HELM}
     annotations = dict(old["metadata"].get("annotations") or {})
     annotations.pop(LAST_APPLIED, None)
     if old["apiVersion"].endswith("/v1alpha1") and api != "v1alpha1":
-        spec["enableTLSReconciler"] = is_true(annotations.pop(_TLS, "true"))
+        spec["enableTLSReconciler"] = is_true(annotations.pop(_TLS, "false"))
         spec["overrides"] = {name: annotations.pop(key, default) for name, key, default in _OVERRIDES}
         # Once nodeMetadata is there, both of its lists have to be.
         if any((on_nodes := forbidden(annotations, "node")).values()):

@@ -1,6 +1,7 @@
 """Capsule's CustomResourceDefinitions: as they are, and as a chart wants them in this cluster."""
 
 import copy
+from collections.abc import Iterable
 
 from pydantic import BaseModel
 
@@ -13,7 +14,13 @@ TENANTS = f"tenants.{GROUP}"
 CONFIGURATIONS = f"capsuleconfigurations.{GROUP}"
 # On a CRD that a run has applied: the digest of the chart's file.
 APPLIED = "aks-cutover/applied"
-_KNOWN = (CONFIGURATIONS, TENANTS, f"tenantresources.{GROUP}", f"globaltenantresources.{GROUP}")
+TENANT_RESOURCES = f"tenantresources.{GROUP}"
+# The two that have had more than one version.
+CONVERTING = (CONFIGURATIONS, TENANTS)
+# Those whose objects people write. The controller makes the others' anew.
+_LATER = ["globaltenantresources", "resourcepools", "resourcepoolclaims", "tenantowners", "customquotas"]
+_LATER += ["globalcustomquotas", "globalresourcequotas"]
+AUTHORED = (*CONVERTING, TENANT_RESOURCES, *(f"{plural}.{GROUP}" for plural in _LATER))
 _INJECTION = "cert-manager.io/inject-"
 LAST_APPLIED = "kubectl.kubernetes.io/last-applied-configuration"
 
@@ -26,9 +33,11 @@ class Service(BaseModel, frozen=True):
     port: int = 443
 
 
-def read_crds(kube: Kube, *more: str) -> dict[str, Json]:
+def read_crds(kube: Kube, names: Iterable[str] = AUTHORED) -> dict[str, Json]:
     """By name, since a list of all CRDs can be tens of megabytes."""
-    return {name: crd for name in dict.fromkeys([*_KNOWN, *more]) if (crd := kube.find(f"{CRDS}/{name}"))}
+    if (tenants := kube.find(f"{CRDS}/{TENANTS}")) is None:
+        return {}
+    return {name: crd for name in names if (crd := tenants if name == TENANTS else kube.find(f"{CRDS}/{name}"))}
 
 
 def objects_of(crd_name: str, api: str, namespace: str | None = None) -> str:
@@ -43,6 +52,12 @@ def versions(crd: Json) -> list[str]:
 
 def storage_version(crd: Json) -> str | None:
     return next((version["name"] for version in crd["spec"]["versions"] if version.get("storage")), None)
+
+
+def schema_of(crd: Json, api: str) -> Json:
+    """Of its objects' spec."""
+    version: Json = next((found for found in crd["spec"]["versions"] if found["name"] == api), {})
+    return dict(version.get("schema", {}).get("openAPIV3Schema", {}).get("properties", {}).get("spec", {}))
 
 
 def stored_versions(crd: Json) -> list[str]:

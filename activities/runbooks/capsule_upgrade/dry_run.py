@@ -4,11 +4,12 @@
 """
 
 import re
+from collections import Counter
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from urllib.parse import quote
 
-from activities.runbooks.capsule_upgrade import crds
+from activities.runbooks.capsule_upgrade import crds, rendered
 from activities.runbooks.capsule_upgrade.charts.archive import Chart
 from activities.runbooks.capsule_upgrade.charts.documents import unusable
 from activities.runbooks.capsule_upgrade.helm.program import Helm
@@ -39,9 +40,9 @@ def render(kube: Kube, helm: Helm, chart: Chart, values: Json, *, anew: bool) ->
 
 def webhook_service(objects: list[Json], site: Site) -> crds.Service:
     """The chart's CRDs name capsule-webhook-service in capsule-system, whatever the release is called."""
-    for webhook in (webhook for item in objects for webhook in item.get("webhooks") or []):
-        if service := webhook["clientConfig"].get("service"):
-            return crds.Service(namespace=site.namespace, name=service["name"], port=service.get("port") or 443)
+    named = Counter((hook.service.name, hook.service.port) for hook in rendered.webhooks(objects) if hook.service)
+    for (name, port), _ in named.most_common(1):
+        return crds.Service(namespace=site.namespace, name=name, port=port)
     raise unusable("The chart renders no webhook with a Service, so there is nothing for its CRDs to convert with.")
 
 
@@ -84,17 +85,12 @@ class ObjectTrial:
                 yield Refusal(f"{item['kind']} {item['metadata']['name']}", f"{message} helm-mapkubeapis mends that.")
 
     def _against_schema(self, item: Json) -> Iterator[str]:
-        schemas = [
-            version.get("schema", {}).get("openAPIV3Schema", {})
-            for crd in self.chart.crds.values()
-            for version in crd["spec"]["versions"]
-            if (dig(crd, "spec", "names", "kind"), f"{crds.GROUP}/{version['name']}")
-            == (item["kind"], item["apiVersion"])
-        ]
-        if not schemas:
+        api = item["apiVersion"].partition("/")[2]
+        of_its_kind = (crd for crd in self.chart.crds.values() if dig(crd, "spec", "names", "kind") == item["kind"])
+        if crd := next((crd for crd in of_its_kind if api in crds.versions(crd)), None):
+            yield from misfits(item.get("spec"), crds.schema_of(crd, api), "spec")
+        else:
             yield f"none of its CRDs has {item['apiVersion']}"
-        for schema in schemas:
-            yield from misfits(item.get("spec"), schema.get("properties", {}).get("spec", {}), "spec")
 
     def _on_server(self, item: Json) -> Iterator[str]:
         collection = self._collection(item)

@@ -4,7 +4,7 @@ from typing import Annotated, Any, Self
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
 from activities.kit.parameters import Parameters
-from activities.runbooks.capsule_upgrade.hops import CHARTS, SUPPORTED, hop_to
+from activities.runbooks.capsule_upgrade.hops import CHARTS, CHARTS_NUMBERED_ALIKE_FROM, SUPPORTED, chart_of, hop_to
 from shared.chart_sources import checked_source
 
 _LABEL = r"[a-z0-9]([-a-z0-9]*[a-z0-9])?"
@@ -29,13 +29,16 @@ class CapsuleParameters(Parameters, frozen=True):
 
     to_version: Annotated[
         Annotated[Version, AfterValidator(_reachable)] | None,
-        Field(description=f"The version of Capsule, not of its chart. The hops are {SUPPORTED}."),
+        Field(description=f"The version of Capsule, not of its chart. The hops go through {SUPPORTED}."),
     ] = None
     chart: Annotated[str, AfterValidator(checked_source)] | None = None
     """A Helm repository, an OCI reference, an archive or a folder, within CUTOVER_CHART_SOURCES."""
     chart_version: Annotated[
         Version | None,
-        Field(description=f"The chart that installs to_version. It is known for {', '.join(CHARTS)}."),
+        Field(
+            description=f"The chart that installs to_version. It is known for {', '.join(CHARTS)}. "
+            f"From {CHARTS_NUMBERED_ALIKE_FROM} it has Capsule's own number."
+        ),
     ] = None
     namespace: Annotated[str, Field(pattern=f"^{_LABEL}$", max_length=63)] | None = None
     """The Helm release's namespace. The default is where Capsule is found."""
@@ -44,9 +47,9 @@ class CapsuleParameters(Parameters, frozen=True):
 
     @model_validator(mode="after")
     def _has_a_chart_version(self) -> Self:
-        if self.chart and self.to_version and not (self.chart_version or self.to_version in CHARTS):
+        if self.chart and self.to_version and not (self.chart_version or chart_of(self.to_version)):
             raise ValueError(f"set chart_version to the version of the chart that installs Capsule {self.to_version}")
         return self
 
     def chart_for(self, version: str) -> str:
-        return self.chart_version if self.chart_version and version == self.to_version else CHARTS[version]
+        return self.chart_version if self.chart_version and version == self.to_version else str(chart_of(version))

@@ -23,7 +23,10 @@ def shortfall(kube: Kube, site: Site) -> str | None:
         return f"the release {site} has no Deployment"
     if unready := controller.shortfall():
         return unready
-    converting = {name: crd for name, crd in crds.read_crds(kube).items() if crds.converter_of(crd)}
+    defined = crds.read_crds(kube, crds.CONVERTING)
+    converting = {name: crd for name, crd in defined.items() if crds.converter_of(crd)}
+    for name in (name for name, crd in defined.items() if len(crds.versions(crd)) > 1 and name not in converting):
+        return f"CustomResourceDefinition {name} has several versions and no conversion webhook"
     untrusted = next(_untrusted(site.webhooks(kube, controller), converting), None)
     return untrusted or next(_unconverted(kube, converting), None) or admission_fault(kube)
 
@@ -34,7 +37,7 @@ def admission_fault(kube: Kube) -> str | None:
     except CutoverError as error:
         message = error.failure.message
         # Capsule denies it if the caller is in one of its userGroups and owns no Tenant. That is an answer too.
-        if re.search(r'admission webhook "[^"]*capsule\.clastix\.io" denied', message):
+        if re.search(r'admission webhook "[^"]*(capsule\.clastix\.io|projectcapsule\.dev)" denied', message):
             return None
         if "webhook" not in message and "denied" not in message:
             raise

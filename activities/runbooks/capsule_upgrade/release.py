@@ -37,7 +37,8 @@ class Site(BaseModel, frozen=True):
         services = {
             (self.namespace, service["metadata"]["name"])
             for service in kube.list(f"/api/v1/namespaces/{self.namespace}/services")
-            if self.owns(service) or controller.is_behind(service)
+            # The release may have capsule-proxy too.
+            if controller.is_behind(service) or (self.owns(service) and not service.get("spec", {}).get("selector"))
         }
         return {name: webhook for name, webhook in read_webhooks(kube) if service_of(webhook) in services}
 

@@ -9,8 +9,8 @@ from activities.kit.checks.sets import ALWAYS
 from activities.kit.phases import Phases
 from activities.kit.runbook import Runbook
 from activities.kit.step import Step
-from activities.runbooks.capsule_upgrade.checks import charts, objects, outage, release
-from activities.runbooks.capsule_upgrade.hops import hop_to
+from activities.runbooks.capsule_upgrade.checks import charts, namespaces, objects, outage, release
+from activities.runbooks.capsule_upgrade.hops import is_from
 from activities.runbooks.capsule_upgrade.parameters import CapsuleParameters
 from activities.runbooks.capsule_upgrade.plan_details import details_of
 from activities.runbooks.capsule_upgrade.saved_objects import saved_objects
@@ -18,6 +18,7 @@ from activities.runbooks.capsule_upgrade.snapshot import CapsuleSnapshot, upgrad
 from activities.runbooks.capsule_upgrade.steps.configuration import CarryConfiguration, RemoveConfiguration
 from activities.runbooks.capsule_upgrade.steps.controller import AwaitCapsule, ScaleDown
 from activities.runbooks.capsule_upgrade.steps.definitions import ApplyCrds
+from activities.runbooks.capsule_upgrade.steps.namespaces import FoldNamespaces, LinkNamespaces
 from activities.runbooks.capsule_upgrade.steps.preparation import BackUp, DryRun, FetchChart
 from activities.runbooks.capsule_upgrade.steps.release import Uninstall, UpgradeChart
 from activities.runbooks.capsule_upgrade.steps.storage import RewriteObjects
@@ -31,29 +32,51 @@ def _hops(snapshot: CapsuleSnapshot) -> Iterator[Step]:
         yield FetchChart(
             **_hop(snapshot, stop), source=source, chart=snapshot.parameters.chart_for(stop), digest=digest
         )
-    for stop in snapshot.stops:
-        hop, at, chart = hop_to(stop), _hop(snapshot, stop), snapshot.charts[stop].value
+    for stop, hop in snapshot.hops.items():
+        at, chart = _hop(snapshot, stop), snapshot.charts[stop].value
+        carries_namespaces = _carries_namespaces(snapshot, stop)
         yield from (BackUp(**at), DryRun(**at))
         if hop.changes_meaning:
             yield HoldCordons(**at)
+        if carries_namespaces:
+            # References that are only out of date are mended first: the hop may drop the version that they name.
+            yield LinkNamespaces(**at) if hop.moves_tenants else FoldNamespaces(**at)
         yield ScaleDown(**at)
         if hop.reinstalls:
             yield Uninstall(**at)
         # The new controller reads its configuration before it can convert anything, so none may be left to convert.
         if hop.moves_configuration:
             yield RemoveConfiguration(**at)
-        yield ApplyCrds(**at, digests=chart.crd_digests, service=snapshot.trials[stop].value.service)
+        if not hop.chart_applies_crds:
+            yield ApplyCrds(**at, digests=chart.crd_digests, service=snapshot.trials[stop].value.service)
         if hop.moves_configuration:
             yield CarryConfiguration(**at)
-        yield UpgradeChart(**at, chart=chart.version)
+        yield UpgradeChart(**at, chart=chart.version, carries=tuple(snapshot.values[stop].changes))
         yield AwaitCapsule(**at)
         if hop.changes_meaning:
             yield RestoreMeaning(**at)
+        if carries_namespaces and hop.moves_tenants:
+            yield FoldNamespaces(**at)
         yield from (RewriteObjects(**at), VerifyTenants(**at))
 
 
 def _hop(snapshot: CapsuleSnapshot, stop: str) -> dict[str, Any]:
-    return {"site": snapshot.installed.site, "version": stop}
+    hop = snapshot.hops[stop]
+    return {"site": snapshot.installed.site, "version": stop, "is_patch": hop.start == hop.end}
+
+
+def _carries_namespaces(snapshot: CapsuleSnapshot, stop: str) -> bool:
+    """An approved plan neither gains nor loses these steps. Without them, a run stops before it would lose one."""
+    if snapshot.inputs.approved:
+        return any(step.version == stop for step in snapshot.approved(FoldNamespaces))
+    if snapshot.hops[stop].moves_tenants:
+        return any(found.tenants for found in snapshot.namespaces)
+    # What an earlier upgrade has left behind. From 0.12 any version counts, and Capsule guards the references.
+    is_first, api = (
+        stop == snapshot.stops[0] and not is_from(snapshot.version, "0.12.0"),
+        snapshot.hops[stop].end.tenant_api,
+    )
+    return is_first and any(found.folded(api) != found.references for found in snapshot.namespaces)
 
 
 def phases(snapshot: CapsuleSnapshot) -> Phases | None:
@@ -73,7 +96,10 @@ RUNBOOK = Runbook(
     parameters=CapsuleParameters,
     snapshot=CapsuleSnapshot,
     # No step writes to Azure, so no lock there is in the way.
-    checks=[*(check for check in ALWAYS if check is not resource_lock), *checks_in(release, objects, outage, charts)],
+    checks=[
+        *(check for check in ALWAYS if check is not resource_lock),
+        *checks_in(release, objects, namespaces, outage, charts),
+    ],
     phases=phases,
     details=details_of,
     saved_objects=saved_objects,

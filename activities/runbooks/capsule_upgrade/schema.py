@@ -1,4 +1,4 @@
-"""Holds an object against a CRD that the server does not have yet, and so cannot be asked about."""
+"""Holds an object against a CRD's schema, where the server cannot be asked."""
 
 from collections.abc import Iterator
 from typing import Any
@@ -33,3 +33,14 @@ def misfits(value: Any, schema: Json, path: str) -> Iterator[str]:
                 yield f"{path}.{name} is required"
         for name in sorted(known.keys() & value.keys()):
             yield from misfits(value[name], known[name], f"{path}.{name}")
+
+
+def with_defaults(value: Any, schema: Json) -> Any:
+    """As the server hands it out under a later CRD."""
+    if isinstance(value, list):
+        return [with_defaults(item, schema.get("items") or {}) for item in value]
+    if not isinstance(value, dict):
+        return value
+    known = schema.get("properties") or {}
+    defaults = {name: field["default"] for name, field in known.items() if "default" in field}
+    return {name: with_defaults(item, known.get(name, {})) for name, item in (defaults | value).items()}

@@ -2,6 +2,8 @@
 
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import pairwise
+from urllib.parse import quote
 
 from activities.kit.reading import Reading, attempt, read_once
 from activities.kit.snapshot import ClusterSnapshot
@@ -11,11 +13,14 @@ from activities.runbooks.capsule_upgrade.charts.documents import unusable
 from activities.runbooks.capsule_upgrade.charts.download import download
 from activities.runbooks.capsule_upgrade.helm.program import Helm
 from activities.runbooks.capsule_upgrade.helm.releases import Release, Revision
-from activities.runbooks.capsule_upgrade.hops import NEWEST, hop_to, route, series_of
+from activities.runbooks.capsule_upgrade.hops import NEWEST, Hop, hop_to, is_from, route, series_of
+from activities.runbooks.capsule_upgrade.namespaces import Namespace, read_namespaces
 from activities.runbooks.capsule_upgrade.parameters import CapsuleParameters
 from activities.runbooks.capsule_upgrade.release import Controller, Site, find_sites
+from activities.runbooks.capsule_upgrade.steps.release import UpgradeChart
+from activities.runbooks.capsule_upgrade.values import Carried, carry
 from shared.chart_sources import VERSION
-from shared.kube.admission import Webhook
+from shared.kube.admission import ServiceReference, Webhook
 from shared.kube.client import Json, Kube
 
 
@@ -66,15 +71,44 @@ class CapsuleSnapshot(ClusterSnapshot[CapsuleParameters]):
         return self.parameters.to_version or NEWEST
 
     @property
+    def is_beyond(self) -> bool:
+        """A release candidate comes just before its release."""
+        release = self.version.partition("-")[0]
+        return release != self.target and is_from(release, self.target)
+
+    @property
     def is_there(self) -> bool:
-        """A survey that names no version is content with any of the newest series."""
-        if self.parameters.to_version is None:
-            return series_of(self.version) == series_of(self.target)
-        return self.version == self.target
+        """A survey is content with a later version too."""
+        return self.version == self.target or (self.inputs.survey and self.is_beyond)
 
     @property
     def stops(self) -> list[str]:
         return route(self.version, self.target) if self.found.installation else []
+
+    @property
+    def hops(self) -> dict[str, Hop]:
+        """By the version that each lands on."""
+        return {stop: hop_to(stop, is_patch=series_of(stop) == series_of(self.version)) for stop in self.stops}
+
+    @cached_property
+    def values(self) -> dict[str, Carried]:
+        """What each hop's chart is given."""
+        carried, values = {}, self.installed.revision.values
+        approved = {step.version: step for step in self.approved(UpgradeChart)}
+        for start, stop in pairwise([self.version, *self.stops]):
+            carried[stop] = approved[stop].carry(values, start) if stop in approved else carry(values, start, stop)
+            values = carried[stop].values
+        return carried
+
+    @read_once
+    def namespaces(self) -> list[Namespace]:
+        return self.kubernetes.ask(read_namespaces)
+
+    @read_once
+    def tenant_resources(self) -> list[Json]:
+        if crds.TENANT_RESOURCES not in self.found.crds:
+            return []
+        return self.kubernetes.ask(lambda kube: list(kube.list(crds.objects_of(crds.TENANT_RESOURCES, "v1beta2"))))
 
     @property
     def needs_change(self) -> bool:
@@ -106,10 +140,16 @@ class CapsuleSnapshot(ClusterSnapshot[CapsuleParameters]):
         return {stop: self._trial(stop, chart.value) for stop, chart in self.charts.items() if not chart.failure}
 
     def is_anew_at(self, stop: str) -> bool:
-        return any(hop_to(passed).reinstalls for passed in self.stops[: self.stops.index(stop) + 1])
+        return any(self.hops[passed].reinstalls for passed in self.stops[: self.stops.index(stop) + 1])
 
     def shortfall(self) -> str | None:
         return self.kubernetes.ask(lambda kube: proofs.shortfall(kube, self.installed.site))
+
+    def has_service(self, service: ServiceReference) -> bool:
+        """One that is not the release's, and so outlasts the upgrade."""
+        path = f"/api/v1/namespaces/{quote(service.namespace, safe='')}/services/{quote(service.name, safe='')}"
+        found = self.kubernetes.ask(lambda kube: kube.find(path))
+        return found is not None and not self.installed.site.owns(found)
 
     def _chart(self, stop: str) -> Chart:
         source, wanted = self.parameters.chart or "", self.parameters.chart_for(stop)
@@ -128,11 +168,11 @@ class CapsuleSnapshot(ClusterSnapshot[CapsuleParameters]):
         return chart
 
     def _trial(self, stop: str, chart: Chart) -> Reading[Trial]:
-        site, values = self.installed.site, self.installed.revision.values
+        site, values = self.installed.site, self.values[stop].values
         helm = Helm(self.inputs.settings, site.namespace, site.release)
 
         def render(kube: Kube) -> Trial:
-            objects = dry_run.render(kube, helm, chart, values, anew=hop_to(stop).reinstalls)
+            objects = dry_run.render(kube, helm, chart, values, anew=self.hops[stop].reinstalls)
             return Trial(dry_run.webhook_service(objects, site), objects)
 
         return attempt(lambda: self.kubernetes.ask(render))

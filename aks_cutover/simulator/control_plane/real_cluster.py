@@ -56,6 +56,7 @@ class RealCluster:
         # The server holds each create for two seconds while its CRD is new.
         with ThreadPoolExecutor(16) as pool:
             list(pool.map(self._create, capsule_world.objects(self._manifests())))
+        capsule_world.seed_namespaces(self._admin, self._manifests())
         for manifest in capsule_world.release(self._manifests()):
             self._create(manifest)
 

@@ -2,12 +2,13 @@
 
 from collections.abc import Iterator
 
-from activities.kit.check import Findings, blocker, check, unread
+from activities.kit.check import Findings, blocker, check, unread, warning
 from activities.kit.reading import attempt
-from activities.runbooks.capsule_upgrade import dry_run
+from activities.runbooks.capsule_upgrade import dry_run, rendered
 from activities.runbooks.capsule_upgrade.helm.program import find_helm
 from activities.runbooks.capsule_upgrade.snapshot import CapsuleSnapshot, with_charts
-from shared.kube.client import Json, Kube
+from activities.runbooks.capsule_upgrade.values import NEAREST, dropped
+from shared.kube.client import Kube
 from shared.models.failure import Failure
 from shared.models.plan import Finding
 
@@ -30,12 +31,33 @@ def chart_unusable(snapshot: CapsuleSnapshot) -> Findings:
 
 @check("values-ignored", when=with_charts)
 def values_ignored(snapshot: CapsuleSnapshot) -> Findings:
-    """The release sets a value that its chart has and the last hop's chart lacks, so the setting would be lost."""
-    revision, last = snapshot.installed.revision, snapshot.charts[snapshot.stops[-1]]
-    if last.failure is None:
-        for path in _dropped(revision.values, revision.defaults, last.value.defaults):
-            message = f"The release sets it, and chart {last.value.version} no longer has it."
-            yield blocker(f"value {path}", message, "Add whatever replaces it to the release's values, and waive this.")
+    """The release sets a value that a hop's chart lacks and that has no exact successor, so it would be lost."""
+    old = snapshot.installed.revision.defaults
+    for stop, chart in snapshot.charts.items():
+        if chart.failure:
+            return
+        for path in dropped(snapshot.values[stop].values, old, chart.value.defaults):
+            message = f"The release sets it, and chart {chart.value.version} no longer has it."
+            fix = f"The nearest thing is {NEAREST[path]}. Set that" if path in NEAREST else "Set whatever replaces it"
+            yield blocker(f"value {path}", message, f"{fix}, or do without it, and waive this.")
+        old = chart.value.defaults
+
+
+@check("webhook-without-service", when=with_charts)
+def webhook_without_service(snapshot: CapsuleSnapshot) -> Findings:
+    """A chart has a fail-closed webhook that calls a Service which it does not make. On the way, it is a warning."""
+    for stop, trial in snapshot.trials.items():
+        objects = [] if trial.failure else trial.value.objects
+        made = {item["metadata"]["name"] for item in objects if item["kind"] == "Service"}
+        for hook in rendered.webhooks(objects):
+            service = hook.service
+            if hook.fails_closed and service and service.name not in made and not snapshot.has_service(service):
+                yield (blocker if stop == snapshot.target else warning)(
+                    f"{hook.name} in {stop}",
+                    f"It calls the Service {service}, which this release does not have, so it would refuse every "
+                    f"write that it selects while Capsule is at {stop}.",
+                    "Go on to 0.7 or later in the same run, or add that Service, and its name to the certificate.",
+                )
 
 
 @check(dry_run.CHECK, when=with_charts)
@@ -62,13 +84,3 @@ def _finding(subject: str, failure: Failure) -> Finding:
     if failure.kind == "retry" or failure.status:
         return unread(subject, failure)
     return blocker(subject, failure.message, failure.by_hand or "Run `helm template` with the release's values.")
-
-
-def _dropped(values: Json, old: Json, new: Json, above: str = "") -> Iterator[str]:
-    """Only keys that the old chart defines, so that nothing of the user's own is named."""
-    for name in sorted(values.keys() & old.keys()):
-        if name not in new:
-            if values[name] != old[name]:
-                yield f"{above}{name}"
-        elif all(isinstance(side[name], dict) and side[name] for side in (values, old, new)):
-            yield from _dropped(values[name], old[name], new[name], f"{above}{name}.")

@@ -2,9 +2,11 @@
 
 from activities.kit.check import Findings, blocker, check, warning
 from activities.runbooks.capsule_upgrade import crds
-from activities.runbooks.capsule_upgrade.hops import hop_to, series_of
+from activities.runbooks.capsule_upgrade.hops import crosses, series_of
 from activities.runbooks.capsule_upgrade.silent_changes import SILENT_CHANGES
 from activities.runbooks.capsule_upgrade.snapshot import CapsuleSnapshot, installed, upgrading
+from activities.runbooks.capsule_upgrade.values import value_at
+from shared.kube.health import qualified_name
 from shared.text import some_of
 
 _PRUNE = "Rewrite each of its objects with `kubectl replace`, then patch the list in its status."
@@ -42,7 +44,7 @@ def stored_versions(snapshot: CapsuleSnapshot) -> Findings:
 
 @check(
     "silent-changes",
-    when=lambda snapshot: upgrading(snapshot) and any(hop_to(stop).changes_meaning for stop in snapshot.stops),
+    when=lambda snapshot: upgrading(snapshot) and any(hop.changes_meaning for hop in snapshot.hops.values()),
 )
 def silent_changes(snapshot: CapsuleSnapshot) -> Findings:
     """Capsule's converter would change what a Tenant or the configuration means. The run puts each right."""
@@ -56,3 +58,21 @@ def silent_changes(snapshot: CapsuleSnapshot) -> Findings:
         if (configuration.get("spec") or {}).get("forceTenantPrefix"):
             name = f"CapsuleConfiguration {configuration['metadata']['name']}"
             yield warning(name, "It has forceTenantPrefix, which the converter would drop.", fix)
+
+
+@check(
+    "replication-loses-rights",
+    when=lambda snapshot: upgrading(snapshot) and crosses(snapshot.version, snapshot.target, "0.14.0"),
+)
+def replication_loses_rights(snapshot: CapsuleSnapshot) -> Findings:
+    """From 0.14 a TenantResource that names no service account acts as `default`, and no longer as Capsule."""
+    chosen = "manager.options.impersonation.tenantDefaultServiceAccount"
+    unnamed = [qualified_name(item) for item in snapshot.tenant_resources if not value_at(item, "spec.serviceAccount")]
+    if unnamed and value_at(snapshot.installed.revision.values, chosen) is None:
+        yield blocker(
+            "TenantResources",
+            "From 0.14 these replicate with the rights of their namespace's service account default, which "
+            f"usually has none: {some_of(unnamed, 10)}.",
+            f"Give those accounts the rights and waive this, or set {chosen} in the release's values. "
+            "An empty string keeps Capsule's own rights.",
+        )

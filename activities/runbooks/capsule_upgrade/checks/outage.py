@@ -1,7 +1,7 @@
 """The controller, and what its being down does to the cluster and to the run itself."""
 
 from activities.kit.check import Findings, blocker, check, warning
-from activities.runbooks.capsule_upgrade import crds
+from activities.runbooks.capsule_upgrade import crds, rendered
 from activities.runbooks.capsule_upgrade.snapshot import CapsuleSnapshot, installed, upgrading
 from shared.kube.admission import AdmissionRule, Webhook
 from shared.kube.selectors import selects
@@ -47,15 +47,23 @@ def capsule_not_answering(snapshot: CapsuleSnapshot) -> Findings:
 
 @check("webhook-fails-closed", when=upgrading)
 def webhook_fails_closed(snapshot: CapsuleSnapshot) -> Findings:
-    """One of Capsule's webhooks fails closed, so what it admits is refused while the controller is down."""
-    for name, webhook in _closed(snapshot).items():
-        resources = sorted({resource for rule in webhook.rules for resource in rule.resources})
-        what = "any resource" if "*" in resources else ", ".join(resources)
+    """Capsule's webhooks fail closed, so what they admit is refused while the controller is down."""
+    anywhere: set[str] = set()
+    selected: set[str] = set()
+    for webhook in (closed := _closed(snapshot)).values():
         narrowed = any([*webhook.namespace_selector.values(), *webhook.object_selector.values()])
-        where = "that it selects" if narrowed else "anywhere"
-        outcome = "" if narrowed else "".join(_CONSEQUENCES.get(resource, "") for resource in resources)
-        message = f"While the controller is down, it refuses writes to {what} {where}.{outcome}"
-        yield warning(name, message, "Choose a window with no deployments, node upgrades or scaling.")
+        (selected if narrowed else anywhere).update(resource for rule in webhook.rules for resource in rule.resources)
+    if closed:
+        refused = [
+            f"{'any resource' if '*' in resources else ', '.join(sorted(resources))} {where}"
+            for resources, where in ((anywhere, "anywhere"), (selected, "where they select it"))
+            if resources
+        ]
+        outcome = "".join(_CONSEQUENCES.get(resource, "") for resource in sorted(anywhere))
+        message = f"While the controller is down, they refuse writes to {', and to '.join(refused)}.{outcome}"
+        yield warning(
+            f"Webhooks ({len(closed)})", message, "Choose a window with no deployments, node upgrades or scaling."
+        )
 
 
 @check("webhook-blocks-upgrade", when=upgrading)
@@ -63,7 +71,11 @@ def webhook_blocks_upgrade(snapshot: CapsuleSnapshot) -> Findings:
     """One of Capsule's webhooks would refuse Helm's own writes or the controller's new pod, so it could not return."""
     here = snapshot.installed
     labels = {"kubernetes.io/metadata.name": here.site.namespace} | here.namespace_labels
-    for name, webhook in _closed(snapshot).items():
+    # A hop's own webhooks are in force while its controller starts, and in the next hop's outage.
+    trials = [trial.value for trial in snapshot.trials.values() if not trial.failure] if snapshot.tries_charts else []
+    present = {hook.name for hook in _closed(snapshot).values()}
+    coming = [hook for trial in trials for hook in rendered.webhooks(trial.objects) if hook.name not in present]
+    for name, webhook in (_closed(snapshot) | {hook.name: hook for hook in coming if hook.fails_closed}).items():
         in_scope = selects(webhook.namespace_selector, labels)
         blocked = [
             resource
@@ -80,7 +92,7 @@ def webhook_blocks_upgrade(snapshot: CapsuleSnapshot) -> Findings:
 
 
 def _closed(snapshot: CapsuleSnapshot) -> dict[str, Webhook]:
-    return {name: hook for name, hook in snapshot.installed.webhooks.items() if hook.failure_policy != "Ignore"}
+    return {name: hook for name, hook in snapshot.installed.webhooks.items() if hook.fails_closed}
 
 
 def _covers(rule: AdmissionRule, group: str, resource: str, namespaced: bool) -> bool:

@@ -5,8 +5,9 @@ from datetime import timedelta
 from activities.kit.check import Findings, blocker, check, warning
 from activities.runbooks.capsule_upgrade import crds
 from activities.runbooks.capsule_upgrade.charts.archive import NAME
-from activities.runbooks.capsule_upgrade.hops import SUPPORTED
+from activities.runbooks.capsule_upgrade.hops import NEWEST, SUPPORTED, crosses, is_from
 from activities.runbooks.capsule_upgrade.snapshot import CapsuleSnapshot, installed, upgrading
+from activities.runbooks.capsule_upgrade.values import value_at
 from shared.kube.kinds import TOOL_MARKS
 from shared.models.documents import dig
 
@@ -35,8 +36,14 @@ def capsule_not_found(snapshot: CapsuleSnapshot) -> Findings:
 
 @check("version-unsupported", when=installed, waivable=False)
 def version_unsupported(snapshot: CapsuleSnapshot) -> Findings:
-    """No hops lead from the installed version to to_version."""
-    if not snapshot.stops and not snapshot.is_there:
+    """No hops lead from the installed version to to_version, or it would be a downgrade."""
+    if snapshot.is_beyond and not snapshot.is_there:
+        yield blocker(
+            str(snapshot.installed.site),
+            f"Capsule {snapshot.version[:40]} is newer than {snapshot.target}, and this runbook does not downgrade.",
+            "Leave this cluster out." if is_from(snapshot.version, NEWEST) else "Set a later to_version.",
+        )
+    elif not snapshot.stops and not snapshot.is_there:
         yield blocker(
             str(snapshot.installed.site),
             f"Capsule {snapshot.version[:40] or 'of no version'} is installed, and no hops lead to {snapshot.target}.",
@@ -88,9 +95,14 @@ def release_deployed_by_tool(snapshot: CapsuleSnapshot) -> Findings:
 @check("release-holds-tenants", when=upgrading, waivable=False)
 def release_holds_tenants(snapshot: CapsuleSnapshot) -> Findings:
     """The release's own templates hold CRDs, Tenants or namespaces, which Helm would delete."""
+    values, at_risk = snapshot.installed.revision.values, {"CustomResourceDefinition", "Tenant", "Namespace"}
+    # What these values have put there, the next chart renders again.
+    if is_from(snapshot.version, "0.11.1"):
+        at_risk -= {"CustomResourceDefinition"} if value_at(values, "crds.inline") else set()
+        at_risk -= {extra.get("kind") for extra in values.get("extraManifests") or [] if isinstance(extra, dict)}
     for item in snapshot.installed.released:
         kept = dig(item, "metadata", "annotations", "helm.sh/resource-policy") == "keep"
-        if item.get("kind") in {"CustomResourceDefinition", "Tenant", "Namespace"} and not kept:
+        if item.get("kind") in at_risk and not kept:
             yield blocker(
                 f"{item['kind']} {dig(item, 'metadata', 'name')}",
                 "The release's templates hold it and Capsule's own chart does not, so Helm would delete it.",
@@ -100,7 +112,7 @@ def release_holds_tenants(snapshot: CapsuleSnapshot) -> Findings:
 
 @check("values-defeat-upgrade", when=upgrading, waivable=False)
 def values_defeat_upgrade(snapshot: CapsuleSnapshot) -> Findings:
-    """The release's values pin the controller's image or switch it off, so the new chart would start no new Capsule."""
+    """The release's values pin the image, switch the controller or the CRDs off, or give the certificate two owners."""
     site, values = str(snapshot.installed.site), snapshot.installed.revision.values
     fix = "Take it out of the release's values with `helm upgrade`, on the installed chart."
     if dig(values, "manager", "image", "tag"):
@@ -109,3 +121,14 @@ def values_defeat_upgrade(snapshot: CapsuleSnapshot) -> Findings:
         yield blocker(
             site, "Its values switch the controller off with replicaCount, as Capsule's guide leaves them.", fix
         )
+    if is_from(snapshot.target, "0.7.0") and value_at(values, "crds.install") is False:
+        message = "Its values switch crds.install off, so the new controller would meet the old CRDs."
+        yield blocker(site, message, f"{fix} If another release has the CRDs, upgrade the two by hand.")
+    if crosses(snapshot.version, snapshot.target, "0.14.0"):
+        last = snapshot.values[snapshot.target].values
+        has_cert_manager = value_at(last, "certManager.generateCertificates") is not False
+        if has_cert_manager and value_at(last, "tls.enableController"):
+            message = "Both cert-manager and Capsule look after its certificate, which the chart refuses from 0.14."
+            yield blocker(
+                site, message, "Set tls.enableController to false with `helm upgrade`, on the installed chart."
+            )

@@ -51,6 +51,10 @@ class Revision:
     def objects(self) -> list[Json]:
         return mappings(self.record.get("manifest") or "", "The release's manifest")
 
+    def hooks(self) -> list[Json]:
+        manifests = (hook.get("manifest") or "" for hook in self.record.get("hooks") or [])
+        return [item for manifest in manifests for item in mappings(manifest, "A hook of the release")]
+
 
 @dataclass(frozen=True)
 class Release:

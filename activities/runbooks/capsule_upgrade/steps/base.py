@@ -2,23 +2,26 @@
 
 import base64
 import time
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from datetime import timedelta
 from functools import partial
+from typing import Annotated
 
 from pydantic import BaseModel
 
 from activities.kit.context import StepContext
 from activities.kit.results import Change
-from activities.kit.step import Step
+from activities.kit.step import PartStep
 from activities.runbooks.capsule_upgrade.backup import Backup
 from activities.runbooks.capsule_upgrade.charts.archive import Chart, digest_of, read_chart
 from activities.runbooks.capsule_upgrade.helm.program import Helm
 from activities.runbooks.capsule_upgrade.hops import Hop, hop_to
 from activities.runbooks.capsule_upgrade.release import Site
+from shared.kube.client import Json, Kube
 from shared.models.failure import CutoverError
 from shared.models.plan import PlannedStep
 from shared.models.progress import Progress
+from shared.models.requests import LeftOutIfEmpty
 
 # An activity has ten minutes.
 _SECONDS_A_BATCH = 180
@@ -31,28 +34,28 @@ class KeptChart(BaseModel):
     archive: str
 
 
-class HopStep(Step, frozen=True):
+class HopStep(PartStep, frozen=True):
     in_window = True
     is_listed_when_done = True
 
     site: Site
     # Where the hop lands.
     version: str
+    is_patch: Annotated[bool, LeftOutIfEmpty] = False
 
-    @property
-    def id(self) -> str:
-        return f"{super().id}-{self.version}"
+    def sibling(self, name: str) -> str:
+        return f"{name}-{self.version}"
 
     @property
     def hop(self) -> Hop:
-        return hop_to(self.version)
+        return hop_to(self.version, is_patch=self.is_patch)
 
     def planned(self) -> PlannedStep:
         planned = super().planned()
-        return planned.model_copy(update={"owes": planned.owes and f"{planned.owes}-{self.version}"})
+        return planned.model_copy(update={"owes": planned.owes and self.sibling(planned.owes)})
 
     def scaling_down(self, context: StepContext) -> Progress:
-        return context.run.progress(f"scale-down-{self.version}")
+        return context.run.progress(self.sibling("scale-down"))
 
     def backup(self, context: StepContext) -> Backup:
         return Backup(context, self.version)
@@ -65,7 +68,7 @@ class HopStep(Step, frozen=True):
 
     def kept_chart(self, context: StepContext) -> Chart:
         archive = base64.b64decode(context.kept(f"chart-for-{self.version}", KeptChart).archive)
-        if digest_of(archive) != context.plan.step(f"fetch-chart-{self.version}").change["digest"]:
+        if digest_of(archive) != context.plan.step(self.sibling("fetch-chart")).change["digest"]:
             raise CutoverError.of("ChartChanged", "The stored chart is not the approved one.")
         return read_chart(archive)
 
@@ -90,3 +93,13 @@ def persistently(write: Callable[[], None], *, passing_over: set[int]) -> None:
             if is_last or error.failure.kind != "retry" or error.failure.status == 429:
                 raise
     return None
+
+
+def patch_each(kube: Kube, collection: str, patches: Mapping[str, Json]) -> None:
+    for number, name in enumerate(while_there_is_time(patches)):
+        try:
+            # If the object has gone or has changed, the next look decides what that means.
+            persistently(partial(kube.patch, f"{collection}/{name}", patches[name]), passing_over={404, 409})
+        except CutoverError as error:
+            # Those before the one that was refused have been written, and an abort has to find them.
+            raise CutoverError(error.failure.but(refused=False) if number else error.failure) from None

@@ -16,7 +16,7 @@ class RemoveConfiguration(OutageStep, frozen=True):
     effect = "undoable"
     seconds = 5
 
-    def look(self, context: StepContext) -> StepResult:
+    def advance(self, context: StepContext) -> StepResult:
         kube, kept = context.kube(), self.backup(context).configurations()
         path = crds.objects_of(crds.CONFIGURATIONS, str(self.hop.start.configuration_api))
         live = kube.first(path)
@@ -38,7 +38,7 @@ class CarryConfiguration(OutageStep, frozen=True):
     effect = "permanent"
     seconds = 5
 
-    def look(self, context: StepContext) -> StepResult:
+    def advance(self, context: StepContext) -> StepResult:
         return carrying(self, context, self.hop.end.configuration_api) or Done("The configuration has every setting")
 
 

@@ -1,13 +1,15 @@
 """Takes the controller down, and sees it come back."""
 
 from dataclasses import replace
+from datetime import timedelta
 from typing import Any
 
 from activities.kit.context import StepContext
 from activities.kit.results import Change, Done, StepResult, Wait, needs_person
 from activities.kit.step import Needs
-from activities.runbooks.capsule_upgrade import proofs
+from activities.runbooks.capsule_upgrade import crds, proofs
 from activities.runbooks.capsule_upgrade.steps.configuration import carrying
+from activities.runbooks.capsule_upgrade.steps.namespaces import unready_namespaces
 from activities.runbooks.capsule_upgrade.steps.outage import OutageStep
 from shared.kube.client import KubeNeed
 
@@ -16,7 +18,7 @@ class ScaleDown(OutageStep, frozen=True):
     kind = "scale_down"
     title = "Scale the controller to zero, and wait for its pods to go"
     effect = "undoable"
-    owes = ("await-capsule", "Capsule is down, and its webhooks refuse writes until it is back.")
+    owes = ("await-capsule", "Capsule is half upgraded, and its webhooks refuse writes whenever it is down.")
     takes_down = "Capsule"
     seconds = 30
 
@@ -24,9 +26,18 @@ class ScaleDown(OutageStep, frozen=True):
         yield KubeNeed("patch", "deployments", "apps", "scale", self.site.namespace)
         yield KubeNeed("list", "pods", namespace=self.site.namespace)
 
-    def look(self, context: StepContext) -> StepResult:
+    def timeout(self, context: StepContext) -> timedelta | None:
+        # Until its write it can only be waiting for another run.
+        return self.time_limit if context.progress.touched else timedelta(hours=12)
+
+    def advance(self, context: StepContext) -> StepResult:
         if context.progress.touched:
-            return self.stopping(context) or Done("The controller's pods have gone")
+            # With the controller gone, no further namespace can join a Tenant.
+            return (
+                self.stopping(context) or unready_namespaces(self, context) or Done("The controller's pods have gone")
+            )
+        if unready := unready_namespaces(self, context):
+            return unready
         controller, stopping = self.site.controller(context.kube()), self.stopping(context)
         if controller is None or not isinstance(stopping, Change):
             return needs_person("ControllerChanged", f"Something else has stopped the controller of {self.site}.")
@@ -55,7 +66,10 @@ class AwaitCapsule(OutageStep, frozen=True):
     )
     seconds = 90
 
-    def look(self, context: StepContext) -> StepResult:
+    def disrupts_anew(self, context: StepContext) -> bool:
+        return False
+
+    def advance(self, context: StepContext) -> StepResult:
         kube = context.kube()
         controller = self.site.controller(kube)
         # Helm sets the count in the values, and somebody may have scaled beyond that.
@@ -64,5 +78,10 @@ class AwaitCapsule(OutageStep, frozen=True):
         # Helm has written the chart's own idea of the configuration over it.
         if change := carrying(self, context, self.hop.end.configuration_api):
             return change
-        shortfall = proofs.shortfall(kube, self.site)
+        shortfall = self._missing_crd(context) or proofs.shortfall(kube, self.site)
         return Wait(f"Capsule is not back: {shortfall}") if shortfall else Done(f"Capsule {self.version} answers")
+
+    def _missing_crd(self, context: StepContext) -> str | None:
+        wanted = self.kept_chart(context).crds if self.hop.chart_applies_crds else {}
+        missing = sorted(wanted.keys() - crds.read_crds(context.kube(), wanted).keys()) if wanted else []
+        return f"the chart has not applied its CRDs {', '.join(missing)}" if missing else None

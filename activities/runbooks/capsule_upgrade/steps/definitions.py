@@ -28,15 +28,15 @@ class ApplyCrds(OutageStep, frozen=True):
         return f"Apply the {len(self.digests)} CRDs of {self.version}, with conversions going to {converter}"
 
     def planned(self) -> PlannedStep:
-        owed = {"owes": f"restore-meaning-{self.version}", "debt": "The Tenants are converted, and not yet put right."}
+        owed = {"owes": self.sibling("restore-meaning"), "debt": "The Tenants are converted, and not yet put right."}
         return super().planned().model_copy(update=owed if self.hop.changes_meaning else {})
 
     def rights(self, snapshot: Any) -> Needs:
         return (KubeNeed(verb, "customresourcedefinitions", "apiextensions.k8s.io") for verb in ("create", "update"))
 
-    def look(self, context: StepContext) -> StepResult:
+    def advance(self, context: StepContext) -> StepResult:
         kube, chart = context.kube(), self.kept_chart(context)
-        live = crds.read_crds(kube, *self.digests)
+        live = crds.read_crds(kube, self.digests)
         # The server fills in defaults, so a CRD never reads back as it was sent.
         mark = {name: f"{digest} by {context.run.id}" for name, digest in self.digests.items()}
         applied = {name for name in mark if dig(live.get(name), "metadata", "annotations", crds.APPLIED) == mark[name]}

@@ -6,7 +6,9 @@ from activities.runbooks.capsule_upgrade import crds, dry_run
 from activities.runbooks.capsule_upgrade.charts.archive import digest_of
 from activities.runbooks.capsule_upgrade.charts.download import download
 from activities.runbooks.capsule_upgrade.helm.releases import Release, Revision
+from activities.runbooks.capsule_upgrade.namespaces import read_namespaces
 from activities.runbooks.capsule_upgrade.steps.base import HopStep
+from activities.runbooks.capsule_upgrade.steps.release import UpgradeChart
 from shared.kube.client import Kube
 from shared.models.failure import CutoverError
 
@@ -34,7 +36,7 @@ class FetchChart(HopStep, frozen=True):
 
 class BackUp(HopStep, frozen=True):
     kind = "back_up_capsule"
-    title = "Back up the Tenants, the configuration, the CRDs and the Helm values"
+    title = "Back up the Tenants, their namespaces' owner references, the configuration, the CRDs and the Helm values"
 
     def look(self, context: StepContext) -> StepResult:
         if self.scaling_down(context).touched:
@@ -46,8 +48,9 @@ class BackUp(HopStep, frozen=True):
             name: list(kube.list(crds.objects_of(name, str(crds.storage_version(crd)))))
             for name, crd in defined.items()
         }
-        self.backup(context).take(release, deployed, objects | {"crds": list(defined.values())})
-        counts = f"Tenants: {len(objects[crds.TENANTS])}, CRDs: {len(defined)}"
+        members = [found.for_backup() for found in read_namespaces(kube) if found.tenants]
+        self.backup(context).take(release, deployed, objects | {"crds": list(defined.values()), "namespaces": members})
+        counts = f"Tenants: {len(objects[crds.TENANTS])}, namespaces: {len(members)}, CRDs: {len(defined)}"
         return Done(f"Backed up Capsule {deployed.app_version} ({counts})")
 
 
@@ -65,9 +68,10 @@ class DryRun(HopStep, frozen=True):
         _, before = _deployed(self, kube)
         # Helm has its own way to the API server, and the outage is too late to find it closed.
         self.helm(context).reach(context.services.kube.kubeconfig(context.cluster()))
-        objects = dry_run.render(kube, self.helm(context), chart, before.values, anew=self.hop.reinstalls)
+        values = UpgradeChart.of_hop(self, context).carry(before.values, before.app_version).values
+        objects = dry_run.render(kube, self.helm(context), chart, values, anew=self.hop.reinstalls)
         service = dry_run.webhook_service(objects, self.site)
-        refusals = list(dry_run.try_crds(kube, chart, crds.read_crds(kube, *chart.crds), service))
+        refusals = list(dry_run.try_crds(kube, chart, crds.read_crds(kube, chart.crds), service))
         trial = dry_run.ObjectTrial(kube, self.site, chart, before.objects(), self.hop.reinstalls)
         waived = context.plan.waived_objects().get(dry_run.CHECK, [])
         refusals += (found for found in trial.refusals(objects) if found.object not in waived)

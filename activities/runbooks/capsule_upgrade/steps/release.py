@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from datetime import datetime, timedelta
 from functools import partial
-from typing import Any
+from typing import Annotated, Any, Self
 
 from pydantic import BaseModel
 
@@ -14,10 +14,12 @@ from activities.runbooks.capsule_upgrade import crds
 from activities.runbooks.capsule_upgrade.helm.helm_errors import HelmFailed
 from activities.runbooks.capsule_upgrade.helm.program import LONGEST
 from activities.runbooks.capsule_upgrade.helm.releases import mark_failed, secrets_in
-from activities.runbooks.capsule_upgrade.steps.base import quick_change
+from activities.runbooks.capsule_upgrade.steps.base import HopStep, quick_change
 from activities.runbooks.capsule_upgrade.steps.outage import GOES_ON_AT_ONCE, OutageStep
+from activities.runbooks.capsule_upgrade.values import Carried, carry
 from shared.kube.client import Json, KubeNeed
 from shared.models.failure import CutoverError
+from shared.models.requests import LeftOutIfEmpty
 from shared.store import records
 from shared.store.run_transaction import RunTransaction
 
@@ -74,7 +76,7 @@ class Uninstall(HelmStep, frozen=True):
     def rights(self, snapshot: Any) -> Needs:
         yield KubeNeed("delete", "secrets", namespace=self.site.namespace)
 
-    def look(self, context: StepContext) -> StepResult:
+    def advance(self, context: StepContext) -> StepResult:
         kube = context.kube()
         if self.site.read_release(kube):
             uninstall = self.helm(context).uninstall
@@ -97,9 +99,25 @@ class UpgradeChart(HelmStep, frozen=True):
     seconds = 60
 
     chart: str
+    carries: Annotated[tuple[str, ...], LeftOutIfEmpty] = ()
+
+    @classmethod
+    def of_hop(cls, step: HopStep, context: StepContext) -> Self:
+        return cls.model_validate(context.plan.step(step.sibling("upgrade-chart")).change)
+
+    def carry(self, values: Json, start: str) -> Carried:
+        # An earlier release planned this hop with the values as they are, and that is what was approved.
+        return Carried(values, []) if self.hop.reinstalls and not self.carries else carry(values, start, self.version)
+
+    def values(self, context: StepContext) -> Json:
+        before = self.backup(context).release()
+        return self.carry(before.values, before.app_version).values
 
     def summary(self) -> str:
-        return f"{'Install' if self.hop.reinstalls else 'Upgrade to'} chart {self.chart}, with the release's own values"
+        verb = "Install" if self.hop.reinstalls else "Upgrade to"
+        its_crds = ", which applies its own CRDs" if self.hop.chart_applies_crds else ""
+        changes = f", in which {'; '.join(self.carries)}" if self.carries else ""
+        return f"{verb} chart {self.chart}{its_crds}, with the release's own values{changes}"
 
     def rights(self, snapshot: Any) -> Needs:
         """For Helm's own records and the configuration. The dry runs cover the chart's other objects."""
@@ -108,7 +126,7 @@ class UpgradeChart(HelmStep, frozen=True):
         for verb in ("create", "update", "patch", "delete"):
             yield KubeNeed(verb, "capsuleconfigurations", crds.GROUP)
 
-    def look(self, context: StepContext) -> StepResult:
+    def advance(self, context: StepContext) -> StepResult:
         kube = context.kube()
         release = self.site.read_release(kube)
         latest = release.latest if release else None
@@ -119,6 +137,6 @@ class UpgradeChart(HelmStep, frozen=True):
         if latest and latest.is_pending:
             summary = f"Mark revision {latest.number}, which was left {latest.status}, as failed"
             return quick_change(summary, partial(mark_failed, kube, latest))
-        values = self.backup(context).release().values
+        values = self.values(context)
         upgrade = partial(self.helm(context).upgrade, archive=self.kept_chart(context).archive, values=values)
         return self.running_helm(context, f"helm upgrade {self.site.release} to chart {self.chart}", upgrade)

@@ -33,7 +33,7 @@ class RewriteObjects(HopStep, frozen=True):
 
     def look(self, context: StepContext) -> StepResult:
         kube = context.kube()
-        for name, crd in crds.read_crds(kube, *self.kept_chart(context).crds).items():
+        for name, crd in crds.read_crds(kube, self.kept_chart(context).crds).items():
             api = str(crds.storage_version(crd))
             if crds.stored_versions(crd) == [api]:
                 continue

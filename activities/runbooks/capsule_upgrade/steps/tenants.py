@@ -1,18 +1,21 @@
 """Keeps what each Tenant means through the conversion, and proves it."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from functools import partial
 
 from activities.kit.context import StepContext
 from activities.kit.results import Change, Done, StepResult, Wait, needs_person
 from activities.runbooks.capsule_upgrade import crds, proofs
 from activities.runbooks.capsule_upgrade.configuration import carried, lost_settings
+from activities.runbooks.capsule_upgrade.namespaces import Namespace, by_tenant, read_namespaces
+from activities.runbooks.capsule_upgrade.schema import with_defaults
 from activities.runbooks.capsule_upgrade.silent_changes import repair
-from activities.runbooks.capsule_upgrade.steps.base import HopStep, persistently, quick_change, while_there_is_time
+from activities.runbooks.capsule_upgrade.steps.base import HopStep, patch_each, quick_change
+from activities.runbooks.capsule_upgrade.steps.namespaces import carries_namespaces
+from activities.runbooks.capsule_upgrade.steps.release import UpgradeChart
 from activities.runbooks.capsule_upgrade.tenant_settings import CORDON, differences, is_cordoned_by_label
 from shared.kube.client import Json, Kube
 from shared.models.documents import dig
-from shared.models.failure import CutoverError
 from shared.text import some_of
 
 
@@ -42,16 +45,8 @@ class HoldCordons(HopStep, frozen=True):
 
     def _annotating(self, context: StepContext, values: dict[str, str | None], verb: str, remember: Json) -> Change:
         patches = {name: {"metadata": {"annotations": {CORDON: value}}} for name, value in values.items()}
-        patch = partial(_patch, context.kube(), self.hop.start.tenant_api, patches)
-
-        def apply() -> None:
-            try:
-                patch()
-            except CutoverError as error:
-                # Those before the one that was refused have been written, and an abort has to find them.
-                raise CutoverError(error.failure.but(refused=False)) from None
-
-        return quick_change(f"{verb} {some_of(list(values), 10)}", apply, remember)
+        patch = partial(patch_each, context.kube(), crds.objects_of(crds.TENANTS, self.hop.start.tenant_api), patches)
+        return quick_change(f"{verb} {some_of(list(values), 10)}", patch, remember)
 
 
 class RestoreMeaning(HopStep, frozen=True):
@@ -73,12 +68,14 @@ class RestoreMeaning(HopStep, frozen=True):
         if not patches:
             return Done("The Tenants are put right" if context.progress.touched else "No Tenant needed it")
         summary = f"Put right {len(patches)} Tenants: {some_of(list(patches), 10)}"
-        return quick_change(summary, partial(_patch, kube, api, patches))
+        return quick_change(summary, partial(patch_each, kube, crds.objects_of(crds.TENANTS, api), patches))
 
 
 class VerifyTenants(HopStep, frozen=True):
     kind = "verify_tenants"
-    title = "Compare each Tenant's meaning, the configuration and the values with the backup, and try admission"
+    title = (
+        "Compare the Tenants and their namespaces, the configuration and the values with the backup, and try admission"
+    )
     can_be_done_by_hand = True
     by_hand = (
         "Compare with the run's backup, put it right and resume. "
@@ -93,18 +90,40 @@ class VerifyTenants(HopStep, frozen=True):
         kube, before = context.kube(), self.backup(context).tenants()
         if shortfall := proofs.shortfall(kube, self.site):
             return Wait(f"Capsule does not answer: {shortfall}")
-        if changes := [*self._changed_release(context), *self._changed_tenants(kube, before)]:
+        after, namespaces = _tenants(kube, self.hop.end.tenant_api), read_namespaces(kube)
+        changes = [*self._changed_release(context), *self._changed_tenants(context, before, after)]
+        if changes := [*changes, *self._lost_namespaces(context, namespaces)]:
             return needs_person("MeaningChanged", f"Not as before the hop: {some_of(changes, 10, '; ')}.")
-        return Done(f"All {len(before)} Tenants mean what they did, and admission works")
+        members = {name: listed for name, listed in by_tenant(namespaces, self.version).items() if name in after}
+        if uncounted := [
+            f"{namespace} of Tenant {name}"
+            for name, listed in members.items()
+            for namespace in listed
+            if namespace not in ((after[name].get("status") or {}).get("namespaces") or [])
+        ]:
+            return Wait(f"Capsule does not list these namespaces in their Tenant's status: {some_of(uncounted, 10)}")
+        counted = f"the {sum(map(len, members.values()))} namespaces that Capsule counts to them"
+        return Done(f"All {len(before)} Tenants mean what they did and list {counted}, and admission works")
 
-    def _changed_tenants(self, kube: Kube, before: dict[str, Json]) -> Iterator[str]:
-        after = _tenants(kube, self.hop.end.tenant_api)
+    def _lost_namespaces(self, context: StepContext, namespaces: list[Namespace]) -> Iterator[str]:
+        """A Tenant's status may still be the old controller's, so the references are looked at first."""
+        before = self.backup(context).namespaces()
+        is_carried = self.hop.moves_tenants or carries_namespaces(self, context)
+        for found in namespaces:
+            was = before.get(found.name)
+            owners = was.tenants if was and _is_same(was.manifest, found.manifest) else found.tenants
+            if lost := owners - (found.tenants_for(self.version) if is_carried else found.tenants):
+                yield f"namespace {found.name} has no {self.hop.end.tenant_api} owner reference to Tenant {min(lost)}"
+
+    def _changed_tenants(self, context: StepContext, before: dict[str, Json], after: dict[str, Json]) -> Iterator[str]:
+        crd = self.kept_chart(context).crds[crds.TENANTS]
+        schema = {} if self.hop.moves_tenants else crds.schema_of(crd, self.hop.end.tenant_api)
         for name, tenant in before.items():
             if name not in after:
                 yield f"Tenant {name} is gone"
             elif not _is_same(tenant, after[name]):
                 yield f"Tenant {name} has been made anew, and no longer owns its namespaces"
-            elif changed := differences(tenant, after[name]):
+            elif changed := differences(tenant | {"spec": with_defaults(tenant.get("spec"), schema)}, after[name]):
                 yield f"Tenant {name} differs in {', '.join(changed)}"
 
     def _changed_release(self, context: StepContext) -> Iterator[str]:
@@ -112,7 +131,7 @@ class VerifyTenants(HopStep, frozen=True):
         release = self.site.read_release(kube)
         if not (release and release.deployed and release.deployed.app_version == self.version):
             yield f"the release is not deployed at {self.version}"
-        elif release.deployed.values != backup.release().values:
+        elif release.deployed.values != UpgradeChart.of_hop(self, context).values(context):
             yield "the release has other values"
         for name, before in backup.configurations().items():
             live = kube.find(f"{crds.objects_of(crds.CONFIGURATIONS, api)}/{name}")
@@ -124,13 +143,6 @@ class VerifyTenants(HopStep, frozen=True):
 
 def _tenants(kube: Kube, api: str) -> dict[str, Json]:
     return {tenant["metadata"]["name"]: tenant for tenant in kube.list(crds.objects_of(crds.TENANTS, api))}
-
-
-def _patch(kube: Kube, api: str, patches: Mapping[str, Json]) -> None:
-    for name in while_there_is_time(patches):
-        # If the Tenant has gone or has changed, the next look decides what that means.
-        path = f"{crds.objects_of(crds.TENANTS, api)}/{name}"
-        persistently(partial(kube.patch, path, patches[name]), passing_over={404, 409})
 
 
 def _is_same(before: Json | None, after: Json) -> bool:

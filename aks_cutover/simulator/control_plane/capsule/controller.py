@@ -1,6 +1,6 @@
 """Stands in for Capsule's controller while one of its pods is ready: it converts, admits, and hands out its CA.
 
-It enforces nothing, and reconciles no Tenant.
+It lists each Tenant's namespaces, and enforces nothing.
 """
 
 import base64
@@ -11,18 +11,21 @@ import ssl
 import threading
 import time
 from contextlib import suppress
+from functools import partial
 from http.client import parse_headers
+from urllib.parse import urlencode
 
 import trustme
 import urllib3
 
-from aks_cutover.simulator.control_plane.admin import ApiError, path_of
-from aks_cutover.simulator.control_plane.capsule import conversion
-from aks_cutover.simulator.control_plane.capsule.world import CONVERTING, CRDS, GROUP, WEBHOOKS
+from aks_cutover.simulator.control_plane.admin import ApiError
+from aks_cutover.simulator.control_plane.capsule import conversion, reconciling
+from aks_cutover.simulator.control_plane.capsule.crd_job import run_job
+from aks_cutover.simulator.control_plane.capsule.reconciling import Serving
+from aks_cutover.simulator.control_plane.capsule.world import GROUP, is_controller, tenant_references
 from aks_cutover.simulator.control_plane.plane import ControlPlane
 from aks_cutover.simulator.wire import Json, at
 
-_ITS_OWN = "labelSelector=app.kubernetes.io/name%3Dcapsule"
 _SETTLE_SECONDS = 20
 _RECONCILE_SECONDS = 2
 
@@ -35,8 +38,11 @@ class StandInCapsule:
         self.ca_bundle = base64.b64encode(self._authority.cert_pem.bytes()).decode()
         self._contexts: dict[str, ssl.SSLContext] = {}
         self._started: set[str] = set()
-        # The namespace and the minor version of the newest pod that has started.
-        self._serving: tuple[str, int] | None = None
+        # The newest pod that has started.
+        self._serving: Serving | None = None
+        self._certified: set[str] | None = None
+        self._has_seen_members = False
+        plane.kubelet.run_job = partial(run_job, plane.admin)
         self._stuck: object = None
         self._lock = threading.Lock()
         self._stopping = threading.Event()
@@ -59,11 +65,12 @@ class StandInCapsule:
 
     def _unsettled(self) -> list[tuple[str, int]]:
         # With no grace left, only a finalizer holds a pod.
-        pods = [pod for pod in self._pods() if pod["metadata"].get("deletionGracePeriodSeconds") != 0]
+        deployments = self._deployments()
+        pods = [pod for pod in self._pods(deployments) if pod["metadata"].get("deletionGracePeriodSeconds") != 0]
         ready = sum(map(_is_ready, pods))
         return [
             (found["metadata"]["uid"], found["metadata"]["generation"])
-            for found in self._admin.items(f"/apis/apps/v1/deployments?{_ITS_OWN}")
+            for found in deployments
             if at(found, "status", "observedGeneration") != found["metadata"]["generation"]
             or {len(pods), found["status"].get("replicas", 0), found["status"].get("updatedReplicas", 0)}
             != {found["spec"]["replicas"]}
@@ -71,9 +78,16 @@ class StandInCapsule:
             or any(pod["status"]["phase"] == "Pending" for pod in pods)
         ]
 
-    def _pods(self) -> list[Json]:
-        pods = self._admin.items(f"/api/v1/pods?{_ITS_OWN}")
-        return [pod for pod in pods if "pod-template-hash" in pod["metadata"]["labels"]]
+    def _deployments(self) -> list[Json]:
+        return list(filter(is_controller, self._admin.items("/apis/apps/v1/deployments?labelSelector=helm.sh/chart")))
+
+    def _pods(self, deployments: list[Json]) -> list[Json]:
+        pods = []
+        for found in deployments:
+            labels = [f"{name}={value}" for name, value in found["spec"]["selector"].get("matchLabels", {}).items()]
+            query = urlencode({"labelSelector": ",".join([*labels, "pod-template-hash"])})
+            pods += self._admin.items(f"/api/v1/namespaces/{found['metadata']['namespace']}/pods?{query}")
+        return pods
 
     def _keep_reconciling(self) -> None:
         while not self._stopping.wait(_RECONCILE_SECONDS):
@@ -82,42 +96,42 @@ class StandInCapsule:
 
     def _reconcile(self) -> None:
         with self._lock:
-            ready = [pod for pod in self._pods() if _is_ready(pod)]
+            ready = [pod for pod in self._pods(self._deployments()) if _is_ready(pod)]
             self._serve([pod for pod in ready if pod["metadata"]["uid"] in self._started])
             self._serve([pod for pod in ready if self._starts(pod)])
-            if self._serving:
-                self._hand_out_ca(self._serving[0])
+            if serving := self._serving:
+                # What fails is tried again, as a controller would.
+                with suppress(ApiError):
+                    settings = reconciling.configuration(self._admin, serving)
+                    self._certified = reconciling.certified_names(self._admin, serving, settings)
+                    reconciling.register_webhooks(self._admin, serving, settings)
+                    self._hand_out_ca(settings)
+                with suppress(ApiError):
+                    self._list_namespaces(serving)
 
     def _serve(self, pods: list[Json]) -> None:
-        self._serving = max(((pod["metadata"]["namespace"], _minor(pod)) for pod in pods), default=None)
+        self._serving = max(map(_serving, pods), default=None)
         self._tunnel.answer = self._answer if self._serving else None
 
     def _starts(self, pod: Json) -> bool:
         """It reads its configuration before it serves anything, so one that needs converting keeps it down."""
-        uid, minor = pod["metadata"]["uid"], _minor(pod)
+        uid = pod["metadata"]["uid"]
         if uid not in self._started:
             with suppress(ApiError):
-                api = "v1alpha1" if minor == 1 else "v1beta2"
-                if minor == 0 or self._admin.items(f"/apis/{GROUP}/{api}/capsuleconfigurations"):
-                    self._started.add(uid)
+                reconciling.configuration(self._admin, _serving(pod))
+                self._started.add(uid)
         return uid in self._started
 
-    def _hand_out_ca(self, namespace: str) -> None:
-        def trusted(callers: list[Json]) -> bool:
-            clients = [caller["clientConfig"] for caller in callers]
-            own = [client for client in clients if at(client, "service", "namespace") == namespace]
-            stale = [client for client in own if client.get("caBundle") != self.ca_bundle]
-            for client in stale:
-                client["caBundle"] = self.ca_bundle
-            return not stale
+    def _hand_out_ca(self, settings: Json) -> None:
+        if self._serving:
+            reconciling.hand_out_ca(self._admin, self._serving, settings, self.ca_bundle)
 
-        for found in (found for path in WEBHOOKS for found in self._admin.items(path)):
-            if not trusted(found.get("webhooks") or []):
-                self._admin.request("PUT", path_of(found), found, ignore=(404, 409))
-        for name in CONVERTING:
-            crd = self._admin.request("GET", f"{CRDS}/{name}", ignore=(404,))
-            if (converter := at(crd, "spec", "conversion", "webhook")) and not trusted([converter]):
-                self._admin.request("PUT", path_of(crd), crd, ignore=(404, 409))
+    def _list_namespaces(self, serving: Serving) -> None:
+        members = list(filter(tenant_references, self._admin.items("/api/v1/namespaces")))
+        if members or self._has_seen_members:
+            self._has_seen_members = True
+            reconciling.list_namespaces(self._admin, serving, members)
+            self._has_seen_members = bool(members)
 
     def _answer(self, connection: socket.socket) -> None:
         greeting = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
@@ -129,7 +143,7 @@ class StandInCapsule:
                 if (serving := self._serving) is None:
                     return
                 request, header = review["request"], {name: review[name] for name in ("apiVersion", "kind")}
-                answer = _converted(request, serving[1]) if "objects" in request else self.admit(request)
+                answer = _converted(request, serving.minor) if "objects" in request else self.admit(request)
                 body = json.dumps(header | {"response": {"uid": request["uid"], **answer}}).encode()
                 tls.sendall(
                     b"HTTP/1.1 200 OK\r\nContent-Type: application/json\r\nContent-Length: %d\r\n\r\n%s"
@@ -140,8 +154,9 @@ class StandInCapsule:
         return {"allowed": True}
 
     def _present_certificate(self, tls: ssl.SSLSocket | ssl.SSLObject, name: str | None, _: object) -> None:
-        """Only for a Service of its own namespace. For any other name the handshake fails."""
-        if name and (serving := self._serving) and name.endswith(f".{serving[0]}.svc"):
+        """For any name that its certificate does not have, the handshake fails."""
+        is_near = name and (serving := self._serving) and name.endswith(f".{serving.namespace}.svc")
+        if name and is_near and (self._certified is None or name in self._certified):
             if name not in self._contexts:
                 context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
                 self._authority.issue_cert(name).configure_cert(context)
@@ -161,6 +176,11 @@ def _converted(request: Json, minor: int) -> Json:
 def _is_ready(pod: Json) -> bool:
     conditions = {found["type"]: found["status"] for found in pod["status"].get("conditions") or []}
     return conditions.get("Ready") == "True" and not pod["metadata"].get("deletionTimestamp")
+
+
+def _serving(pod: Json) -> Serving:
+    mounted = [at(volume, "secret", "secretName") for volume in pod["spec"].get("volumes") or []]
+    return Serving(_minor(pod), pod["metadata"]["namespace"], next(filter(None, mounted), ""))
 
 
 def _minor(pod: Json) -> int:

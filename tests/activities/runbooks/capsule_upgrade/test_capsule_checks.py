@@ -52,11 +52,20 @@ class WithCapsule(Shop):
         labels = {"owner": "helm", "name": RELEASE, "version": str(number), "status": status}
         return self.manifest("v1", "Secret", f"{NAMESPACE}/v{number}", {"labels": labels}, data=data)
 
-    def upgraded(self, version, *stored):
-        self.revision(app=version)
+    def upgraded(self, version, *stored, **record):
+        self.revision(app=version, **record)
         self.objects += [
             json.loads(text) | {"status": {"storedVersions": list(stored)}} for text in own_crds(version).values()
         ]
+
+    def member(self, api, labels=None):
+        owner = {"apiVersion": f"{OWN}{api}", "kind": "Tenant", "name": "oil"}
+        labels = {f"{OWN}tenant": "oil"} if labels is None else labels
+        self.manifest("v1", "Namespace", "oil-web", {"labels": labels, "ownerReferences": [owner]})
+
+    def replicating(self, **spec):
+        self.upgraded("0.13.11")
+        self.manifest(f"{OWN}v1beta2", "TenantResource", "oil-web/secrets", spec=spec)
 
     def hook(self, resource, group="", **more):
         return self.webhook(
@@ -74,6 +83,8 @@ def in_a_tenant(world):
 
 
 TENANTS_ONLY = {"matchExpressions": [{"key": f"{OWN}tenant", "operator": "Exists"}]}
+DEFINITION = "CustomResourceDefinition"
+AS_CAPSULE = {"manager": {"options": {"impersonation": {"tenantDefaultServiceAccount": ""}}}}
 CLOSED = {"webhook-fails-closed": "warning"}
 READ_ONLY = {
     "nothing is wrong": (lambda world: None, "ready", {}),
@@ -81,11 +92,48 @@ READ_ONLY = {
     "not by Helm": (lambda world: world.controller["metadata"].pop("annotations"), "blocked", "capsule-not-found"),
     "two releases": (lambda world: world.deployment("other", "other"), "blocked", "capsule-not-found"),
     "0.1.2": (lambda world: world.revision(app="0.1.2"), "blocked", "version-unsupported"),
-    "0.7.0": (lambda world: world.revision(app="v0.7.0"), "blocked", "version-unsupported"),
-    "0.3.3": (lambda world: world.upgraded("0.3.3"), "done", {}),
+    "a release candidate": (lambda world: world.revision(app="0.14.0-rc.1"), "blocked", "version-unsupported"),
+    "0.7.0": (lambda world: world.upgraded("v0.7.0"), "ready", {}),
+    "the newest": (lambda world: world.upgraded("0.14.0"), "done", {}),
+    "newer than the table": (lambda world: world.upgraded("0.15.2"), "done", {}),
+    "a namespace to carry": (lambda world: world.member("v1beta1"), "ready", {"tenant-namespaces": "warning"}),
+    "one that an upgrade by the guide has dropped": (
+        lambda world: (world.upgraded("0.3.3"), world.member("v1beta1")),
+        "ready",
+        {"tenant-namespaces": "warning"},
+    ),
+    "one that 0.12 has taken back": (lambda world: (world.upgraded("0.12.4"), world.member("v1beta1")), "ready", {}),
+    "one that is where it should be": (lambda world: (world.upgraded("0.3.3"), world.member("v1beta2")), "ready", {}),
+    "one with no label": (
+        lambda world: (world.upgraded("0.12.4"), world.member("v1beta2", {})),
+        "ready",
+        {"tenant-namespaces": "warning"},
+    ),
+    "a TenantResource": (lambda world: world.replicating(), "blocked", "replication-loses-rights"),
+    "one with a service account": (lambda world: world.replicating(serviceAccount={"name": "copier"}), "ready", {}),
+    "one that is to keep Capsule's rights": (
+        lambda world: (world.replicating(), world.upgraded("0.13.11", config=AS_CAPSULE)),
+        "ready",
+        {},
+    ),
+    "CRDs of another release": (
+        lambda world: world.upgraded("0.7.4", config={"crds": {"install": False}}),
+        "blocked",
+        "values-defeat-upgrade",
+    ),
+    "CRDs that the chart has inline": (
+        lambda world: world.upgraded("0.12.4", config={"crds": {"inline": True}}, manifest=held(DEFINITION)),
+        "ready",
+        {},
+    ),
+    "cert-manager beside Capsule's own TLS": (
+        lambda world: world.revision(config={"certManager": {"generateCertificates": True}}),
+        "blocked",
+        "values-defeat-upgrade",
+    ),
     "upgraded by the guide, and never pruned": (
         lambda world: world.upgraded("0.3.0", "v1alpha1"),
-        "done",
+        "ready",
         {"stored-versions": "warning"},
     ),
     "an umbrella chart": (lambda world: world.revision(chart={"name": "platform"}), "blocked", "release-wraps-capsule"),
@@ -157,7 +205,11 @@ READ_ONLY = {
     "one that fails open": (lambda world: world.hook("pods", failurePolicy="Ignore"), "ready", {}),
     "somebody else's": (lambda world: world.webhook(), "ready", {}),
     "one on tenants' pods": (lambda world: world.hook("pods", namespaceSelector=TENANTS_ONLY), "ready", CLOSED),
-    "Capsule is in a tenant": (in_a_tenant, "blocked", CLOSED | {"webhook-blocks-upgrade": "blocker"}),
+    "Capsule is in a tenant": (
+        in_a_tenant,
+        "blocked",
+        CLOSED | {"webhook-blocks-upgrade": "blocker", "tenant-namespaces": "warning"},
+    ),
     "stopped": (lambda world: world.properties.update(powerState={"code": "Stopped"}), "blocked", "cluster-not-ready"),
 }
 
@@ -177,6 +229,34 @@ def test_a_survey(harness, case):
     assert {call.method for call in harness.cloud.calls if not call.is_arm} <= {"GET"}
 
 
+@pytest.mark.parametrize(("version", "target"), [("0.15.2", "0.14.0"), ("0.4.2", "0.3.0"), ("0.3.3", "0.3.0")])
+def test_a_plan_does_not_downgrade(harness, version, target):
+    world = WithCapsule()
+    world.upgraded(version)
+    harness = harness(world)
+    harness.cloud.api_backends.clear()
+
+    [finding] = harness.plan("capsule-upgrade", to_version=target, chart="/srv/charts").obstacles()
+
+    assert finding.message == f"Capsule {version} is newer than {target}, and this runbook does not downgrade."
+    assert harness.plan("capsule-upgrade", to_version=target, survey=True).verdict == "done"
+
+
+def test_webhooks_that_fail_closed_are_one_warning(harness):
+    world = WithCapsule()
+    world.hook("nodes")
+    webhooks = world.objects[-1]["webhooks"]
+    for resource in ("pods", "services"):
+        rules = [{"apiGroups": [""], "resources": [resource]}]
+        webhooks.append(webhooks[0] | {"name": resource, "rules": rules, "namespaceSelector": TENANTS_ONLY})
+    harness = harness(world)
+    harness.cloud.api_backends.clear()
+
+    [finding] = harness.plan("capsule-upgrade", survey=True).findings
+
+    assert "nodes anywhere, and to pods, services where they select it. No node can be cordoned" in finding.message
+
+
 def test_a_plan_is_blocked_without_capsule_and_unknown_without_an_api_server(harness):
     request = {"runbook": "capsule-upgrade", "to_version": "0.3.0", "chart": "/srv/charts"}
 
@@ -187,9 +267,9 @@ def test_a_plan_is_blocked_without_capsule_and_unknown_without_an_api_server(har
 @pytest.mark.parametrize(
     ("parameters", "cause"),
     [
-        ({"to_version": "0.5.0"}, "supported, one after another: 0.0.x to 0.1.3, 0.1.3 to 0.2.x, 0.2.x to 0.3.x"),
+        ({"to_version": "0.15.0"}, "supported, one after another: 0.0.x, 0.1.3, and each minor version from 0.2.x"),
         ({"to_version": 0.3}, "in three parts"),
-        ({"to_version": "0.3.1", "chart": "/srv/charts"}, "set chart_version"),
+        ({"to_version": "0.4.0", "chart": "/srv/charts"}, "set chart_version"),
         ({"chart": "clastix/capsule"}, "https:// or oci://"),
         ({"chart": "https://user:key@charts.example"}, "user or a password"),
         ({"chart": "https://charts.example/a.tgz?sig=1"}, "no query"),
@@ -282,7 +362,7 @@ def test_a_caller_who_only_reads_a_capsule_that_does_not_answer_and_no_helm(inst
 
     harness.cloud.before = lambda request: None
     harness.services.settings = harness.services.settings.model_copy(update={"helm_path": tmp_path / "none"})
-    monkeypatch.setattr(tenancy.stand_in, "_hand_out_ca", lambda namespace: None)
+    monkeypatch.setattr(tenancy.stand_in, "_hand_out_ca", lambda settings: None)
     tenancy.stand_in.settle()
     webhooks = tenancy.get(ADMISSION)["webhooks"]
     webhooks[-1]["failurePolicy"] = "Ignore"

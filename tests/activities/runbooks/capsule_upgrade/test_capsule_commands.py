@@ -15,9 +15,10 @@ def unpacked(document):
     return json.dumps(document) + b"".join(records).decode()
 
 
-def test_a_snapshot_is_surveyed_planned_and_rehearsed(installed, charts, tmp_path):
+def test_a_snapshot_is_surveyed_planned_and_rehearsed(installed, tenancy, charts, tmp_path):
     metadata = {"namespaceOptions": {"additionalMetadata": {"annotations": {"key": SECRET}}}}
     harness, warnings = installed(tenants=[*varied(3), tenant("wary", metadata, {"key": SECRET})]), []
+    tenancy.join("t000-web", "t000", "v1beta1")
     document = harness.snapshot(warnings.append)
     assert SECRET not in unpacked(document)
     assert any("Helm values are left out" in warning for warning in warnings)
@@ -41,5 +42,6 @@ def test_a_snapshot_is_surveyed_planned_and_rehearsed(installed, charts, tmp_pat
     [objects] = ended["world"]["kubernetes"].values()
     tenants = {item["metadata"]["name"]: item for item in objects if item["kind"] == "Tenant"}
     del tenants["wary"]
+    assert tenants["t000"]["status"]["namespaces"] == ["t000-web"]
     assert_varied(tenants, 3)
     assert [item["spec"]["forceTenantPrefix"] for item in objects if item["kind"] == "CapsuleConfiguration"] == [True]

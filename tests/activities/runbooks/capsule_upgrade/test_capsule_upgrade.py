@@ -86,6 +86,7 @@ def test_from_before_0_1_0_it_reinstalls_and_waits_for_another_window_between_ho
     old = tenant("oil", {"namespaceQuota": 3}, annotations, {f"{OWN}cordon": "enabled"}, "v1alpha1")
     harness = installed("0.0.5", [old], VALUES | {"hooks": True})
     certificate = tenancy.get(f"{SECRETS}/{RELEASE}-tls")["metadata"]["uid"]
+    tenancy.join("oil-web", "oil", "v1alpha1")
     harness.approved(**harness.upgrade, window="Mon 12:00-13:00 UTC")
     harness.until(lambda run: run.progress("hold-cordons-0.2.1").touched)
 
@@ -101,6 +102,7 @@ def test_from_before_0_1_0_it_reinstalls_and_waits_for_another_window_between_ho
     outage = outage_of(run.public())
     assert 0 < outage.seconds(outage.ended) < 3600
     assert outage.measure == "Capsule was down, and the cluster stayed up"
+    assert tenancy.members() == {"oil": ["oil-web"]}
     assert run.plan.point_of_no_return == "uninstall-release-0.1.3"
     assert tenancy.get(f"{SECRETS}/{RELEASE}-tls")["metadata"]["uid"] != certificate
     spec = tenancy.tenants()["oil"]["spec"]

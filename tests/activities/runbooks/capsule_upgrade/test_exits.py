@@ -90,14 +90,18 @@ def test_after_the_point_of_no_return_it_parks_scales_up_and_resumes(installed, 
 
 
 @pytest.mark.parametrize(
-    ("fault", "complaint"), [("keeps its CA", "has no CA bundle yet"), ("denies", "a dry-run namespace create fails")]
+    ("fault", "complaint"),
+    [
+        ("keeps its CA", "has no CA bundle yet"),
+        pytest.param("denies", "a dry-run namespace create fails", marks=pytest.mark.thorough),
+    ],
 )
 def test_a_ready_controller_that_does_not_admit_is_no_success(installed, tenancy, monkeypatch, fault, complaint):
     harness = installed("0.2.1", [tenant("oil", api="v1beta2")], to="0.3.0")
     harness.approved(**harness.upgrade)
     harness.until(lambda run: run.progress("scale-down-0.3.0").touched)
     if fault == "keeps its CA":
-        monkeypatch.setattr(StandInCapsule, "_hand_out_ca", lambda self, namespace: None)
+        monkeypatch.setattr(StandInCapsule, "_hand_out_ca", lambda self, settings: None)
     else:
         monkeypatch.setattr(StandInCapsule, "admit", lambda self, request: {"uid": "of another request"})
     harness.until(lambda run: run.progress("await-capsule-0.3.0").note)
@@ -164,7 +168,7 @@ def test_neither_a_long_retry_after_nor_a_hiccup_keeps_the_controller_down(insta
     assert (hiccup, tenancy.replicas()[0]) == ([], 1)
 
 
-@pytest.mark.parametrize("status", [503, 429])
+@pytest.mark.parametrize("status", [503, pytest.param(429, marks=pytest.mark.thorough)])
 def test_a_parked_run_does_not_hurry_its_repair_for_ever(installed, status):
     harness = installed()
     harness.approved(**harness.upgrade)
@@ -225,3 +229,25 @@ def test_a_freeze_that_comes_in_the_outage_does_not_keep_capsule_down(installed,
     run = harness.until(lambda run: run.is_final or run.state != "running")
 
     assert (run.is_in_its_outage, tenancy.replicas()[0]) == (False, 1)
+
+
+@pytest.mark.parametrize("answers", [True, False])
+def test_a_freeze_holds_a_resume_unless_capsule_is_down(installed, tenancy, answers):
+    harness = installed("0.2.1", [], to="0.3.0")
+    refuse(harness, is_helms)
+    assert harness.migrate(**harness.upgrade).attention.code == "HelmFailed"
+    harness.cloud.before = lambda request: None
+    freeze(harness, minutes=120)
+    if not answers:
+        tenancy.patch(ADMISSION, webhooks=[])
+    harness.wait(minutes=6)
+    told = json.dumps(harness.call("GET", f"runs/{harness.id}/commands").json())
+    writes = len(harness.writes)
+
+    harness.command("resume")
+    run = harness.until(lambda run: run.is_frozen or run.progress("upgrade-chart-0.3.0").status == "done")
+
+    assert (run.is_frozen, "A freeze keeps it" in told, len(harness.writes) == writes) == (answers,) * 3
+    if answers:
+        assert (harness.wait(minutes=30).is_frozen, tenancy.replicas()) == (True, (1, 1))
+        assert harness.finish().state == "succeeded"

@@ -1,5 +1,7 @@
 """Helm is killed, and an abort is asked for, at every write of a hop."""
 
+import pytest
+
 from shared.store.interface import StoreUnavailable
 from tests.support.sabotage import FaultEveryWrite
 from tests.support.tenancies import VALUES, assert_untouched, assert_upgraded, changes, is_helms, tenant
@@ -19,6 +21,7 @@ def test_helm_killed_at_every_write(installed, tenancy, helm):
     assert sum("left pending-upgrade" in change for change in changes(harness)) >= HELMS_WRITES - 1
 
 
+@pytest.mark.thorough
 def test_helm_killed_at_every_write_of_an_uninstall_and_an_install(installed, tenancy, helm):
     harness = installed("0.0.5", [tenant("oil", api="v1alpha1")], to="0.1.3", helm_path=helm.path)
     FaultEveryWrite(harness, "kill-helm", helm)

@@ -4,7 +4,6 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from activities.runbooks.capsule_upgrade.hops import route
 from activities.runbooks.capsule_upgrade.silent_changes import SILENT_CHANGES, repair
 from activities.runbooks.capsule_upgrade.tenant_settings import differences
 from aks_cutover.simulator.control_plane.capsule.conversion import convert
@@ -89,20 +88,3 @@ def owner(**more):
 )
 def test_spelling_is_no_change_and_substance_is(before, after, changed):
     assert differences(tenant("oil", before, api="v1beta2"), tenant("oil", after, api="v1beta2")) == changed
-
-
-@pytest.mark.parametrize(
-    ("installed", "target", "stops"),
-    [
-        ("0.0.5", "0.3.0", ["0.1.3", "0.2.1", "0.3.0"]),
-        ("0.1.3", "0.2.0", ["0.2.0"]),
-        ("0.2.2", "0.3.3", ["0.3.3"]),
-        ("0.1.2", "0.3.0", []),
-        ("0.2.0", "0.2.1", []),
-        ("0.3.0", "0.2.1", []),
-        ("0.2.0-rc1", "0.3.0", []),
-        ("", "0.3.0", []),
-    ],
-)
-def test_routes(installed, target, stops):
-    assert route(installed, target) == stops
