@@ -12,7 +12,7 @@ from activities.engine import commands, recovery
 from activities.engine.commands import Forbidden, Refused
 from activities.engine.pending_steps import context_of
 from activities.engine.permission import Timing, frozen_out, timing
-from activities.kit.step import Step
+from activities.kit.step import Step, exposure
 from activities.kit.steps.approval import APPROVAL, Approval
 from activities.kit.steps.grants import preparation
 from activities.kit.steps.stages import kept_back
@@ -86,6 +86,7 @@ def _outlook(services: Services, draft: RunTransaction) -> Iterator[str]:
     run = draft.run
     if run.state == "paused":
         yield "It makes no further change until it is resumed. What Azure has begun goes on."
+        yield from filter(None, [exposure(run)])
         for step in recovery.due_before_a_long_wait(run):
             yield f"Only this happens meanwhile: {step.summary()}."
     elif run.is_final or run.ending:
@@ -193,6 +194,7 @@ def _way_back(run: Run) -> Iterator[str]:
     if undone:
         yield "This begins at once, window or not. What somebody else has come to use stays, and is named."
     yield from (f"Stays: {step.summary}." for step in kept)
+    yield from filter(None, [exposure(run, after_undo=True)])
     if not (undone or kept):
         yield "It has nothing to undo."
     ahead = [] if run.is_final else run.remaining()

@@ -6,7 +6,7 @@ from activities.engine.sleeping import record_sleep, sleep_until
 from activities.engine.writing import write
 from activities.kit.context import StepContext
 from activities.kit.results import Back, Change, Done, TooLate
-from activities.kit.step import Step
+from activities.kit.step import Step, exposure
 from shared.models.failure import Failure
 from shared.models.run import BEFORE_HOOK, START
 from shared.models.turns import Outcome, Turn
@@ -25,6 +25,8 @@ def say_why_it_waits(context: StepContext, why: str) -> None:
     if why != run.reason and run.state == "awaiting_window":
         run.reason = why
         context.transaction.note("step", why, step=context.progress.id)
+    if (lacks := exposure(run)) and not any(f"{lacks} {why}" in alert.message for alert in run.alerts):
+        context.transaction.alert(context.progress.id, f"{lacks} {why}")
     if called := run.called_hooks(BEFORE_HOOK):
         last = max(run.progress(step.id).changed_at or context.now for step in called)
         if not any(alert.code == _LEFT_IN_FORCE and alert.at >= last for alert in run.alerts):
@@ -76,6 +78,7 @@ def park(context: StepContext, turn: Turn, failure: Failure, advice: str) -> Out
         by_hand = f"{by_hand.removesuffix(', or abort.').rstrip('.')}. An abort is refused for now: {debt}"
     elif run.ending and by_hand.endswith(", or abort."):
         by_hand = f"{by_hand.removesuffix(', or abort.')}, or undo the step by hand and vouch for it."
+    failure = failure.but(message=f"{failure.message} {exposure(run)}".strip())
     run.attention = failure.but(by_hand=by_hand)
     # A permanent step that is being seen to its end is known by this status.
     if not (run.ending and run.plan and run.plan.step(progress.id).effect == "permanent"):

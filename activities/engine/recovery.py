@@ -67,7 +67,7 @@ def rest(context: StepContext, turn: Turn, step: Step) -> Outcome:
 
 
 def due_before_a_long_wait(run: Run) -> Iterator[Step]:
-    for planned in run.rest_of_stage() if run.ending is None else []:
+    for planned in run.rest_of_stage():
         if STEP_KINDS.get(planned.kind, Step).eases_a_wait:
             step = STEP_KINDS[planned.kind].model_validate(planned.change).before_a_long_wait(run)
             # Once a wait, so that what a person changes meanwhile stays.

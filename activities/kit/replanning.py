@@ -32,11 +32,13 @@ def drift(approved: Plan, fresh: Plan, finished: set[str]) -> str | None:
     )
 
 
-def stage_drift(stage: Sequence[PlannedStep], fresh: Plan) -> str | None:
+def stage_drift(approved: Plan, stage: Sequence[PlannedStep], fresh: Plan) -> str | None:
     """How a stage that is to begin would be planned now. Where somebody has done all of it, its steps find that."""
     was = {step.id: step for step in stage if step.in_window and step.effect != "none"}
     parts = {step.change.get("part") for step in was.values()}
     writes = [step for step in fresh.steps if step.in_window and step.effect != "none"]
+    if was and writes and writes[0].id not in {step.id for step in approved.steps}:
+        return f"it now needs another step: {writes[0].summary}"
     now = {step.id: step for step in writes if step.change.get("part") in parts}
     for step in now.values():
         if step.id not in was:

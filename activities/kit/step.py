@@ -44,6 +44,17 @@ def notices(context: StepContext, cluster: Cluster) -> list[str]:
     return [notice for notice in told if notice]
 
 
+def exposure(run: Run, *, after_undo: bool = False) -> str:
+    """What the cluster goes without for as long as the run stands still, or once it has turned back."""
+    undone = {step.id for step in run.undoable()} if after_undo else set()
+    told = (
+        KINDS.get(step.kind, Step).exposes(run)
+        for step, progress in run.steps_with_progress()
+        if progress.touched and progress.status != "undone" and step.id not in undone
+    )
+    return " ".join(dict.fromkeys(filter(None, told)))
+
+
 class _Titles(Formatter):
     def format_field(self, value: Any, format_spec: str) -> str:
         items = value if isinstance(value, list | dict) else [value]
@@ -139,6 +150,11 @@ class Step(BaseModel, frozen=True):
 
     def undo_leaves(self) -> str | None:
         """What even a full undo does not put back, as a clause."""
+        return None
+
+    @classmethod
+    def exposes(cls, run: Run) -> str | None:
+        """For a step that has written: a sentence on what the cluster lacks until the run has gone further."""
         return None
 
     def on_failure(self, context: StepContext, failure: Failure) -> StepResult:

@@ -7,7 +7,7 @@ from activities.rollout.context import RolloutContext
 from activities.rollout.parked import is_half_way, why_not_mend
 from shared.models.requests import Command, ResumeRequest
 from shared.models.rollout import BulkCommand, Member, RetriedState
-from shared.models.run import FinalState, Run
+from shared.models.run import CHECK_STAGE, SAFE_POINT, FinalState, Run
 from shared.store.run_transaction import RunTransaction
 
 # Each costs up to two writes, of the hundred that a commit holds.
@@ -39,7 +39,8 @@ def withdraw_stragglers(context: RolloutContext) -> None:
 
 def _can_be_aborted(run: Run) -> bool:
     """What is past its point of no return is finished, by itself or by a person, as far as its next safe point."""
-    is_past_it = run.permanent_changes() and not run.is_at_a_safe_point
+    is_between_stages = any(step.kind in {SAFE_POINT, CHECK_STAGE} for step in run.remaining()[:1])
+    is_past_it = run.permanent_changes() and not is_between_stages
     return not (run.is_final or run.ending or is_past_it or run.debt())
 
 

@@ -31,7 +31,9 @@ def take_snapshots(
             key = body["id"].lower()
             bodies[key] = max(bodies.get(key, body), body, key=lambda found: len(json.dumps(found)))
         manifests |= world.get("kubernetes", {})
-        sizes |= world["simulation"]["sizes"]
+        for name, size in world["simulation"]["sizes"].items():
+            # A world has one list of sizes for all of its regions.
+            sizes[name] = size | {"zones": sorted({*size["zones"], *sizes.get(name, size)["zones"]})}
         about = Described.of(inputs.arm_cache, cluster)
         place = {"subscription": about.subscription, "region": about.region}
         quota[about.subscription, about.region] = [entry | place for entry in world["simulation"]["quota"]]

@@ -173,7 +173,7 @@ def _quota(arm_cache: ArmCache, cluster: Cluster) -> Json:
     sizes |= {pool.vm_size: quota.size(*where, pool.vm_size) for pool in cluster.agent_pool_profiles if pool.vm_size}
     return {
         "sizes": {
-            name: {"family": size.family, "vcpus": size.vcpus, "memoryGB": size.memory_gib}
+            name: {"family": size.family, "vcpus": size.vcpus, "memoryGB": size.memory_gib, "zones": list(size.zones)}
             | ({"localDiskGB": size.local_disk_gib} if size.local_disk_gib else {})
             for name, size in sizes.items()
         },

@@ -29,6 +29,7 @@ class Agic:
         self._installed: dict[str, str] = {}
         self._written: set[str] = set()
         self._routed: set[str] = set()
+        self._on_overlay: set[str] = set()
         for cluster in world.all(CLUSTERS):
             if (gateway := self._gateway(cluster)) and at(gateway, "tags", agic_config.MARK):
                 self._written.add(cluster["id"])
@@ -59,6 +60,10 @@ class Agic:
                 self._uninstall(cluster)
                 return True
             return False
+        if key in self._installed and _is_overlay(cluster) and key not in self._on_overlay:
+            # The move has restarted its pod.
+            self._install(cluster, gateway)
+            return True
         if key in self._installed and key in self._written and key in self._routed:
             return False
         if key not in self._installed:
@@ -86,6 +91,7 @@ class Agic:
             if (manifest["kind"], manifest["metadata"]["name"]) not in listed:
                 objects.put(manifest)
         self._installed[cluster["id"]] = gateway["id"]
+        self._on_overlay |= {cluster["id"]} if _is_overlay(cluster) else set()
 
     def _uninstall(self, cluster: Json) -> None:
         addon_of(cluster).pop("identity", None)
@@ -170,8 +176,11 @@ def _manifests(cluster: Json) -> list[Json]:
         "metadata": {"namespace": "kube-system", "name": "agic-overlay-extension-config"},
         "status": {"state": "Succeeded"},
     }
-    overlay = at(cluster, "properties", "networkProfile", "networkPluginMode") == "overlay"
-    return [deployment, ingress_class, *([extension] if overlay else [])]
+    return [deployment, ingress_class, *([extension] if _is_overlay(cluster) else [])]
+
+
+def _is_overlay(cluster: Json) -> bool:
+    return bool(at(cluster, "properties", "networkProfile", "networkPluginMode") == "overlay")
 
 
 PROVIDER = Provider(controllers=lambda world, faults: [Agic(world, faults)])

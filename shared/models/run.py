@@ -37,8 +37,8 @@ SHOWN_OF_A_STEP = {"id", "status", "note", "started_at", "ended_at", "operations
 # The kind of step that starts a stopped cluster, and its id when it is taken out of turn.
 START, RECOVERY = "start", "bring-back"
 WINDOW, RECHECK = "window", "recheck"
-# The kind of step between two stages, at which a run can wait for its next window.
-SAFE_POINT = "safe_point"
+# The kinds of step between two stages: one at which a run can wait for its next window, and its checks after that.
+SAFE_POINT, CHECK_STAGE = "safe_point", "check_stage"
 BEFORE_HOOK, APPLY_HOOK, AFTER_HOOK, FINALLY_HOOK = "before_hook", "apply_hook", "after_hook", "finally_hook"
 HOOKS = frozenset({BEFORE_HOOK, APPLY_HOOK, AFTER_HOOK, FINALLY_HOOK})
 GATES = "gates"

@@ -14,6 +14,7 @@ from aks_cutover.listener import Listener
 from aks_cutover.simulator.world import TENANT
 from tests.support.networks import CALICO, kubenet, quick
 from tests.support.pools import UPGRADE, Pooled
+from tests.support.scenarios import ABORT, at
 from tests.support.terraform import Terraform
 from tests.support.upgrades import BLUE_GREEN
 from tests.support.worlds import CLUSTER, OLD_PRINCIPAL, SUBSCRIPTION, VNET
@@ -219,9 +220,12 @@ def test_a_whole_upgrade_leaves_nothing_to_plan(real, tmp_path, strategy):
     terraform.assert_no_changes()
 
 
-@pytest.mark.parametrize("cilium", [True, pytest.param(False, marks=pytest.mark.thorough)])
+@pytest.mark.parametrize(
+    ("cilium", "in_two_runs"),
+    [(True, True), *(pytest.param(cilium, False, marks=pytest.mark.thorough) for cilium in (True, False))],
+)
 def test_a_move_to_overlay_leaves_nothing_to_plan_where_the_old_hcl_would_replace_the_cluster(
-    harness, tmp_path, cilium
+    harness, tmp_path, cilium, in_two_runs
 ):
     shop = under_terraform(quick(kubenet, CALICO, lambda shop: shop.pools.pop()))
     # While AKS still has the images of the provider's default osSKU.
@@ -235,6 +239,8 @@ def test_a_move_to_overlay_leaves_nothing_to_plan_where_the_old_hcl_would_replac
     terraform.apply(imported=1)
 
     waivers = dict.fromkeys(["owner-would-revert", "policies-unenforced"], "no apply until it has ended")
+    if in_two_runs:
+        app.through(at("move-to-overlay", "done") | ABORT, runbook="cni-overlay", cilium=True, waivers=waivers)
     run = app.migrate("cni-overlay", cilium=cilium, waivers=waivers)
 
     assert run.state == "succeeded", (run.reason, run.plan.findings)

@@ -8,7 +8,7 @@ from activities.kit.blue_green.parameters import PoolSettings, ReplacingParamete
 from activities.kit.blue_green.steps.autoscaler import HoldAutoscaler
 from activities.kit.blue_green.steps.batches import DrainBatch, Sweep
 from activities.kit.blue_green.steps.blue import CordonBlue
-from activities.kit.blue_green.steps.green import CreateGreen
+from activities.kit.blue_green.steps.green import CreateGreen, smallest
 from activities.kit.blue_green.steps.soak import SoakBatch
 from activities.kit.gate_definitions import Gate
 from activities.kit.reading import attempt
@@ -32,7 +32,7 @@ class Replacement:
 
     @property
     def size(self) -> int:
-        return max(self.blue.nodes, self.settings.initial_size or 1)
+        return max(self.blue.nodes, self.settings.initial_size or smallest(self.blue))
 
     @property
     def new_size(self) -> str:

@@ -3,14 +3,19 @@
 from collections.abc import Iterator
 
 from activities.kit.check import Findings, blocker
+from activities.kit.snapshot import ClusterSnapshot
 from shared.arm.cluster import Cluster
 from shared.arm.gateway import GATEWAYS, Gateway
 from shared.arm.network import RouteTable, Subnet, VirtualNetwork
 from shared.arm.views import Network, networks
+from shared.kube.client import Kube
+from shared.kube.inventory import list_if_installed
+from shared.models.documents import dig
 from shared.models.resource_id import last_segment, same, within
 
 _RESERVED = networks(["169.254.0.0/16", "172.30.0.0/16", "172.31.0.0/16", "192.0.2.0/24"])
 _LARGEST_GATEWAY_SUBNET = 24
+_EXTENSION = "agic-overlay-extension-config"
 
 
 def connected(vnets: list[VirtualNetwork]) -> Iterator[tuple[str, Network]]:
@@ -30,6 +35,18 @@ def other_subnets(cluster: Cluster, table: RouteTable, vnet: VirtualNetwork | No
         # In a VNet that AKS made, the pools name no subnet.
         if subnet.lower() not in nodes and (nodes or last_segment(subnet) != "aks-subnet"):
             yield subnet
+
+
+def helm_agics(snapshot: ClusterSnapshot) -> list[str]:
+    """The workloads whose pods have the label that AGIC's Helm chart gives them."""
+    return [name for name, pod in snapshot.templates.items() if pod.labels.get("app") == "ingress-azure"]
+
+
+def overlay_not_extended(kube: Kube) -> Iterator[str]:
+    """AGIC asks AKS to extend the pod range to its gateway's subnet."""
+    listed = list_if_installed(kube, "acn.azure.com", "overlayextensionconfigs")
+    if [dig(found, "status", "state") for found in listed if found["metadata"]["name"] == _EXTENSION] != ["Succeeded"]:
+        yield f"the OverlayExtensionConfig {_EXTENSION} has not succeeded"
 
 
 def unfit_for_overlay(cluster: Cluster, vnet_id: str, gateway: Gateway, subnet: Subnet) -> Findings:

@@ -1,5 +1,9 @@
 """What a reimage of every node runs into on Azure's side."""
 
+from collections.abc import Iterator
+from datetime import datetime, timedelta
+from itertools import takewhile
+
 from activities.kit.check import Findings, blocker, check, once_each, unknown, warning
 from activities.kit.checks.capacity import Extra, lacking_addresses, lacking_pod_ranges, lacking_ports, lacking_quota
 from activities.kit.snapshot import ClusterSnapshot
@@ -8,6 +12,7 @@ from shared.arm.maintenance import CLUSTER_UPGRADES, NODE_UPGRADES
 from shared.arm.versions import minor
 from shared.models.plan import Finding
 from shared.models.resource_id import same
+from shared.models.run import SAFE_POINT
 
 # The minor version from which AKS tries one surge node if it cannot have them all.
 _FALLS_BACK_FROM = 35
@@ -64,12 +69,22 @@ def node_disruption_policy(snapshot: ClusterSnapshot) -> Findings:
     # Without a schedule, AKS allows the operation at any time.
     elif same(policy, "AllowDuringMaintenanceWindow") and (schedule := snapshot.schedule(NODE_UPGRADES)):
         start = snapshot.span.opens
-        if not schedule.is_open(start):
-            message = f"It allows a reimage only within {NODE_UPGRADES}, which is closed at {start:%Y-%m-%d %H:%M} UTC."
+        if closed := next((at for at in [start, *_later_reimages(snapshot)] if not schedule.is_open(at)), None):
+            message = (
+                f"It allows a reimage only within {NODE_UPGRADES}, which is closed at {closed:%Y-%m-%d %H:%M} UTC."
+            )
             yield blocker(name, message, f"Give the run a window inside that schedule. Or: {fix}")
         elif schedule.skips_some:
             message = f"It allows a reimage only within {NODE_UPGRADES}, whose interval may skip {start:%Y-%m-%d}."
             yield unknown(name, message, f"Confirm that the schedule is open then, and waive this. Or: {fix}")
+
+
+def _later_reimages(snapshot: ClusterSnapshot) -> Iterator[datetime]:
+    """When those of the first stage begin. A later stage is checked again when its turn comes."""
+    at = snapshot.span.opens
+    for step in takewhile(lambda step: step.kind != SAFE_POINT, snapshot.known_steps):
+        yield from [at] if step.reimages else []
+        at += timedelta(seconds=step.expected_seconds() if step.in_window else 0)
 
 
 @check("auto-upgrade-overlap")

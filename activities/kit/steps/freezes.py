@@ -5,6 +5,7 @@ from datetime import timedelta
 
 from activities.kit.context import StepContext
 from activities.kit.results import Wait
+from activities.kit.step import exposure
 from shared.models.failure import CutoverError
 from shared.models.freeze import Freeze, Frozen
 
@@ -38,7 +39,7 @@ def wait_out(context: StepContext, held: Frozen) -> Wait:
         with suppress(CutoverError):
             context.cluster()
     if run.has_begun_disrupting():
-        told = " ".join(filter(None, ["The run stands half-way.", run.debt(), str(held)]))
+        told = " ".join(filter(None, ["The run stands half-way.", run.debt(), exposure(run), str(held)]))
         context.transaction.alert(context.progress.id, told, "FrozenHalfWay")
     return Wait(str(held), min(held.opens or latest, latest), "awaiting_window")
 

@@ -79,7 +79,7 @@ def unready_workloads(context: StepContext) -> list[str]:
 def read_workload_gates(context: StepContext, pools: Sequence[str], max_restarts: int) -> dict[str, GateReading]:
     """Restarts count on these pools."""
     kube, short = context.kube(), unready_workloads(context)
-    before = context.kept(RESTARTS, Restarts).by_owner
+    before = context.kept(RESTARTS, Restarts).by_owner if pools else {}
     nodes = {name_of(node) for node in kube.list(NODES) if pool_of(node) in pools}
     extra = {pod.name: pod.restarts - before.get(pod.owner, 0) for pod in read_pods(kube) if pod.node in nodes}
     restarting = [f"{name} ({count})" for name, count in extra.items() if count > max_restarts]

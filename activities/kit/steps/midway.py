@@ -4,7 +4,7 @@ from datetime import timedelta
 
 from activities.kit.context import StepContext
 from activities.kit.results import Pause, Wait
-from activities.kit.step import Step
+from activities.kit.step import Step, exposure
 from activities.kit.steps.freezes import while_frozen
 
 
@@ -31,4 +31,6 @@ class Midway(Step, frozen=True):
                 progress.memo["consent"] = progress.resumed_at.isoformat()
             return None
         progress.memo["asked"] = True
-        return Pause(f"The window has closed before {what} at once, window or not.")
+        is_open = context.run.window and context.run.window.has_room(context.now, timedelta(0))
+        why = "Too little of the window is left" if is_open else "The window has closed"
+        return Pause(f"{why} before {what} at once, window or not. {exposure(context.run)}".strip())

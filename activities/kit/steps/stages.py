@@ -27,7 +27,7 @@ from shared.arm.cluster import Cluster
 from shared.kube.health import Health, read_health
 from shared.kube.pods import read_pods
 from shared.models.progress import WINDOW_CLOSED
-from shared.models.run import SAFE_POINT
+from shared.models.run import CHECK_STAGE, SAFE_POINT
 from shared.text import some_of
 
 # After a wait as long as this, the cluster is no longer held to how it was before the wait.
@@ -78,11 +78,14 @@ def kept_back(context: StepContext) -> str | None:
 
 
 class CheckStage(Recheck, PartStep, frozen=True):
-    kind = "check_stage"
+    kind = CHECK_STAGE
     named = "recheck"
     title = "Run the checks for what is left, and make sure that every gate passes"
 
     gates: tuple[Gate, ...]
+
+    def hold(self, context: StepContext) -> str | None:
+        return kept_back(context)
 
     def judge(self, context: StepContext, cluster: Cluster) -> StepResult:
         run, memo = context.run, context.progress.memo
@@ -104,7 +107,8 @@ class CheckStage(Recheck, PartStep, frozen=True):
         if failed := obstructed(fresh := context.plan_again(cluster)):
             return failed
         stage = run.rest_of_stage()
-        if not any(run.progress(step.id).touched for step in stage) and (difference := stage_drift(stage, fresh)):
+        has_begun = any(run.progress(step.id).touched for step in stage)
+        if not has_begun and (difference := stage_drift(context.plan, stage, fresh)):
             return no_longer_holds(context, cluster, difference)
         memo.pop("asked_about", None)
         waited = context.now - (run.progress(run.stage_start).started_at or context.now)

@@ -30,12 +30,14 @@ class ClusterStep(Step, frozen=True):
     longest_poll = timedelta(minutes=3)
     seconds = 300
     updates_cluster = True
+    all_pools_at_once: ClassVar[bool] = False
 
     # Left out of the plan's change, since it follows the number of nodes.
     estimate: Annotated[int, Field(exclude=True)] = 0
 
     def sized_for(self, cluster: Cluster) -> Self:
-        return self.model_copy(update={"estimate": reimage_seconds(cluster)}) if self.reimages else self
+        estimate = reimage_seconds(cluster, at_once=self.all_pools_at_once)
+        return self.model_copy(update={"estimate": estimate}) if self.reimages else self
 
     def expected_seconds(self) -> int:
         return self.estimate or self.seconds
@@ -116,9 +118,10 @@ def putting(context: StepContext, cluster: Cluster, edit: Callable[[Json], None]
     return writes.put(context.arm, cluster.id, body, read=cluster.body, api_version=PREVIEW_API if preview else None)
 
 
-def reimage_seconds(cluster: Cluster) -> int:
-    """Pool after pool. The least for a whole update is a guess."""
-    return max(1300, sum(map(pool_reimage_seconds, cluster.agent_pool_profiles)))
+def reimage_seconds(cluster: Cluster, *, at_once: bool = False) -> int:
+    """The least for a whole update is a guess."""
+    each = list(map(pool_reimage_seconds, cluster.agent_pool_profiles))
+    return max([1300, *each]) if at_once else max(1300, sum(each))
 
 
 def pool_reimage_seconds(pool: Pool) -> int:

@@ -74,12 +74,15 @@ class Recheck(Step, frozen=True):
             return Back(run.stage_start, "Too little of the window is left.")
         if waiting := while_busy(cluster := context.cluster()):
             return waiting
-        if hold := _rollout_hold(context) or context.frozen():
+        if hold := self.hold(context) or context.frozen():
             return Back(run.stage_start, str(hold))
         # With the lock first, no other run can spoil what the checks have seen.
         if locked := wait_for_lock(context.transaction, context.now):
             return locked
         return self.judge(context, cluster)
+
+    def hold(self, context: StepContext) -> str | None:
+        return _rollout_hold(context)
 
     def judge(self, context: StepContext, cluster: Cluster) -> StepResult:
         run, fresh = context.run, context.plan_again(cluster)

@@ -9,13 +9,16 @@ from activities.kit.snapshot import ClusterSnapshot
 from activities.kit.steps.update_cluster import UpdateCluster
 from activities.runbooks.cni_overlay.parameters import OverlayParameters
 from activities.runbooks.cni_overlay.updates import EnableCilium, MoveToOverlay, RemoveEngine
+from shared.arm.agic_addon import addon_of
 from shared.arm.cluster import Cluster, NetworkProfile
+from shared.arm.gateway import Gateway
 from shared.arm.network import ROUTE_TABLES, RouteTable, Subnet, VirtualNetwork
 from shared.arm.views import Network, ipv4, networks
 from shared.kube import kinds
 from shared.kube.client import Json, Kube
 from shared.kube.health import is_managed_by_aks, qualified_name
 from shared.kube.network_policies import NetworkPolicy
+from shared.kube.pods import Pod, live_pod
 from shared.models.resource_id import VNETS
 
 # Azure's own default first.
@@ -43,6 +46,10 @@ class OverlaySnapshot(ClusterSnapshot[OverlayParameters]):
     def needs_change(self) -> bool:
         # An update shows its settings from its first moment, and goes on showing them if it fails.
         return self.moves or self.gets_cilium or not self.cluster.succeeded
+
+    @property
+    def had_calico(self) -> bool:
+        return "calico" in {self.network.engine, *(step.engine for step in self.approved(RemoveEngine))}
 
     @property
     def removes_engine(self) -> bool:
@@ -79,13 +86,14 @@ class OverlaySnapshot(ClusterSnapshot[OverlayParameters]):
             ):
                 prefix = IPv4Network(route.address_prefix, strict=False)
                 # Kubenet's own routes go, and one for a whole private block says nothing of what is in use.
-                is_kubenets = any(prefix[0] in own and prefix[-1] in own for own in self.network.pod_ranges)
-                taken += (
-                    []
-                    if is_kubenets or any(prefix.supernet_of(block) for block in PRIVATE)
-                    else [(f"route {route.name}", prefix)]
-                )
+                if not (self.is_to_pods(route.address_prefix) or any(map(prefix.supernet_of, PRIVATE))):
+                    taken.append((f"route {route.name}", prefix))
         return ((name, other) for name, other in dict.fromkeys(taken) if other.version == 4 and pods.overlaps(other))
+
+    def is_to_pods(self, prefix: str) -> bool:
+        """Of a route, whose prefix may also be a service tag."""
+        found = networks([prefix]) if "/" in prefix else []
+        return any(to[0] in own and to[-1] in own for to in found for own in self.network.pod_ranges)
 
     @read_once
     def own_vnet(self) -> VirtualNetwork | None:
@@ -123,6 +131,25 @@ class OverlaySnapshot(ClusterSnapshot[OverlayParameters]):
         """AKS looks after its own."""
         listed = [found for found in self._read(kinds.NETWORK_POLICY) if not is_managed_by_aks(found["metadata"])]
         return [(qualified_name(found), NetworkPolicy.of(found.get("spec") or {})) for found in listed]
+
+    @read_once
+    def kinds_of_pods(self) -> list[Pod]:
+        """Those that workloads would make, and one for each set of labels that runs, as an operator's pods do."""
+
+        def distinct(kube: Kube) -> list[Pod]:
+            live = filter(None, map(live_pod, kinds.POD.read(kube)))
+            return list({(pod.namespace, frozenset(pod.labels.items())): pod for pod in live}.values())
+
+        return [*self.templates.values(), *self.kubernetes.ask(distinct)]
+
+    @read_once
+    def gateway(self) -> tuple[Gateway, Subnet] | None:
+        """That of AGIC's add-on."""
+        if not addon_of(self.cluster).enabled:
+            return None
+        gateway = self.arm.get(Gateway, addon_of(self.cluster).gateway_id)
+        subnet = self.own_vnet.subnet(gateway.subnet_id) if self.own_vnet else None
+        return gateway, subnet or self.arm.get(Subnet, gateway.subnet_id)
 
     def _read(self, kind: kinds.Kind) -> list[Json]:
         return self.kubernetes.read(kind, dict)

@@ -1,16 +1,16 @@
 """The three updates. Each reimages every node."""
 
-from datetime import timedelta
 from typing import Any
 
 from activities.kit.context import StepContext
-from activities.kit.results import Change, Done, StepResult, left
+from activities.kit.results import Done, StepResult, left
 from activities.kit.step import Write, Writes
-from activities.kit.steps.midway import Midway
-from activities.kit.steps.update_cluster import UpdateCluster, updating
+from activities.kit.steps.chained_update import ChainedUpdate
+from activities.kit.steps.update_cluster import updating
 from shared.arm.client import Json
 from shared.arm.cluster import Cluster
 from shared.models.resource_id import same
+from shared.models.run import Run
 
 _REIMAGES = "reimages every node"
 ENGINES = {"azure": "Azure's network policy manager", "calico": "Calico", "cilium": "Cilium"}
@@ -21,10 +21,14 @@ def _network(body: Json) -> Json:
     return profile
 
 
-class RemoveEngine(UpdateCluster, frozen=True):
+class _NetworkUpdate(ChainedUpdate, frozen=True):
+    reimages = True
+    all_pools_at_once = True
+
+
+class RemoveEngine(_NetworkUpdate, frozen=True):
     kind = "remove_engine"
     effect = "undoable"
-    reimages = True
 
     engine: str
 
@@ -33,6 +37,10 @@ class RemoveEngine(UpdateCluster, frozen=True):
 
     def undo_leaves(self) -> str:
         return "to put the policy engine back reimages every node once more"
+
+    @classmethod
+    def exposes(cls, run: Run) -> str | None:
+        return EnableCilium.exposes(run)
 
     def is_applied(self, cluster: Cluster) -> bool:
         return cluster.network_profile.engine != self.engine
@@ -56,28 +64,7 @@ class RemoveEngine(UpdateCluster, frozen=True):
         return pending or Done(f"Azure shows {self.engine} again. Make sure that its pods run")
 
 
-class _AfterRemoval(UpdateCluster, Midway, frozen=True):
-    """Once the engine is gone, no policy is enforced for as long as the run waits."""
-
-    reimages = True
-
-    def needs_fresh_checks(self, context: StepContext) -> bool:
-        steps = context.run.steps_with_progress()
-        return not any(step.kind == RemoveEngine.kind and progress.touched for step, progress in steps)
-
-    def window_needed(self, context: StepContext) -> timedelta | None:
-        is_midway = not self.needs_fresh_checks(context)
-        return timedelta(seconds=context.plan.step(self.id).expected_seconds) if is_midway else None
-
-    def look(self, context: StepContext) -> StepResult:
-        result = super().look(context)
-        if isinstance(result, Change) and not self.needs_fresh_checks(context):
-            what = f"step {self.id}, and no network policy is enforced. Resuming reimages every node"
-            return self.outside_the_window(context, what) or result
-        return result
-
-
-class MoveToOverlay(_AfterRemoval, frozen=True):
+class MoveToOverlay(_NetworkUpdate, frozen=True):
     kind = "move_to_overlay"
     title = f"Move to Azure CNI Overlay, with pods in {{self.pod_cidr}}; {_REIMAGES}"
 
@@ -100,9 +87,14 @@ class MoveToOverlay(_AfterRemoval, frozen=True):
             yield from map(Write, snapshot.cluster.node_subnet_ids if is_managed else [])
 
 
-class EnableCilium(_AfterRemoval, frozen=True):
+class EnableCilium(_NetworkUpdate, frozen=True):
     kind = "enable_cilium"
     title = f"Change the data plane to Cilium, which enforces network policies once it has finished; {_REIMAGES}"
+
+    @classmethod
+    def exposes(cls, run: Run) -> str | None:
+        is_there = any(step.kind == cls.kind and done.status == "done" for step, done in run.steps_with_progress())
+        return None if is_there else "No network policy is enforced."
 
     def is_applied(self, cluster: Cluster) -> bool:
         return cluster.network_profile.has_cilium

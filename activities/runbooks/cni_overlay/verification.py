@@ -4,10 +4,12 @@ import re
 from collections.abc import Iterator
 from ipaddress import ip_address
 
+from activities.kit.checks.pod_network import overlay_not_extended
 from activities.kit.context import StepContext
 from activities.kit.reading import attempt
 from activities.kit.steps.verify import VerifyCluster
 from activities.runbooks.cni_overlay.updates import ENGINES
+from shared.arm.agic_addon import addon_of
 from shared.arm.cluster import Cluster
 from shared.kube import kinds
 from shared.kube.health import NODES, qualified_name, read_health
@@ -51,6 +53,7 @@ class VerifyNetwork(VerifyCluster, frozen=True):
         agents = read_health(kube).workloads.get("DaemonSet kube-system/cilium") if self.cilium else None
         if self.cilium and not (agents and agents.ready >= max(agents.wanted, 1)):
             yield "Cilium is not ready on every node"
+        yield from overlay_not_extended(kube) if addon_of(cluster).enabled else []
 
 
 def what_stands(context: StepContext) -> str:

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from datetime import timedelta
 from typing import Any
 
+from activities.kit.checks.pod_network import overlay_not_extended
 from activities.kit.context import StepContext
 from activities.kit.results import Done, StepResult, Wait, needs_person
 from activities.kit.step import Needs, Write, Writes
@@ -16,14 +17,12 @@ from shared.arm.network import Subnet
 from shared.arm.permissions import Need
 from shared.kube.client import Kube
 from shared.kube.events import read_events
-from shared.kube.inventory import list_if_installed
 from shared.models.documents import dig
 from shared.models.resource_id import last_segment, same
 from shared.text import some_of
 
 DEPLOYMENT = "/apis/apps/v1/namespaces/kube-system/deployments/ingress-appgw-deployment"
 _INGRESS_CLASS = "/apis/networking.k8s.io/v1/ingressclasses/azure-application-gateway"
-_OVERLAY_CONFIG = "agic-overlay-extension-config"
 _AGICS_WARNINGS = {"ARMAuthFailure", "FailedApplyingAppGwConfig", "FailedCNIConfiguration"}
 # AGIC complains until its grants are in force. One that is still failing repeats itself within this time.
 _QUIET_FOR = timedelta(minutes=6)
@@ -86,13 +85,7 @@ class VerifyAgic(AgicVerification, frozen=True):
             yield "its pod is not Ready"
         if dig(kube.find(_INGRESS_CLASS), "spec", "controller") != "azure/application-gateway":
             yield "the IngressClass azure-application-gateway is missing, or another controller's"
-        if self.overlay:
-            configs = list_if_installed(kube, "acn.azure.com", "overlayextensionconfigs")
-            states = [
-                dig(found, "status", "state") for found in configs if found["metadata"]["name"] == _OVERLAY_CONFIG
-            ]
-            if states != ["Succeeded"]:
-                yield f"the OverlayExtensionConfig {_OVERLAY_CONFIG} has not succeeded"
+        yield from overlay_not_extended(kube) if self.overlay else []
         for event in read_events(kube, "kube-system"):
             if event.is_warning and event.reason in _AGICS_WARNINGS and context.now - event.at < _QUIET_FOR:
                 yield f"it reports {event.reason}: {event.message}"

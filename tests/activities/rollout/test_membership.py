@@ -61,8 +61,8 @@ def test_a_cluster_gets_each_parameter_from_the_highest_that_sets_it(harness):
 
 def test_parameters_that_need_each_other_are_judged_together_for_each_cluster(harness):
     app = harness(Fleet(2))
-    needs = {"parameters": {"chart": "oci://registry.example/capsule", "to_version": "0.3.1"}}
-    has = {"parameters": {"chart_version": "0.4.2"}}
+    needs = {"parameters": {"chart": "oci://registry.example/capsule", "to_version": "0.4.0"}}
+    has = {"parameters": {"chart_version": "0.5.0"}}
     given = request(wave("a", clusters=["c0"], **has), wave("b", **needs), runbook="capsule-upgrade", **needs)
 
     assert app.call("POST", "rollouts", given).json()["detail"].startswith("waves.1.parameters: for c1: set chart_v")

@@ -2,9 +2,10 @@
 
 from activities.kit.blue_green.steps.base import PoolStep
 from activities.kit.context import StepContext
-from activities.kit.results import Done, StepResult, left
+from activities.kit.results import Done, Failed, StepResult, left
 from activities.kit.step import Step
 from activities.kit.steps.pools import LivePool, set_autoscaling
+from shared.arm.client import Json
 from shared.models.run import Run
 
 # In the memo of the cordon, whose first write may be to the autoscaler.
@@ -34,11 +35,19 @@ class HoldAutoscaler(PoolStep, frozen=True):
     effect = "undoable"
     in_window = True
     seconds = 120
+    eases_a_wait = True
 
     bounds: tuple[int, int]
 
     def look(self, context: StepContext) -> StepResult:
-        return _scaling(LivePool(context, self.blue), None)
+        blue = LivePool(context, self.blue)
+        was_eased = context.progress.touched and blue.view.autoscaling and is_released_early(context.run, self)
+        return holding_again(context, self, blue) if was_eased else _scaling(blue, None)
+
+    def before_a_long_wait(self, run: Run) -> Step | None:
+        """On the way back, once blue takes the pods again."""
+        undoing = [step.id for step in run.undoable()[:1]] if run.ending else []
+        return _BlueAgain(**dict(self)) if undoing == [self.sibling("create-green")] else None
 
     def undo(self, context: StepContext) -> StepResult:
         blue = LivePool(context, self.blue, required=False)
@@ -46,6 +55,14 @@ class HoldAutoscaler(PoolStep, frozen=True):
         if not blue.exists or blue.view.autoscaling not in {None, bounds}:
             return left(f"Somebody else has changed or deleted {self.blue}, so its autoscaler is left alone")
         return _scaling(blue, bounds)
+
+
+class _BlueAgain(HoldAutoscaler, frozen=True):
+    def summary(self) -> str:
+        return f"Give {self.blue} its autoscaler back"
+
+    def look(self, context: StepContext) -> StepResult:
+        return self.undo(context)
 
 
 class ReleaseAutoscaler(PoolStep, frozen=True):
@@ -64,21 +81,27 @@ class ReleaseAutoscaler(PoolStep, frozen=True):
 
     def _releasing(self, context: StepContext, pool: LivePool, bounds: tuple[int, int]) -> StepResult:
         if pool.name == self.green:
-            context.progress.memo.setdefault("nodes", pool.view.nodes)
+            context.progress.memo.setdefault("nodes", max(pool.view.nodes, bounds[0]))
         return _scaling(pool, bounds)
 
     def undo(self, context: StepContext) -> StepResult:
         blue, green = (LivePool(context, name, required=False) for name in (self.blue, self.green))
         if not (blue.exists and green.exists):
             return Done("One of the pools has been deleted, so there is no autoscaler to hold")
-        held = _scaling(green, None)
-        return (isinstance(held, Done) and self._making_room(context, blue, green)) or held
+        if context.run.progress(self.sibling("create-green")).status != "done":
+            return Done(f"{self.green} has never had an autoscaler from this run")
+        if green.view.autoscaling:
+            return _scaling(green, None)
+        pending = green.unsettled() if green.view.busy else self._making_room(context, blue, green)
+        return (
+            pending if pending and not isinstance(pending, Failed) else Done(f"The autoscaler of {self.green} is off")
+        )
 
     def _making_room(self, context: StepContext, blue: LivePool, green: LivePool) -> StepResult | None:
-        """Blue has been held at its size while the load may have grown. If Azure refuses, the drain tries without."""
+        """Blue has been held at its size while the load may have grown. If it cannot, the drain tries without."""
         progress, nodes = context.progress, blue.view.nodes
-        grown = green.view.nodes - max(nodes, progress.memo.get("nodes", green.view.nodes))
-        size = progress.memo.setdefault("blue_needs", min(nodes + grown, self.bounds[1]))
+        most = _latest_bounds(context.run, self, self.bounds, self.blue)[1]
+        size = progress.memo.setdefault("blue_needs", min(nodes + _added_for_load(progress.memo, green), most))
         if blue.view.autoscaling or (progress.failure and progress.failure.kind != "retry"):
             return None
         if size <= nodes:
@@ -101,9 +124,10 @@ class EarlyRelease(ReleaseAutoscaler, frozen=True):
         return self._releasing(context, green, bounds)
 
     def before_a_long_wait(self, run: Run) -> Step | None:
-        if not run.progress(self.sibling("hold-autoscaler")).touched:
+        if run.ending or not run.progress(self.sibling("hold-autoscaler")).touched:
             return None
-        pool = self.green if run.progress(self.sibling("cordon-blue")).memo.get(CORDONED) else self.blue
+        cordon = run.progress(self.sibling("cordon-blue"))
+        pool = self.green if cordon.memo.get(CORDONED) or cordon.status == "done" else self.blue
         return _Meanwhile(**dict(self) | {"pool": pool, "bounds": _latest_bounds(run, self, self.bounds, pool)})
 
 
@@ -123,6 +147,22 @@ class _Meanwhile(EarlyRelease, frozen=True):
 
 def is_released_early(run: Run, step: PoolStep) -> bool:
     return bool(step.part) and any(found.id == step.sibling("release-autoscaler") for found in run.steps)
+
+
+def _added_for_load(memo: Json, green: LivePool) -> int:
+    """How many nodes green has gained while it had an autoscaler. They are in use."""
+    added: int = memo.get("added", 0) + max(0, green.view.nodes - memo.pop("nodes", green.view.nodes))
+    memo["added"] = added
+    return added
+
+
+def with_the_load(run: Run, step: PoolStep, green: LivePool, size: int) -> int:
+    """Green's size for so many of blue's nodes, once it is held again."""
+    if not is_released_early(run, step):
+        return size
+    memo = run.progress(step.sibling("release-autoscaler")).memo
+    wanted, bounds = size + _added_for_load(memo, green), memo.get(f"bounds_of_{green.name}")
+    return max(size, min(wanted, bounds[1])) if bounds else wanted
 
 
 def holding_again(context: StepContext, step: PoolStep, pool: LivePool) -> StepResult:

@@ -3,7 +3,7 @@
 from datetime import timedelta
 
 from activities.kit.blue_green.parameters import nodes_in_batch
-from activities.kit.blue_green.steps.autoscaler import holding_again, is_released_early
+from activities.kit.blue_green.steps.autoscaler import holding_again, is_released_early, with_the_load
 from activities.kit.blue_green.steps.base import PoolStep
 from activities.kit.blue_green.steps.blue import reopening
 from activities.kit.context import StepContext
@@ -73,6 +73,7 @@ class Draining(PoolStep, frozen=True):
         green = LivePool(context, self.green)
         if green.view.autoscaling and is_released_early(context.run, self):
             return self.while_autoscaling(context, green)
+        size = with_the_load(context.run, self, green, size)
         ready = sum(is_ready(node) and not is_cordoned(node) for node in nodes_of(nodes, self.green))
         stranded = _stranded_volume(kube, moving, nodes) if ready >= max(size, green.view.nodes) else None
         if stranded:

@@ -13,6 +13,7 @@ from activities.kit.steps.cordon import cordoning
 from activities.kit.steps.drain import Drain
 from activities.kit.steps.pools import LivePool, clone
 from shared.arm import linked
+from shared.arm.cluster import Pool
 from shared.arm.permissions import Need
 from shared.arm.versions import is_at, is_behind
 from shared.arm.writes import POOLS
@@ -22,8 +23,9 @@ from shared.kube.pods import read_pods
 from shared.models.requests import LeftOutIfEmpty
 from shared.models.resource_id import same
 
-# A system pool needs two.
-_SMALLEST_SYSTEM_POOL = 2
+
+def smallest(pool: Pool) -> int:
+    return 2 if same(pool.mode, "System") else 1
 
 
 class CreateGreen(PoolStep, frozen=True):
@@ -62,9 +64,8 @@ class CreateGreen(PoolStep, frozen=True):
             if is_behind(self.version, blue.view.version):
                 message = f"Somebody has upgraded {self.blue} to {blue.view.version}, which is past {self.version}."
                 return needs_person("PoolIsNewer", message, "Abort, and start a new run.")
-            smallest = _SMALLEST_SYSTEM_POOL if same(blue.view.mode, "System") else 1
             size = self.initial_size or max(
-                min(nodes_in_batch(self.batch_size, blue.view.nodes), blue.view.nodes), smallest
+                min(nodes_in_batch(self.batch_size, blue.view.nodes), blue.view.nodes), smallest(blue.view)
             )
             differing = {"vmSize": self.vm_size, "osSKU": self.os_sku, "osDiskSizeGB": self.os_disk_gb}
             return green.creating(clone(blue.body, self.version, size, differing))

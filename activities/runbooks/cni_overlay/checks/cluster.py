@@ -73,6 +73,15 @@ def dual_stack(snapshot: OverlaySnapshot) -> Findings:
         yield blocker(snapshot.cluster.name, message, "If the workloads can do without IPv6 for that time, waive this.")
 
 
+@check("virtual-nodes", when=moving)
+def virtual_nodes(snapshot: OverlaySnapshot) -> Findings:
+    """The add-on for virtual nodes is on, which AKS does not support with Overlay."""
+    addons = snapshot.cluster.body["properties"].get("addonProfiles") or {}
+    if any(same(name, "aciConnectorLinux") and (addon or {}).get("enabled") for name, addon in addons.items()):
+        message = "It has virtual nodes, which need a flat network. Their pods could not reach a pod on Overlay."
+        yield blocker(snapshot.cluster.name, message, "Disable the add-on, or stay on the node subnet.")
+
+
 @check("ip-masq-config", when=lambda snapshot: snapshot.moves and can_be_asked(snapshot), waivable=False)
 def ip_masq_config(snapshot: OverlaySnapshot) -> Findings:
     """The cluster has a configuration of its own for ip-masq-agent, for which AKS refuses the move."""

@@ -4,20 +4,20 @@ from collections.abc import Iterator
 from ipaddress import IPv4Network
 from itertools import product
 
-from activities.kit.check import Findings, blocker, check, once_each, warning
+from activities.kit.check import Findings, blocker, can_be_asked, check, once_each, warning
 from activities.kit.checks.capacity import outgrown
-from activities.kit.checks.pod_network import other_subnets, unfit_for_overlay
+from activities.kit.checks.pod_network import helm_agics, other_subnets, unfit_for_overlay
 from activities.runbooks.cni_overlay.checks.cluster import moving
 from activities.runbooks.cni_overlay.snapshot import PRIVATE, OverlaySnapshot
-from shared.arm.agic_addon import addon_of
-from shared.arm.gateway import Gateway
 from shared.arm.network import Subnet
 from shared.arm.security_rules import Flow, SecurityGroup
 from shared.arm.views import ipv4
-from shared.models.resource_id import last_segment
+from shared.models.resource_id import last_segment, same
+from shared.text import some_of
 
 # Stand for all traffic. To deny a port such as SSH's harms no pod.
 _PROBES = [("udp", 53), ("tcp", 443), ("tcp", 8080)]
+_WEB_PORTS = [80, 443, 8080]
 
 
 @check("pod-range-unusable", when=moving)
@@ -52,16 +52,21 @@ def pod_range_stays(snapshot: OverlaySnapshot) -> Findings:
         yield warning(snapshot.cluster.name, message, "To widen the range, run `az aks update --pod-cidr`.")
 
 
-@check("route-table-shared", when=moving, waivable=False)
+@check("route-table-shared", when=moving)
 def route_table_shared(snapshot: OverlaySnapshot) -> Findings:
     """Kubenet's route table is also on a subnet without the cluster's nodes, such as AGIC's. The move then fails."""
     for table in snapshot.route_tables:
         for subnet in other_subnets(snapshot.cluster, table, snapshot.own_vnet):
+            is_akss = same(table.ref.group_id, snapshot.cluster.node_group_id)
+            others = [route.name for route in table.routes if not snapshot.is_to_pods(route.address_prefix)]
+            keep = f"COPY`, where COPY is a new table with {some_of(others)}" if others else "null`"
             yield blocker(
                 f"subnet {last_segment(subnet)}",
                 f"It has the cluster's route table {table.name}, which the move has to delete or empty.",
                 f"Defer this, and as the window opens run `az network vnet subnet update --ids {subnet} --route-table "
-                "null`. From then until the move has ended, nothing in that subnet reaches a pod.",
+                f"{keep}. From then until the move has ended, nothing in that subnet reaches a pod.",
+                # Only of AKS's own table is the failure reported.
+                waivable=not is_akss,
             )
 
 
@@ -78,20 +83,28 @@ def identity_not_user_assigned(snapshot: OverlaySnapshot) -> Findings:
         )
 
 
-@check("gateway-unfit-for-overlay", when=lambda snapshot: snapshot.moves and addon_of(snapshot.cluster).enabled)
+@check("gateway-unfit-for-overlay", when=moving)
 def gateway_unfit_for_overlay(snapshot: OverlaySnapshot) -> Findings:
     """AGIC's gateway could reach no pod: its subnet is in another VNet, over a /24, shared or not delegated."""
-    gateway = snapshot.arm.get(Gateway, addon_of(snapshot.cluster).gateway_id)
     vnet_id = snapshot.own_vnet.id if snapshot.own_vnet else snapshot.cluster.node_group_id
-    subnet = (snapshot.own_vnet and snapshot.own_vnet.subnet(gateway.subnet_id)) or snapshot.arm.get(
-        Subnet, gateway.subnet_id
-    )
-    return unfit_for_overlay(snapshot.cluster, vnet_id, gateway, subnet)
+    yield from unfit_for_overlay(snapshot.cluster, vnet_id, *snapshot.gateway) if snapshot.gateway else []
+
+
+@check("agic-from-helm", when=lambda snapshot: snapshot.moves and can_be_asked(snapshot))
+def agic_from_helm(snapshot: OverlaySnapshot) -> Findings:
+    """An AGIC from Helm runs, whose version and gateway cannot be read, and may not reach pods on Overlay."""
+    for name in helm_agics(snapshot):
+        yield blocker(
+            name,
+            "Its gateway reaches pods on Overlay only from AGIC 1.9.1, and only if it is alone in a delegated /24 or "
+            "smaller of the cluster's VNet.",
+            "Make sure of that, and that the nodes' NSG admits its subnet to the pod range. Then waive this.",
+        )
 
 
 @check("nsg-blocks-pods", when=moving)
 def nsg_blocks_pods(snapshot: OverlaySnapshot) -> Findings:
-    """A rule on a node subnet denies traffic from nodes or pods to the pod range. That is outside VirtualNetwork."""
+    """A rule on a node subnet denies nodes, pods or AGIC's gateway the pod range, which is outside VirtualNetwork."""
     return once_each(finding for subnet in snapshot.subnets_of_nodes for finding in _denials(snapshot, subnet))
 
 
@@ -105,6 +118,14 @@ def _denials(snapshot: OverlaySnapshot, subnet: Subnet) -> Findings:
                     f"It denies {flow.direction.lower()} {flow.protocol.upper()} {flow.port} from {flow.source} to "
                     f"{flow.destination}, which pods on Overlay need.",
                     f"Allow all from the nodes and {pods} to both, at a priority below {denial.rule.priority}.",
+                )
+        for source in ipv4(snapshot.gateway[1].ranges) if snapshot.gateway else []:
+            denials = [group.denial(Flow("Inbound", source, pods, port, overlay=pods)) for port in _WEB_PORTS]
+            if all(denials) and (denial := denials[0]):
+                yield blocker(
+                    f"NSG {group.name}, rule {denial.rule.name}",
+                    f"It keeps AGIC's gateway in {source} from the pods in {pods}.",
+                    f"Allow the backends' ports from {source} to {pods}, at a priority below {denial.rule.priority}.",
                 )
 
 

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from activities.kit.check import Findings, blocker, can_be_asked, check, warning
 from activities.runbooks.cni_overlay.snapshot import OverlaySnapshot
-from activities.runbooks.cni_overlay.updates import ENGINES
+from activities.runbooks.cni_overlay.updates import ENGINES, RemoveEngine
 from shared.arm.versions import is_behind
 from shared.arm.views import ipv4
 from shared.kube import kinds
@@ -34,7 +34,11 @@ def policies_unenforced(snapshot: OverlaySnapshot) -> Findings:
     )
 
 
-@check("policies-begin-to-apply", when=lambda snapshot: _to_cilium(snapshot) and not snapshot.network.engine)
+def _never_enforced(snapshot: OverlaySnapshot) -> bool:
+    return _to_cilium(snapshot) and not (snapshot.network.engine or snapshot.approved(RemoveEngine))
+
+
+@check("policies-begin-to-apply", when=_never_enforced)
 def policies_begin_to_apply(snapshot: OverlaySnapshot) -> Findings:
     """The cluster has a NetworkPolicy that AKS does not enforce today, and Cilium would."""
     for name, _ in snapshot.own_policies:
@@ -42,7 +46,7 @@ def policies_begin_to_apply(snapshot: OverlaySnapshot) -> Findings:
         yield blocker(f"NetworkPolicy {name}", message, "Delete it, or make sure that it is right and waive this.")
 
 
-@check("calico-policies", when=lambda snapshot: _to_cilium(snapshot) and snapshot.network.engine == "calico")
+@check("calico-policies", when=lambda snapshot: _to_cilium(snapshot) and snapshot.had_calico)
 def calico_policies(snapshot: OverlaySnapshot) -> Findings:
     """A policy is of one of Calico's own kinds, which Cilium does not read."""
     for name in snapshot.calico_policies:
@@ -97,9 +101,7 @@ def _shutting_out(snapshot: OverlaySnapshot, service: Json) -> Iterator[str]:
     spec, namespace = service["spec"], service["metadata"].get("namespace")
     selector = spec.get("selector") or {}
     pods = [
-        pod
-        for pod in snapshot.templates.values()
-        if pod.namespace == namespace and selector.items() <= pod.labels.items()
+        pod for pod in snapshot.kinds_of_pods if pod.namespace == namespace and selector.items() <= pod.labels.items()
     ]
     for labels, named in (
         ([(pod.labels, dict(pod.named_ports)) for pod in pods] or [(selector, {})]) if selector else []
@@ -125,9 +127,7 @@ def policy_named_port(snapshot: OverlaySnapshot) -> Findings:
     """A policy names a port, which Cilium can get wrong if the name has two numbers. With one, it is a warning."""
     for name, policy in snapshot.own_policies:
         for port in sorted({it.port for rule in _rules(policy) for it in rule.ports if isinstance(it.port, str)}):
-            numbers = sorted(
-                {n for pod in snapshot.templates.values() for known, n in pod.named_ports if known == port}
-            )
+            numbers = sorted({n for pod in snapshot.kinds_of_pods for known, n in pod.named_ports if known == port})
             is_mixed = len(numbers) > 1
             stands = f"stands for {some_of(list(map(str, numbers)))}" if is_mixed else "may come to have two numbers"
             message = f"Its port {port} {stands}, and Cilium may then drop what it allows."

@@ -1,6 +1,7 @@
 """An AGIC that the cluster runs already."""
 
 from activities.kit.check import Findings, blocker, can_be_asked, check
+from activities.kit.checks.pod_network import helm_agics
 from activities.runbooks.enable_agic.snapshot import AgicSnapshot
 from shared.kube import kinds
 from shared.kube.client import Json
@@ -8,8 +9,6 @@ from shared.kube.health import is_managed_by_aks, qualified_name
 from shared.text import some_of
 
 _CONTROLLER = "azure/application-gateway"
-# The label that AGIC's Helm chart gives its pods.
-_CHART = ("app", "ingress-azure")
 
 
 @check("another-agic", when=lambda snapshot: can_be_asked(snapshot) and not snapshot.addon.enabled)
@@ -18,7 +17,7 @@ def another_agic(snapshot: AgicSnapshot) -> Findings:
     listed = snapshot.kubernetes.read(kinds.INGRESS_CLASS, dict)
     agics = {qualified_name(found): found for found in listed if "gateway" in _controller(found)}
     shared = {name: found for name, found in agics.items() if _controller(found) == _CONTROLLER}
-    running = [name for name, pod in snapshot.templates.items() if _CHART in pod.labels.items()]
+    running = helm_agics(snapshot)
     # The add-on's own class may have been left behind, or made ahead of it.
     is_theirs = any(
         name != "azure-application-gateway" or "helm" in str(found["metadata"]).lower()

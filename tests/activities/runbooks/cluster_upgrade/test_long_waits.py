@@ -102,3 +102,57 @@ def test_restarts_on_green_between_two_windows_are_a_persons_to_accept(real):
     run = until_it_rests(harness)
 
     assert (run.state, "restarts reads shop/web" in run.reason, "jobs2" in pools(harness)) == ("paused", True, False)
+
+
+def test_a_batch_gets_its_own_room_after_the_load_has_grown_green(one_pool):
+    paused_half_way(one_pool)
+    one_pool.wait(minutes=20)
+    assert (pools(one_pool)["apps2"]["count"], scaling(one_pool, "apps2")) == (1, (1, 5))
+    # The autoscaler adds a node only for pods that had no room, so it is in use.
+    change_pool(one_pool, "apps2", count=2)
+    one_pool.wait(minutes=10)
+
+    one_pool.command("resume")
+    one_pool.until_step("soak-2-apps")
+
+    assert pools(one_pool)["apps2"]["count"] == 3, "blue's second node was drained with no node added for its pods"
+
+
+def test_blue_grows_by_what_greens_autoscaler_has_added_half_way(one_pool):
+    paused_half_way(one_pool)
+    one_pool.wait(minutes=20)
+    change_pool(one_pool, "apps2", count=2)
+    one_pool.wait(minutes=10)
+
+    one_pool.command("abort")
+    one_pool.until(lambda run: run.progress("create-green-apps").status == "undoing")
+
+    assert pools(one_pool)["apps"]["count"] == 3
+
+
+def test_bounds_set_in_a_pause_at_the_hold_are_the_ones_that_green_ends_with(one_pool):
+    one_pool.approved(**AT_ONCE)
+    one_pool.until(lambda run: run.progress("hold-autoscaler-apps").touched)
+    one_pool.command("pause")
+    one_pool.wait(minutes=20)
+    assert scaling(one_pool, "apps") == (1, 5)
+    change_pool(one_pool, "apps", minCount=2, maxCount=20)
+    one_pool.wait(minutes=20)
+
+    one_pool.command("resume")
+
+    assert (one_pool.finish().state, scaling(one_pool, "apps2")) == ("succeeded", (2, 20))
+
+
+def test_green_scales_in_a_pause_if_blue_was_cordoned_by_hand(one_pool):
+    one_pool.approved(**AT_ONCE | {"batch_size": 1, "batch_soak_minutes": 1})
+    one_pool.until(lambda run: run.progress("create-green-apps").touched)
+    for node in one_pool.admin.items("/api/v1/nodes?labelSelector=agentpool%3Dapps"):
+        node["spec"]["unschedulable"] = True
+        one_pool.admin.request("PUT", f"/api/v1/nodes/{node['metadata']['name']}", node)
+    one_pool.until_step("soak-1-apps")
+
+    one_pool.command("pause")
+    one_pool.wait(minutes=30)
+
+    assert (scaling(one_pool, "apps"), scaling(one_pool, "apps2")) == (False, (1, 5))

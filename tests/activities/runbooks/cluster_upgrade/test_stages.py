@@ -5,6 +5,7 @@ from datetime import timedelta
 import pytest
 
 from activities.engine.offers import offers_on_run
+from aks_cutover.simulator.wire import Request
 from shared.models.record import Caller
 from shared.models.window import Window
 from tests.support.fleets import Fleet, RolloutHarness, wave
@@ -265,3 +266,33 @@ def test_a_rollout_takes_a_canary_first_and_a_pause_holds_the_next_stage(built_i
     rollout.command("resume")
     assert (rollout.play().state, rollout.happened("pool upgrade")[0]) == ("succeeded", "c0")
     assert {rollout.live(name)["properties"]["currentKubernetesVersion"] for name in ("c0", "c1")} == {NEW}
+
+
+@pytest.mark.parametrize("command", ["abort", "pause"])
+def test_a_rollout_holds_a_run_that_waits_in_the_checks_of_its_safe_point(built_in, command):
+    rollout = begun_rollout(built_in, 2)
+    harness = rollout.harness
+    rollout.until(lambda _: rollout.run("c0").progress("watch-1.35").status == "running")
+    # Somebody's update is under way when the stage would begin.
+    rollout.live("c0")["properties"]["provisioningState"] = "Updating"
+    rollout.until(lambda _: rollout.run("c0").progress("recheck-2").status == "running")
+
+    assert rollout.command(command).status == 202
+    harness.host.run_until(lambda: False, timedelta(hours=1))
+    rollout.live("c0")["properties"]["provisioningState"] = "Succeeded"
+    harness.host.run_until(lambda: False, timedelta(hours=3))
+
+    assert rollout.live("c0")["properties"]["currentKubernetesVersion"].startswith("1.35")
+
+
+def test_a_pool_that_was_added_between_two_stages_is_noticed_at_the_safe_point(built_in):
+    harness = built_in(FourPools(["apps"]))
+    harness.approved(**ROLLING)
+    harness.until_step("watch-1.35")
+    body = {"properties": {"count": 1, "vmSize": "Standard_D4ds_v5", "orchestratorVersion": "1.32.1"}}
+    request = Request("PUT", f"{CLUSTER}/agentPools/late", {"api-version": "2026-09-01"}, body=body)
+    assert harness.cloud.answer_outsider(request).status == 201
+
+    run = until_it_rests(harness)
+
+    assert run.attention.code == "PlanChanged", run.reason

@@ -11,7 +11,16 @@ from tests.activities.runbooks.vnet_integration.test_recorded_clusters import on
 from tests.support.edits import add, edited, pool, simulation
 from tests.support.harness import found
 from tests.support.pools import pools
-from tests.support.upgrades import BLUE_GREEN, ROLLING, at_version, channel, long_term, requests_to, supported
+from tests.support.upgrades import (
+    BLUE_GREEN,
+    ROLLING,
+    FourPools,
+    at_version,
+    channel,
+    long_term,
+    requests_to,
+    supported,
+)
 from tests.support.worlds import CLUSTER
 
 LINUX_2 = pool(osSKU="AzureLinux", nodeImageVersion="AKSAzureLinux-V2gen2-202407.22.0")
@@ -171,3 +180,10 @@ def test_a_snapshot_has_the_sizes_that_no_pool_has_yet(in_2026):
     plan = in_2026(parse_world(live.snapshot())).plan("blue-green", pool="apps", vm_size="Standard_F8s_v2")
 
     assert plan.verdict == "ready", found(plan)
+
+
+def test_the_quota_counts_the_two_nodes_that_a_green_system_pool_gets(built_in):
+    shop = at_version("1.35.1")(FourPools(["apps"]))
+    shop.simulation["quota"] = [{"name": "cores", "limit": 44, "used": 24}]
+
+    assert found(built_in(shop).plan(**BLUE_GREEN, side_by_side=True)).get("vcpu-quota") == "blocker"

@@ -9,7 +9,7 @@ from aks_cutover.simulator.world_file import parse_world
 from shared.models.failure import BadInput
 from tests.support.agic_world import GATEWAY, TABLE, AgicWorld, part
 from tests.support.cases import case
-from tests.support.edits import add, body, network, node_nsg, pool, properties, rule, vnet
+from tests.support.edits import add, body, network, node_nsg, pool, properties, rule, schedule, vnet
 from tests.support.harness import found
 from tests.support.networks import CALICO, NPM, kubenet, node_subnet, policy, quick
 from tests.support.upgrades import at_version
@@ -19,6 +19,8 @@ ON = {"cilium": True}
 NODES, PODS = "10.20.0.0/22", "10.244.0.0/16"
 DENY_ALL = [rule(4000, "Deny", "Inbound"), rule(100, "Allow", "Inbound", "VirtualNetwork", "VirtualNetwork")]
 ENFORCED = [node_subnet, NPM]
+INSIDE = rule(200, "Allow", "Inbound", [NODES, PODS], [NODES, PODS])
+FROM_GATEWAY = rule(300, "Allow", "Inbound", "10.20.8.0/24", PODS, port="443")
 
 
 def peered(space):
@@ -89,6 +91,31 @@ def exposed(kind="LoadBalancer", **more):
     return add("manifest", "v1", "Service", "shop/front", spec=spec)
 
 
+def helm_agic(shop):
+    template = {"metadata": {"labels": {"app": "ingress-azure"}}}
+    shop.manifest("apps/v1", "Deployment", "default/ingress-azure", spec={"template": template})
+
+
+def virtual_nodes(enabled):
+    return properties(addonProfiles={"aciConnectorLinux": {"enabled": enabled}})
+
+
+def one_broker(shop):
+    own = {"statefulset.kubernetes.io/pod-name": "kafka-0"}
+    shop.pod("shop/kafka-0", {"app": "kafka"} | own, owner="StatefulSet")
+    shop.manifest(
+        "v1", "Service", "shop/kafka-0", spec={"type": "LoadBalancer", "selector": own, "ports": [{"port": 9094}]}
+    )
+
+
+def reimages_from(start):
+    weekly = {"weekly": {"dayOfWeek": "Monday", "intervalWeeks": 1}}
+    return [
+        properties(nodeDisruptionProfile={"nodeDisruptionPolicy": "AllowDuringMaintenanceWindow"}),
+        schedule("aksManagedNodeOSUpgradeSchedule", weekly, start, utcOffset="+00:00"),
+    ]
+
+
 def ingress(**given):
     return policy("shop/in", ingress=[given])
 
@@ -145,6 +172,21 @@ CASES = [
     case("nsg-blocks-pods", "blocker", [kubenet, node_nsg(rule(100, "Deny", to="10.128.0.0/9"))]),
     case("nsg-blocks-pods", None, [kubenet, node_nsg(*DENY_ALL, rule(200, "Allow", "Inbound", [NODES, PODS], PODS))]),
     case("nsg-blocks-pods", None, [kubenet, node_nsg(rule(100, "Deny", "Inbound", port="22"))]),
+    case("nsg-blocks-pods", "blocker", [node_subnet, gateway(), node_nsg(*DENY_ALL, INSIDE)]),
+    case("nsg-blocks-pods", None, [node_subnet, gateway(), node_nsg(*DENY_ALL, INSIDE, FROM_GATEWAY)]),
+    case("agic-from-helm", "blocker", [node_subnet, helm_agic]),
+    case("agic-from-helm", None, [helm_agic], **ON),
+    case("virtual-nodes", "blocker", [node_subnet, virtual_nodes(True)]),
+    case("virtual-nodes", None, [node_subnet, virtual_nodes(False)]),
+    # Four hours from 08:15 cover the first update alone.
+    case("node-disruption-policy", "blocker", [kubenet, CALICO, *reimages_from("08:15")], **ON),
+    case("node-disruption-policy", None, [kubenet, CALICO, *reimages_from("09:15")], **ON),
+    case(
+        "policy-blocks-load-balancer",
+        "blocker",
+        [*ENFORCED, one_broker, policy(podSelector={"matchLabels": {"app": "kafka"}})],
+        **ON,
+    ),
     case("resource-lock", "blocker", [kubenet, add("lock", VNET, "ReadOnly")]),
     case("policies-unenforced", "blocker", [*ENFORCED, policy()]),
     case("policies-unenforced", "blocker", [kubenet, CALICO, calico("deny-all", "GlobalNetworkPolicy")]),
@@ -245,6 +287,32 @@ def test_each_of_its_own_checks_has_a_case_and_a_near_miss():
     for check in (check for check in own if check.id not in {report[0] for report in REPORTS.values()}):
         assert {bool(given.values[1]) for given in CASES if given.values[0] == check.id} == {True, False}, check.id
     assert all(check in RUNBOOK.checks for check in own)
+
+
+def test_a_subnet_that_shares_a_table_of_your_own_is_to_keep_its_other_routes(harness):
+    shop = quick(kubenet, route("0.0.0.0/0"))
+    shop.table["id"] = shop.node_subnet["routeTable"]["id"] = f"{NETWORK}/routeTables/own"
+    shop.subnet("machines", "10.20.9.0/24", routeTable={"id": shop.table["id"]})
+
+    [finding] = harness(shop).plan("cni-overlay").findings
+
+    assert ("COPY is a new table with office." in finding.fix, finding.waivable) == (True, True)
+
+
+def test_the_plan_says_how_long_agics_sites_are_down(harness):
+    app = harness(quick(kubenet, CALICO, gateway(table=TABLE)))
+
+    notes = " ".join(app.plan("cni-overlay", **ON, deferrals={"route-table-shared": "As told."}).notes)
+
+    assert "serve no site from when it loses the route table until the move has ended: about 43 min" in notes
+
+
+def test_pools_that_are_reimaged_at_once_are_not_added_up(harness):
+    shop = quick(kubenet, pool(count=10, maxCount=10, vmSize="Standard_D2ds_v5", upgradeSettings={"maxSurge": "1"}))
+    one = harness(shop).plan("cni-overlay")
+    shop.pools.append(shop.pools[-1] | {"name": "more"})
+
+    assert harness(shop).plan("cni-overlay").expected_window_seconds == one.expected_window_seconds > 2400
 
 
 def test_a_snapshot_plans_as_its_cluster_does(harness):

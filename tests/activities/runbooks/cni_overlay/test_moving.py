@@ -1,4 +1,4 @@
-"""The updates, their order, and the time in which no policy is enforced."""
+"""The updates, their order, and their proof."""
 
 import json
 from datetime import UTC, datetime
@@ -6,11 +6,12 @@ from datetime import UTC, datetime
 import pytest
 
 from aks_cutover.simulator.world_file import parse_world
+from tests.activities.runbooks.cni_overlay.test_checks import gateway
 from tests.support.agic_world import ENABLE, GATEWAY_SUBNET, TABLE, AgicWorld, part
 from tests.support.edits import add, network
 from tests.support.harness import found
 from tests.support.networks import CALICO, CILIUM, NPM, OVERLAY, kubenet, node_subnet, policy, profile, quick
-from tests.support.scenarios import ABORT, PARKED, RESUME, answer, at, update
+from tests.support.scenarios import ABORT, PARKED, update
 from tests.support.upgrades import ids
 from tests.support.worlds import CLUSTER, NETWORK, differences
 
@@ -35,10 +36,10 @@ def addressed(shop):
     [
         ([kubenet], OVERLAY, [MOVE], "reimaged once"),
         ([kubenet], CILIUM, [MOVE, ENABLE_CILIUM], "reimaged twice"),
-        ([kubenet, CALICO, *AGENTS], CILIUM, [REMOVE, MOVE, ENABLE_CILIUM], "not enforced for about 1 h 12 min"),
-        ([node_subnet, NPM, addressed], CILIUM, [ENABLE_CILIUM, MOVE], "not enforced for about 24 min"),
+        ([kubenet, CALICO, *AGENTS], CILIUM, [REMOVE, MOVE, ENABLE_CILIUM], "not enforced for about 1 h 5 min"),
+        ([node_subnet, NPM, addressed], CILIUM, [ENABLE_CILIUM, MOVE], "not enforced for about 22 min"),
         ([node_subnet, NPM], OVERLAY, [REMOVE, MOVE], "stay so after the run"),
-        ([NPM], CILIUM, [ENABLE_CILIUM], "not enforced for about 24 min"),
+        ([NPM], CILIUM, [ENABLE_CILIUM], "not enforced for about 22 min"),
     ],
 )
 def test_each_change_is_an_update_of_its_own_in_the_order_with_the_shortest_gap(harness, edits, asked, updates, said):
@@ -96,49 +97,12 @@ def test_a_workload_that_is_not_the_engines_is_missed(harness):
     assert app.finish().reason.endswith("Short of the baseline: DaemonSet shop/agent is gone")
 
 
-def test_an_abort_before_the_move_puts_the_engine_back(harness):
-    app = harness(quick(kubenet, CALICO))
-
-    run = app.through(
-        at(REMOVE, "done") | answer("PUT", "shop-prod$", 400, "BadRequest", minutes=1),
-        PARKED | {"after_minutes": 2} | ABORT,
-        **CILIUM,
-    )
-
-    assert (run.state, profile(app)["networkPolicy"], profile(app)["networkPlugin"]) == (
-        "rolled_back",
-        "calico",
-        "kubenet",
-    )
-    assert run.reason.endswith("on kubenet, and Calico enforces network policies.")
-
-
-def test_an_abort_after_the_move_says_that_no_policy_is_enforced(harness):
-    app = harness(quick(kubenet, CALICO))
-
-    assert app.through(at(MOVE, "done") | ABORT, **CILIUM).reason.endswith(
-        "on Overlay, and no network policy is enforced."
-    )
-
-
-def test_while_no_policy_is_enforced_it_neither_waits_a_week_nor_leaves_the_window_unasked(harness):
-    shop = quick(kubenet, CALICO)
-    shop.simulation["seconds"]["convert"] = 4000
-    app = harness(shop)
-
-    run = app.migrate(**CILIUM, window="Mon 12:00-13:30 UTC")
-    assert (run.state, app.count("reimage"), "no network policy is enforced" in run.reason) == ("paused", 1, True)
-
-    assert (app.then(RESUME).state, app.count("reimage")) == ("paused", 2)
-    assert app.then(RESUME).state == "succeeded"
-
-
 def test_otherwise_each_update_may_have_a_window_of_its_own(harness):
     shop = quick(node_subnet, NPM)
     shop.simulation["seconds"]["convert"] = 1200
     app = harness(shop)
 
-    assert app.migrate(**CILIUM, window="Mon,Tue 12:00-12:30 UTC").state == "succeeded"
+    assert app.migrate(**CILIUM, window="Mon,Tue 12:00-12:35 UTC").state == "succeeded"
     assert [f"{moment:%a %H:%M}" for moment in app.times("reimage")] == ["Mon 12:00", "Tue 12:00"]
 
 
@@ -148,6 +112,22 @@ def test_if_overlay_refuses_cilium_the_run_parks_with_policies_enforced(harness)
     run = app.through(PARKED | ABORT, **CILIUM)
 
     assert run.reason.endswith("on node subnet, and Cilium enforces network policies.")
+
+
+def test_an_overlay_that_is_not_extended_to_agics_gateway_is_no_success(harness):
+    app = harness(quick(node_subnet, gateway()))
+    app.approved(**OVERLAY)
+    app.until_step(MOVE)
+    failed = {"apiVersion": "acn.azure.com/v1alpha1", "kind": "OverlayExtensionConfig", "status": {"state": "Failed"}}
+    failed["metadata"] = {"namespace": "kube-system", "name": "agic-overlay-extension-config"}
+
+    def has_ended(run):
+        app.world.objects(CLUSTER).put(failed)
+        return run.is_final or run.is_resting
+
+    run = app.until(has_ended)
+
+    assert "agic-overlay-extension-config has not succeeded" in run.reason
 
 
 def test_agic_then_overlay_then_vnet_integration(harness):

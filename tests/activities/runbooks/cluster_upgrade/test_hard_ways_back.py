@@ -1,0 +1,95 @@
+"""Going back when Azure has no nodes to give, a budget holds, or a pool is somebody else's."""
+
+import pytest
+
+from aks_cutover.simulator import new_nodes
+from aks_cutover.simulator.wire import Request
+from tests.activities.runbooks.cluster_upgrade.test_long_waits import AT_ONCE, scaling
+from tests.support.pools import cordoned, pools
+from tests.support.upgrades import NEW, OLD, FourPools, at_version, change_pool, until_it_rests
+from tests.support.worlds import CLUSTER
+
+
+@pytest.fixture
+def one_pool(real):
+    return real(at_version(NEW, apps=OLD)(FourPools(["apps"])))
+
+
+def no_capacity_for(monkeypatch, name):
+    """As the simulator fails a pool that can get no node: the operation fails, and so does each PUT after it."""
+    error = {"code": "AllocationFailed", "message": "The region has no capacity for this size."}
+    monkeypatch.setattr(new_nodes, "failure", lambda world, cluster, grown: error if grown[0]["name"] == name else None)
+
+
+def test_an_abort_removes_a_green_pool_that_azure_could_not_make(one_pool, monkeypatch):
+    no_capacity_for(monkeypatch, "apps2")
+    one_pool.approved(**AT_ONCE)
+    assert until_it_rests(one_pool).attention.code == "AllocationFailed"
+    one_pool.wait(minutes=20)
+
+    one_pool.command("abort")
+    run = until_it_rests(one_pool)
+
+    assert (run.state, list(pools(one_pool))) == ("rolled_back", ["apps", "system"]), run.reason
+
+
+def test_an_abort_goes_back_when_green_could_not_grow(one_pool, monkeypatch):
+    one_pool.approved(**AT_ONCE | {"batch_size": 1, "batch_soak_minutes": 1})
+    one_pool.until_step("soak-1-apps")
+    no_capacity_for(monkeypatch, "apps2")
+    assert until_it_rests(one_pool).attention.code == "AllocationFailed"
+    one_pool.wait(minutes=20)
+
+    one_pool.command("abort")
+    run = until_it_rests(one_pool)
+
+    assert (run.state, cordoned(one_pool)) == ("rolled_back", []), run.reason
+
+
+def test_an_abort_leaves_somebody_elses_pool_alone(one_pool):
+    one_pool.approved(**AT_ONCE)
+    one_pool.until(lambda run: run.progress("hold-autoscaler-apps").touched)
+    theirs = {"count": 1, "vmSize": "Standard_D4ds_v5", "enableAutoScaling": True, "minCount": 1, "maxCount": 9}
+    request = Request("PUT", f"{CLUSTER}/agentPools/apps2", {"api-version": "2026-09-01"}, body={"properties": theirs})
+    assert one_pool.cloud.answer_outsider(request).status == 201
+    assert until_it_rests(one_pool).attention.code == "NameTaken"
+    one_pool.wait(minutes=20)
+
+    one_pool.command("abort")
+    run = until_it_rests(one_pool)
+
+    assert scaling(one_pool, "apps2") == (1, 9), run.reason
+
+
+def test_a_run_that_parks_on_its_way_back_leaves_a_pool_that_scales(one_pool):
+    one_pool.approved(**AT_ONCE, drain_timeout_minutes=2)
+    until_it_rests(one_pool)
+    budget = "/apis/policy/v1/namespaces/shop/poddisruptionbudgets/web"
+    stuck = one_pool.admin.request("GET", budget)
+    stuck["spec"]["maxUnavailable"] = 0
+    one_pool.admin.request("PUT", budget, stuck)
+
+    one_pool.decide("reject")
+    run = until_it_rests(one_pool)
+    assert (run.is_resting, run.ending) == (True, "rejected")
+    one_pool.wait(hours=12)
+
+    assert (scaling(one_pool, "apps"), scaling(one_pool, "apps2")) == ((1, 5), False)
+    stuck = one_pool.admin.request("GET", budget)
+    stuck["spec"]["maxUnavailable"] = 1
+    one_pool.admin.request("PUT", budget, stuck)
+    one_pool.command("resume")
+    assert (one_pool.finish().state, scaling(one_pool, "apps")) == ("rejected", (1, 5))
+
+
+def test_a_blue_pool_that_cannot_grow_does_not_hold_up_the_way_back(one_pool, monkeypatch):
+    one_pool.approved(**AT_ONCE)
+    until_it_rests(one_pool)
+    change_pool(one_pool, "apps2", count=4)
+    one_pool.wait(minutes=10)
+    no_capacity_for(monkeypatch, "apps")
+
+    one_pool.decide("reject")
+    run = until_it_rests(one_pool)
+
+    assert run.progress("create-green-apps").status == "undone", run.reason
