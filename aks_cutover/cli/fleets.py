@@ -98,7 +98,7 @@ def survey(
     from aks_cutover.cli.laptop import inputs_for
     from aks_cutover.cli.survey_view import show_survey
     from aks_cutover.fleet.pages import survey_page
-    from aks_cutover.fleet.rollout_draft import draft_rollout
+    from aks_cutover.fleet.rollout_draft import draft_rollout, window_shortage
     from aks_cutover.fleet.spreadsheet import survey_csv
     from aks_cutover.fleet.survey import run_survey
     from shared.models.requests import RunRequest
@@ -113,17 +113,24 @@ def survey(
         result = run_survey(book, inputs, selection, request.parameters, waivers, progress, _warn)
     if not result.clusters:
         _warn(_NONE_FOUND)
-    if as_json:
-        print_json(marked(result.model_dump(mode="json"), world))
-    else:
-        say_source(world)
-        show_survey(result, group_by)
-    if csv:
-        save(csv, survey_csv(result, simulated=world is not None))
-    if html:
-        save(html, survey_page(result, group_by, inputs.now.date(), simulated=world is not None))
-    if rollout and (ready := [found for found in result.clusters if found.verdict == "ready"]):
-        save(rollout, draft_rollout(request, ready, as_json=rollout.suffix.lower() == ".json"))
+    ready = [found for found in result.clusters if found.verdict == "ready"]
+    try:
+        if csv:
+            save(csv, survey_csv(result, simulated=world is not None))
+        if html:
+            save(html, survey_page(result, group_by, inputs.now.date(), simulated=world is not None))
+        if rollout and ready:
+            save(rollout, draft_rollout(request, ready, as_json=rollout.suffix.lower() == ".json"))
+    finally:
+        # Neither a closed pipe nor a full disk loses what the survey has found.
+        if as_json:
+            print_json(marked(result.model_dump(mode="json"), world))
+        else:
+            say_source(world)
+            show_survey(result, group_by)
+    if rollout and ready:
+        if shortage := window_shortage(request.window, ready, inputs.now):
+            _warn(shortage)
         then = shlex.join(["aks-cutover", "rollout", "plan", str(rollout), *(["--world", str(world)] if world else [])])
         _warn(f"Wrote {rollout}, with {len(ready)} of {counted(len(result.clusters), 'cluster')}. Next: {then}")
     elif rollout:
@@ -165,7 +172,7 @@ def snapshot(
         else:
             if named:
                 among = [subscription_id(arm_cache, given) for given in subscriptions or []]
-                ids = [arm_cache.cluster(arm_cache.cluster_id(name, among)).id for name in named]
+                ids = [arm_cache.cluster_id(name, among) for name in named]
                 selection.listed = [*(selection.listed or []), *map(Listed, ids)]
             chosen = select(arm_cache, selection, _warn)
             missing = [*chosen.misses, *chosen.unread_subscriptions.items()]

@@ -138,7 +138,7 @@ class Outlook:
         control_plane = minor(self._cluster.version)
         own = max(map(int, subject.values("minor")), default=control_plane)
         target = max(least, control_plane, own + 1)
-        while self._end(target + 1) and (self._end(target) or self._as_of) < self._as_of + _WORTH:
+        while self._end(target + 1) and (self._end(target) or self._as_of) - self._as_of < _WORTH:
             target += 1
         return target
 

@@ -42,7 +42,8 @@ def advice_page(advice: Advice, tag: str | None, *, simulated: bool) -> bytes:
 
 def survey_page(survey: "Survey", tag: str | None, day: date, *, simulated: bool) -> bytes:
     groups = grouped(sorted(survey.clusters, key=lambda found: (_ORDER.index(found.verdict), found.name)), tag)
-    return _page("survey.html", survey, groups, simulated=simulated, day=day)
+    at_risk = {found.cluster for found in dict(survey.ranking("warning")).get("ip-at-risk", [])}
+    return _page("survey.html", survey, groups, simulated=simulated, day=day, at_risk=at_risk)
 
 
 def _page(template: str, result: "Advice | Survey", groups: dict[str, Any], **values: Any) -> bytes:

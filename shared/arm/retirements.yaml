@@ -145,7 +145,10 @@
   source: https://learn.microsoft.com/azure/aks/windows-annual-channel
   read: *docs
   rules:
-    - {id: windows-2019, title: Windows Server 2019, date: 2026-03-01, consequence: *unpatched}
+    - id: windows-2019
+      title: Windows Server 2019
+      date: 2026-03-01
+      consequence: Support and security patches end. Until the pool is replaced, it cannot go to Kubernetes 1.33.
     - {id: windows-2019-images, title: Windows Server 2019 images, date: 2027-04-01, <<: *withdrawn}
 
 - when: {system: Windows Server Annual Channel}
@@ -169,7 +172,10 @@
   source: https://learn.microsoft.com/azure/aks/node-images
   read: *docs
   rules:
-    - {id: windows-2022, title: Windows Server 2022, date: 2028-06-30, consequence: *unpatched}
+    - id: windows-2022
+      title: Windows Server 2022
+      date: 2028-06-30
+      consequence: Support and security patches end. Kubernetes 1.37 does not have it, so an upgrade may be due sooner.
     - {id: windows-2022-images, title: Windows Server 2022 images, date: 2029-06-30, <<: *withdrawn}
 
 # VM sizes, less their `Standard_`
@@ -233,7 +239,10 @@
       title: Network Policy Manager on Linux
       when: {cluster.networkProfile.networkPolicy: azure}
       date: 2028-09-30
-      ways: [{remedy: "Move to Cilium, which allows no Windows pool.", runbook: cni-overlay, set: {cilium: 'true'}}]
+      ways:
+        - when: {cluster.agentPoolProfiles.osType: Windows}
+          remedy: Change to Calico. Cilium allows no Windows pool.
+        - {remedy: Move to Cilium., runbook: cni-overlay, set: {cilium: 'true'}}
 
 - id: basic-load-balancer
   title: Basic load balancer

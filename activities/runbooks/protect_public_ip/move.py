@@ -13,7 +13,7 @@ from activities.runbooks.protect_public_ip.proof import Expectation, shortfalls
 from shared.arm.cluster import Cluster
 from shared.arm.permissions import Need
 from shared.arm.public_ip import PUBLIC_IPS, ResourceGroup
-from shared.kube.services import GROUP, SERVICES, Service
+from shared.kube.services import GROUP, SERVICES, Service, plain
 from shared.models.failure import Failure, NotFound
 from shared.models.plan import PlannedStep
 from shared.models.resource_id import last_segment, same
@@ -204,7 +204,12 @@ class Move(Relocation, frozen=True):
         return left(f"{gone} is in neither {last_segment(self.source)} nor {last_segment(self.target)}")
 
     def used_by(self, users: list[Service]) -> set[str]:
-        return self.partners({user.pinned_name(family) or "" for user in users for family in user.families})
+        """By its name or by its IP."""
+        names = {(user.pinned_name(family) or "").lower() for user in users for family in user.families}
+        ips = {user.pinned_address(family) for user in users for family in user.families}
+        ips |= {ip for user in users for ip in user.addresses.values()}
+        own = {last_segment(found.id): plain(found.ip) for found in self.before.addresses}
+        return self.partners({name for name, ip in own.items() if name.lower() in names or ip in ips})
 
     def partners(self, names: set[str]) -> set[str]:
         """With the other addresses of their Services, since a Service looks for all of them in one group."""

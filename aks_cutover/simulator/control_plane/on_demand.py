@@ -19,8 +19,8 @@ from aks_cutover.simulator.control_plane.real_cluster import RealCluster
 from aks_cutover.simulator.wire import Refusal, Request, Response, arm_error
 from aks_cutover.simulator.world_file import CLUSTERS
 
-# Each takes about 500 MB.
-MOST_PLANES = 4
+# Each takes about 500 MB. They are enough for a canary and a first wave.
+MOST_PLANES = 5
 
 
 class RealClusters(ExitStack):
@@ -89,7 +89,9 @@ class RealClusters(ExitStack):
 
     def _start(self, cluster_id: str) -> None:
         if len(self.running) >= MOST_PLANES:
-            raise ControlPlaneUnavailable(f"The simulator runs at most {MOST_PLANES} real control planes.")
+            raise ControlPlaneUnavailable(
+                f"The simulator runs at most {MOST_PLANES} real control planes. Rehearse that many clusters at a time."
+            )
         mark = self._seeded_mark(cluster_id)
         if not mark.exists():
             shutil.rmtree(mark.parent, ignore_errors=True)

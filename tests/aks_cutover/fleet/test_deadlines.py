@@ -280,3 +280,13 @@ def test_every_recorded_cluster_gets_an_answer(recorded, command, tmp_path):
     assert "pod-identity" in found["mc_pod_identity"]
     assert "restart-unproven" in found["mc_vnet_integration_private"]
     assert [name for name, ids in found.items() if "legacy-entra" in ids] == []
+
+
+def test_windows_is_told_where_its_way_ends():
+    found = {due.id: due for due in outlook(at("1.36.1"), NPM, pool(osType="Windows", osSKU="Windows2022")).deadlines()}
+
+    assert ("1.37" in found["windows-2022"].consequence, found["network-policy-manager"].command) == (True, None)
+
+
+def test_the_last_day_of_the_calendar_has_an_answer(command):
+    assert command("advise", "--world", "demo", "--as-of", "9999-12-31").returncode == 0

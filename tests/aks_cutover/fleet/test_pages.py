@@ -1,7 +1,11 @@
 """The pages for a manager, in real Chromium."""
 
+import os
+import subprocess
+
 from tests.aks_cutover.fleet.test_survey import AWAY, HOME, STUCK, world_of
 from tests.support.edits import body, network
+from tests.support.programs import COMMAND
 from tests.triggers.console.browsing import PHONE, assert_fits_a_phone
 from tests.triggers.console.stage import chromium
 
@@ -50,3 +54,21 @@ def test_a_page_loads_nothing_keeps_tags_as_text_and_fits_a_phone(command, tmp_p
             for scheme in ("light", "dark"):
                 page.emulate_media(color_scheme=scheme)
                 assert_fits_a_phone(page, scheme)
+
+
+def test_an_address_at_risk_shows_without_opening_the_cluster(command, tmp_path):
+    command("survey", "protect-public-ip", "--world", "demo", "--html", tmp_path / "page.html")
+
+    page = (tmp_path / "page.html").read_text()
+    assert "have an address at risk" in page
+    assert "address at risk" in page.partition("<summary>")[2].partition("</summary>")[0]
+
+
+def test_a_page_is_written_though_nobody_reads_the_output(tmp_path):
+    reading, writing = os.pipe()
+    os.close(reading)
+
+    subprocess.run([COMMAND, "survey", "vnet-integration", "--world", "demo", "--html", tmp_path / "p"], stdout=writing)
+
+    os.close(writing)
+    assert (tmp_path / "p").exists()

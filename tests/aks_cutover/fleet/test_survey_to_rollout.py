@@ -1,14 +1,16 @@
 """From a survey to a rollout file, and from the same selection to a world on which it is rehearsed."""
 
 import json
+from datetime import UTC, datetime
 
 import pytest
 
-from aks_cutover.fleet.rollout_draft import draft_rollout
+from aks_cutover.fleet.rollout_draft import draft_rollout, window_shortage
 from aks_cutover.fleet.rollout_file import RolloutFile
 from aks_cutover.fleet.survey import Surveyed
 from shared.models.failure import BadInput
 from shared.models.requests import RunRequest
+from shared.models.window import Window
 from tests.aks_cutover.fleet.test_survey import AWAY, HOME, STUCK, verdicts, world_of
 from tests.support.edits import READER, add, body, edited, right, simulation
 from tests.support.worlds import CLUSTER, SUBSCRIPTION
@@ -64,6 +66,31 @@ def test_the_file_has_growing_waves_with_production_last_and_keeps_what_was_type
     ]
 
 
+@pytest.mark.parametrize(("name", "tags"), [("lebanon-prod", {}), ("cannon", {"env": "prod"})])
+def test_production_is_not_the_canary(name, tags):
+    clusters = [ready(name, 1, **tags), ready("shop_non_prod", 2)]
+
+    written = json.loads(draft_rollout(RunRequest(runbook="vnet-integration", cluster=""), clusters, as_json=True))
+
+    assert written["waves"][0]["clusters"][0].endswith("/shop_non_prod")
+
+
+@pytest.mark.parametrize(
+    ("window", "is_short"),
+    [
+        ("2031-01-04T22:00Z/2031-01-04T23:29Z", True),
+        ("2031-01-04T22:00Z/2031-01-04T23:30Z", False),
+        ("Sat 22:00-23:00 UTC", False),
+    ],
+)
+def test_a_single_window_has_to_hold_every_wave(window, is_short):
+    said = window_shortage(
+        Window.model_validate(window), [ready(name) for name in "abcd"], datetime(2031, 1, 1, tzinfo=UTC)
+    )
+
+    assert ("need about 1 h 30 min" in (said or "")) == is_short
+
+
 def test_more_clusters_than_a_rollout_takes_are_refused():
     with pytest.raises(BadInput, match="too many"):
         draft_rollout(RunRequest(runbook="vnet-integration", cluster=""), [ready("a")] * 5001, as_json=True)
@@ -114,7 +141,11 @@ def test_what_cannot_be_read_is_left_out_and_named_and_the_rest_is_kept(command,
     some = command("snapshot", "--world", azure)
     none = command("snapshot", "--world", azure, "--subscription", AWAY)
 
+    ids = [CLUSTER.replace("shop", "alpha"), CLUSTER.replace("shop", "gamma").replace(HOME, AWAY)]
+    named = command("snapshot", *ids, "--world", azure)
+
     assert (some.returncode, none.returncode, none.stdout) == (4, 4, "")
+    assert (named.returncode, list(json.loads(named.stdout)["kubernetes"])) == (4, ids[:1])
     assert list(json.loads(some.stdout)["kubernetes"]) == [CLUSTER.replace("shop", "alpha")]
     assert [part for part in ("beta-prod is left out", f"{AWAY} is left out") if part not in some.stderr] == []
 

@@ -184,6 +184,18 @@ CASES = [
     case("size-unavailable", None, all_of(blue(availabilityZones=["1", "2"]), sized(zones=["1", "2"])), vm_size=OWN),
     case("size-unavailable", "blocker", blue(osDiskType="Ephemeral"), vm_size="Standard_D8s_v6"),
     case("size-unavailable", None, blue(osDiskType="Ephemeral"), vm_size="standard_d8ds_v6"),
+    case(
+        "os-disk-shrinks",
+        "warning",
+        all_of(blue(osDiskType="Ephemeral", osDiskSizeGB=300), sized(localDiskGB=150)),
+        vm_size=OWN,
+    ),
+    case(
+        "os-disk-shrinks",
+        None,
+        all_of(blue(osDiskType="Ephemeral", osDiskSizeGB=128), sized(localDiskGB=150)),
+        vm_size=OWN,
+    ),
     case("vcpu-quota", "blocker", quota("standardDDSv6Family", 35), vm_size="Standard_D8ds_v6"),
     case("vcpu-quota", None, quota("standardDDSv5Family", 20), vm_size="Standard_D8ds_v6"),
     case("architecture-changes", "blocker", vm_size="Standard_D8pds_v6"),

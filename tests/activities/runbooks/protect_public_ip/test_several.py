@@ -230,12 +230,13 @@ def test_an_abort_leaves_only_the_address_that_somebody_else_has_moved(harness, 
     assert ["k8s-azure-service" in Operator(harness).address(ip)["tags"] for ip in (API, IP)] == [True, False]
 
 
-def test_an_abort_moves_back_all_but_the_address_that_a_new_service_has_come_to_use(harness, shop):
+@pytest.mark.parametrize("pin", [{PIP_NAME: "shop-api"}, {f"{AZURE}load-balancer-ipv4": API}])
+def test_an_abort_moves_back_all_but_the_address_that_a_new_service_has_come_to_use(harness, shop, pin):
     shop.public("shop/api", API)
     harness = harness()
     harness.approved(**EVERY)
     harness.until_step("verify-address")
-    newcomer = shop.service("mail/smtp", API, annotations={PIP_NAME: "shop-api", GROUP_KEY: "addresses"})
+    newcomer = shop.service("mail/smtp", API, annotations=pin | {GROUP_KEY: "addresses"})
     harness.world.objects(CLUSTER).put(newcomer)
 
     assert "shop-api stays in addresses" in aborted(harness).reason
