@@ -34,8 +34,9 @@ def _notes(snapshot: CapsuleSnapshot) -> Iterator[str]:
     if any(carried.changes for carried in snapshot.values.values()):
         yield "The run changes the release's values, as its steps say. Copy `helm get values` to where you keep them."
     yield "The old CRDs cannot be put back. From the scale-down until Capsule is back, the run cannot pause or abort."
-    images = ", ".join(dict.fromkeys(_images(snapshot)))
-    yield f"No read can tell whether the nodes can pull these images, which they need while Capsule is down: {images}."
+    if snapshot.has_charts:
+        images = f"these images, which they need while Capsule is down: {', '.join(dict.fromkeys(_images(snapshot)))}"
+        yield f"No read can tell whether the nodes can pull {images}."
     if any(hop.reinstalls for hop in snapshot.hops.values()):
         yield "Between the uninstall and the install there are no webhooks, so nothing enforces the Tenants' rules."
     yield from (news for version, news in _NEWS.items() if crosses(snapshot.version, snapshot.target, version))

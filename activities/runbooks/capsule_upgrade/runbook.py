@@ -10,6 +10,7 @@ from activities.kit.phases import Phases
 from activities.kit.runbook import Runbook
 from activities.kit.step import Step
 from activities.runbooks.capsule_upgrade.checks import charts, namespaces, objects, outage, release
+from activities.runbooks.capsule_upgrade.crds import Service
 from activities.runbooks.capsule_upgrade.hops import is_from
 from activities.runbooks.capsule_upgrade.parameters import CapsuleParameters
 from activities.runbooks.capsule_upgrade.plan_details import details_of
@@ -26,14 +27,13 @@ from activities.runbooks.capsule_upgrade.steps.tenants import HoldCordons, Resto
 
 
 def _hops(snapshot: CapsuleSnapshot) -> Iterator[Step]:
+    given = snapshot.parameters
     # Every chart is in the store before the first outage, so no hop depends on a download.
-    for stop in snapshot.stops:
-        source, digest = snapshot.parameters.chart or "", snapshot.charts[stop].value.digest
-        yield FetchChart(
-            **_hop(snapshot, stop), source=source, chart=snapshot.parameters.chart_for(stop), digest=digest
-        )
+    for stop in snapshot.stops if snapshot.has_charts else []:
+        digest = snapshot.charts[stop].value.digest
+        yield FetchChart(**_hop(snapshot, stop), source=given.chart or "", chart=given.chart_for(stop), digest=digest)
     for stop, hop in snapshot.hops.items():
-        at, chart = _hop(snapshot, stop), snapshot.charts[stop].value
+        at = _hop(snapshot, stop)
         carries_namespaces = _carries_namespaces(snapshot, stop)
         yield from (BackUp(**at), DryRun(**at))
         if hop.changes_meaning:
@@ -48,10 +48,10 @@ def _hops(snapshot: CapsuleSnapshot) -> Iterator[Step]:
         if hop.moves_configuration:
             yield RemoveConfiguration(**at)
         if not hop.chart_applies_crds:
-            yield ApplyCrds(**at, digests=chart.crd_digests, service=snapshot.trials[stop].value.service)
+            yield ApplyCrds(**at, **_crds_of(snapshot, stop))
         if hop.moves_configuration:
             yield CarryConfiguration(**at)
-        yield UpgradeChart(**at, chart=chart.version, carries=tuple(snapshot.values[stop].changes))
+        yield UpgradeChart(**at, chart=given.chart_for(stop), carries=tuple(snapshot.values[stop].changes))
         yield AwaitCapsule(**at)
         if hop.changes_meaning:
             yield RestoreMeaning(**at)
@@ -63,6 +63,12 @@ def _hops(snapshot: CapsuleSnapshot) -> Iterator[Step]:
 def _hop(snapshot: CapsuleSnapshot, stop: str) -> dict[str, Any]:
     hop = snapshot.hops[stop]
     return {"site": snapshot.installed.site, "version": stop, "is_patch": hop.start == hop.end}
+
+
+def _crds_of(snapshot: CapsuleSnapshot, stop: str) -> dict[str, Any]:
+    if not snapshot.has_charts:
+        return {"digests": {}, "service": Service(namespace=snapshot.installed.site.namespace, name="")}
+    return {"digests": snapshot.charts[stop].value.crd_digests, "service": snapshot.trials[stop].value.service}
 
 
 def _carries_namespaces(snapshot: CapsuleSnapshot, stop: str) -> bool:
@@ -80,13 +86,9 @@ def _carries_namespaces(snapshot: CapsuleSnapshot, stop: str) -> bool:
 
 
 def phases(snapshot: CapsuleSnapshot) -> Phases | None:
-    """Each hop ends in its own verification."""
-    if not upgrading(snapshot):
-        return None
-    if snapshot.inputs.survey:
-        # It fetches no chart.
-        return Phases()
-    return Phases(change=list(_hops(snapshot))) if snapshot.has_charts else None
+    """Each hop ends in its own verification. A survey fetches no chart, and has the steps for their durations."""
+    is_known = upgrading(snapshot) and (snapshot.has_charts or snapshot.inputs.survey)
+    return Phases(change=list(_hops(snapshot))) if is_known else None
 
 
 RUNBOOK = Runbook(

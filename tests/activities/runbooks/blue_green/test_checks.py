@@ -97,8 +97,8 @@ def ports(count):
     return lambda shop: shop.network["loadBalancerProfile"].update(allocatedOutboundPorts=count)
 
 
-def sized(**more):
-    return lambda shop: shop.simulation.update(sizes={OWN: {"family": "own", "vcpus": 8, **more}})
+def sized(name=OWN, **more):
+    return lambda shop: shop.simulation.update(sizes={name: {"family": "own", "vcpus": 8, **more}})
 
 
 def asking(pods=1, owner="ReplicaSet", node=APPS, **requests):
@@ -187,14 +187,14 @@ CASES = [
     case(
         "os-disk-shrinks",
         "warning",
-        all_of(blue(osDiskType="Ephemeral", osDiskSizeGB=300), sized(localDiskGB=150)),
-        vm_size=OWN,
+        all_of(blue(osDiskType="Ephemeral", osDiskSizeGB=300), sized("Standard_L8ds_v4", localDiskGB=150)),
+        vm_size="Standard_L8ds_v4",
     ),
     case(
         "os-disk-shrinks",
         None,
-        all_of(blue(osDiskType="Ephemeral", osDiskSizeGB=128), sized(localDiskGB=150)),
-        vm_size=OWN,
+        all_of(blue(osDiskType="Ephemeral", osDiskSizeGB=128), sized("Standard_L8ds_v4", localDiskGB=150)),
+        vm_size="Standard_L8ds_v4",
     ),
     case("vcpu-quota", "blocker", quota("standardDDSv6Family", 35), vm_size="Standard_D8ds_v6"),
     case("vcpu-quota", None, quota("standardDDSv5Family", 20), vm_size="Standard_D8ds_v6"),

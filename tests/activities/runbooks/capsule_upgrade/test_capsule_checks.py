@@ -226,7 +226,17 @@ def test_a_survey(harness, case):
 
     assert (plan.verdict, found(plan)) == (verdict, {findings: "blocker"} if isinstance(findings, str) else findings)
     assert SECRET not in plan.model_dump_json()
-    assert {call.method for call in harness.cloud.calls if not call.is_arm} <= {"GET"}
+    sent = [call for call in harness.cloud.calls if not call.is_arm and call.method != "GET"]
+    assert all(call.path.endswith("/selfsubjectaccessreviews") for call in sent)
+
+
+def test_a_survey_knows_the_downtime_and_window_of_the_plan(installed):
+    harness = installed()
+
+    plans = [harness.plan(**harness.upgrade, survey=survey) for survey in (True, False)]
+
+    [(downtime, window)] = {(plan.expected_downtime_seconds, plan.expected_window_seconds) for plan in plans}
+    assert 0 < downtime <= window
 
 
 @pytest.mark.parametrize(("version", "target"), [("0.15.2", "0.14.0"), ("0.4.2", "0.3.0"), ("0.3.3", "0.3.0")])
