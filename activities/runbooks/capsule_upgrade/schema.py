@@ -1,5 +1,6 @@
 """Holds an object against a CRD's schema, where the server cannot be asked."""
 
+import re
 from collections.abc import Iterator
 from typing import Any
 
@@ -23,6 +24,8 @@ def misfits(value: Any, schema: Json, path: str) -> Iterator[str]:
         yield f"{path} is not of the type {schema['type']}"
     elif "enum" in schema and value not in schema["enum"]:
         yield f"{path} is none of the allowed values"
+    elif isinstance(value, str) and not _matches(value, schema.get("pattern", "")):
+        yield f"{path} does not match {schema['pattern']}"
     elif isinstance(value, list):
         for item in value:
             yield from misfits(item, schema.get("items") or {}, f"{path}[]")
@@ -33,6 +36,14 @@ def misfits(value: Any, schema: Json, path: str) -> Iterator[str]:
                 yield f"{path}.{name} is required"
         for name in sorted(known.keys() & value.keys()):
             yield from misfits(value[name], known[name], f"{path}.{name}")
+
+
+def _matches(value: str, pattern: str) -> bool:
+    """The server has Go's expressions. One that Python does not know is left to it."""
+    try:
+        return re.search(pattern, value) is not None
+    except re.error:
+        return True
 
 
 def with_defaults(value: Any, schema: Json) -> Any:

@@ -10,6 +10,7 @@ from activities.runbooks.capsule_upgrade.hops import crosses
 from shared.kube.client import Json
 
 _GROUPS = "manager.options.capsuleUserGroups"
+_REPLICATED = "webhooks.hooks.tenantResourceObjects"
 _HOOKS = ["cordoning", "defaults", "ingresses", "namespaceOwnerReference", "namespaces", "networkpolicies", "nodes"]
 _HOOKS += ["persistentvolumeclaims", "pods", "services", "tenantResourceObjects", "tenants"]
 # One chart's values.yaml lists the first and no template reads it. With the second it is the other way round.
@@ -70,6 +71,14 @@ def _moved(since: str, old: str, new: str) -> Carry:
     return Carry(since, f"{old} becomes {new}", edit)
 
 
+def _copied(since: str, old: str, new: str) -> Carry:
+    def edit(values: Json) -> None:
+        if value := value_at(values, old):
+            _default(values, new, value)
+
+    return Carry(since, f"{old} is copied to {new}", edit)
+
+
 def _kept(since: str, path: str, former_default: Any, only_with: str | None = None) -> Carry:
     def edit(values: Json) -> None:
         if only_with is None or value_at(values, only_with):
@@ -97,6 +106,13 @@ def _split_image(image: str, values: Json) -> None:
         _default(values, image, {"registry": registry, "repository": repository})
 
 
+def _guard_replications(values: Json) -> None:
+    """The chart would lay these over the settings of another webhook. Replicated objects have another label now."""
+    _take(values, f"{_REPLICATED}.objectSelector")
+    if settings := _take(values, _REPLICATED):
+        _default(values, "webhooks.hooks.replications", settings)
+
+
 def _name_the_users(values: Json) -> None:
     """The default of `users` would add a group to the release's own. An empty list does not render in 0.14."""
     if (groups := value_at(values, _GROUPS)) is not None:
@@ -120,11 +136,14 @@ CARRIES = [
     ),
     _kept("0.7.0", _GROUPS, ["capsule.clastix.io"]),
     _kept("0.7.0", "serviceAccount.name", "capsule"),
+    _copied("0.7.0", "tolerations", "jobs.tolerations"),
     _moved("0.7.3", "jobs", "global.jobs.kubectl"),
+    _copied("0.7.3", "imagePullSecrets", "global.jobs.kubectl.imagePullSecrets"),
     _moved("0.10.1", "serviceMonitor", "monitoring.serviceMonitor"),
     _kept("0.11.0", "webhooks.hooks.nodes.enabled", True),
     _kept("0.11.0", "monitoring.dashboards.operator.enabled", True, only_with="monitoring.dashboards.enabled"),
     Carry("0.12.0", "manager.options.users names the same users as before", _name_the_users),
+    Carry("0.13.0", f"{_REPLICATED} becomes replications, without its objectSelector", _guard_replications),
     _kept("0.13.0", "tls.enableController", True),
     _kept("0.13.0", "tls.create", True),
     _kept("0.13.0", "certManager.generateCertificates", False),

@@ -7,6 +7,7 @@ from activities.runbooks.capsule_upgrade.silent_changes import SILENT_CHANGES
 from activities.runbooks.capsule_upgrade.snapshot import CapsuleSnapshot, installed, upgrading
 from activities.runbooks.capsule_upgrade.values import value_at
 from shared.kube.health import qualified_name
+from shared.models.documents import dig
 from shared.text import some_of
 
 _PRUNE = "Rewrite each of its objects with `kubectl replace`, then patch the list in its status."
@@ -66,13 +67,30 @@ def silent_changes(snapshot: CapsuleSnapshot) -> Findings:
 )
 def replication_loses_rights(snapshot: CapsuleSnapshot) -> Findings:
     """From 0.14 a TenantResource that names no service account acts as `default`, and no longer as Capsule."""
-    chosen = "manager.options.impersonation.tenantDefaultServiceAccount"
+    where, chosen = "manager.options.impersonation", "tenantDefaultServiceAccount"
     unnamed = [qualified_name(item) for item in snapshot.tenant_resources if not value_at(item, "spec.serviceAccount")]
-    if unnamed and value_at(snapshot.installed.revision.values, chosen) is None:
+    if unnamed and chosen not in (value_at(snapshot.installed.revision.values, where) or {}):
         yield blocker(
             "TenantResources",
             "From 0.14 these replicate with the rights of their namespace's service account default, which "
             f"usually has none: {some_of(unnamed, 10)}.",
-            f"Give those accounts the rights and waive this, or set {chosen} in the release's values. "
-            "An empty string keeps Capsule's own rights.",
+            f"Give those accounts the rights and waive this, or set {where}.{chosen} in the release's values. "
+            "With null there, Capsule keeps its own rights.",
         )
+
+
+@check(
+    "groups-edited", when=lambda snapshot: upgrading(snapshot) and crosses(snapshot.version, snapshot.target, "0.12.0")
+)
+def groups_edited(snapshot: CapsuleSnapshot) -> Findings:
+    """A group that was taken out of the CapsuleConfiguration by hand is still in the values, and returns in 0.12."""
+    users = value_at(snapshot.values[snapshot.target].values, "manager.options.users")
+    named = ["projectcapsule.dev"] if users is None else [dig(user, "name") for user in users]
+    for configuration in snapshot.installed.configurations.value:
+        spec = configuration.get("spec") or {}
+        if spec.get("userGroups") and set(named) - {*spec["userGroups"], *(spec.get("userNames") or [])}:
+            yield warning(
+                f"CapsuleConfiguration {configuration['metadata']['name']}",
+                "It lacks a group that the release's values give it. From 0.12 that group is among Capsule's users.",
+                "Set manager.options.capsuleUserGroups to its userGroups, on the installed chart.",
+            )

@@ -4,6 +4,7 @@ from datetime import timedelta
 
 from activities.kit.check import Findings, blocker, check, warning
 from activities.runbooks.capsule_upgrade import crds
+from activities.runbooks.capsule_upgrade.certificate import NEEDS_ITS_KEY_FROM
 from activities.runbooks.capsule_upgrade.charts.archive import NAME
 from activities.runbooks.capsule_upgrade.hops import NEWEST, SUPPORTED, crosses, is_from
 from activities.runbooks.capsule_upgrade.snapshot import CapsuleSnapshot, installed, upgrading
@@ -110,9 +111,22 @@ def release_holds_tenants(snapshot: CapsuleSnapshot) -> Findings:
             )
 
 
+@check("release-holds-proxy", when=upgrading, waivable=False)
+def release_holds_proxy(snapshot: CapsuleSnapshot) -> Findings:
+    """The release has capsule-proxy, whose Deployment gets another selector in 0.13, which Helm cannot change."""
+    has_proxy = value_at(snapshot.installed.revision.values, "proxy.enabled")
+    if has_proxy and crosses(snapshot.version, snapshot.target, "0.13.1"):
+        yield blocker(
+            str(snapshot.installed.site),
+            "With proxy.enabled it has capsule-proxy, whose selector and certificates change in 0.13. Helm would fail "
+            "while Capsule is down.",
+            "Make capsule-proxy a release of its own, and set proxy.enabled to false on the installed chart.",
+        )
+
+
 @check("values-defeat-upgrade", when=upgrading, waivable=False)
 def values_defeat_upgrade(snapshot: CapsuleSnapshot) -> Findings:
-    """The release's values pin the image, switch the controller or the CRDs off, or give the certificate two owners."""
+    """The values pin the image, switch off what a later chart needs, or give the certificate two owners."""
     site, values = str(snapshot.installed.site), snapshot.installed.revision.values
     fix = "Take it out of the release's values with `helm upgrade`, on the installed chart."
     if dig(values, "manager", "image", "tag"):
@@ -124,11 +138,16 @@ def values_defeat_upgrade(snapshot: CapsuleSnapshot) -> Findings:
     if is_from(snapshot.target, "0.7.0") and value_at(values, "crds.install") is False:
         message = "Its values switch crds.install off, so the new controller would meet the old CRDs."
         yield blocker(site, message, f"{fix} If another release has the CRDs, upgrade the two by hand.")
-    if crosses(snapshot.version, snapshot.target, "0.14.0"):
+    if is_from(snapshot.target, "0.13.0") and value_at(values, "manager.options.createConfiguration") is False:
+        message = "Its values switch manager.options.createConfiguration off, and from 0.13 that holds the webhooks."
+        yield blocker(site, message, f"{fix} Helm has to take your own CapsuleConfiguration over.")
+    if any(crosses(snapshot.version, snapshot.target, version) for version in (NEEDS_ITS_KEY_FROM, "0.14.0")):
         last = snapshot.values[snapshot.target].values
         has_cert_manager = value_at(last, "certManager.generateCertificates") is not False
         if has_cert_manager and value_at(last, "tls.enableController"):
-            message = "Both cert-manager and Capsule look after its certificate, which the chart refuses from 0.14."
+            message = (
+                "Both cert-manager and Capsule look after its certificate, so that from 0.13.2 Capsule does not start."
+            )
             yield blocker(
                 site, message, "Set tls.enableController to false with `helm upgrade`, on the installed chart."
             )

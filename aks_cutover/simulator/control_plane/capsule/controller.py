@@ -106,6 +106,7 @@ class StandInCapsule:
                     self._certified = reconciling.certified_names(self._admin, serving, settings)
                     reconciling.register_webhooks(self._admin, serving, settings)
                     self._hand_out_ca(settings)
+                    reconciling.fill_secret(self._admin, serving, settings)
                 with suppress(ApiError):
                     self._list_namespaces(serving)
 
@@ -115,11 +116,12 @@ class StandInCapsule:
 
     def _starts(self, pod: Json) -> bool:
         """It reads its configuration before it serves anything, so one that needs converting keeps it down."""
-        uid = pod["metadata"]["uid"]
+        uid, serving = pod["metadata"]["uid"], _serving(pod)
         if uid not in self._started:
             with suppress(ApiError):
-                reconciling.configuration(self._admin, _serving(pod))
-                self._started.add(uid)
+                settings = reconciling.configuration(self._admin, serving)
+                if not reconciling.refuses_its_secret(self._admin, serving, settings):
+                    self._started.add(uid)
         return uid in self._started
 
     def _hand_out_ca(self, settings: Json) -> None:
@@ -180,11 +182,12 @@ def _is_ready(pod: Json) -> bool:
 
 def _serving(pod: Json) -> Serving:
     mounted = [at(volume, "secret", "secretName") for volume in pod["spec"].get("volumes") or []]
-    return Serving(_minor(pod), pod["metadata"]["namespace"], next(filter(None, mounted), ""))
+    return Serving(*_version(pod), pod["metadata"]["namespace"], next(filter(None, mounted), ""))
 
 
-def _minor(pod: Json) -> int:
+def _version(pod: Json) -> tuple[int, int]:
     """From the image or, since a snapshot has no containers, from the label."""
     images = [container["image"].rpartition(":")[2] for container in pod["spec"]["containers"]]
     tags = [*images, pod["metadata"]["labels"].get("app.kubernetes.io/version", "")]
-    return next((int(found[1]) for tag in tags if (found := re.match(r"v?0\.(\d+)\.", tag))), 0)
+    matches = filter(None, (re.match(r"v?0\.(\d+)\.(\d+)", tag) for tag in tags))
+    return next(((int(found[1]), int(found[2])) for found in matches), (0, 0))

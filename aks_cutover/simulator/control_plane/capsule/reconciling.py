@@ -1,5 +1,6 @@
 """What Capsule's controller writes, by its source: each Tenant's namespaces, its CA and, from 0.13, its webhooks."""
 
+import base64
 import copy
 from typing import NamedTuple
 
@@ -20,6 +21,7 @@ _INJECTION = "cert-manager.io/inject-ca-from"
 
 class Serving(NamedTuple):
     minor: int
+    patch: int
     namespace: str
     # The one that its pod mounts. A snapshot's pod has none, so nothing is known of its certificate.
     secret: str
@@ -39,6 +41,28 @@ def configuration(admin: Admin, serving: Serving) -> Json:
         flag = at(found, "metadata", "annotations", f"{GROUP}/enable-tls-configuration")
         return {"enableTLSReconciler": flag in {"1", "t", "T", "true", "True", "TRUE"}}
     return dict(found.get("spec") or {})
+
+
+def _own_secret(admin: Admin, serving: Serving, settings: Json) -> Json | None:
+    path = f"/api/v1/namespaces/{serving.namespace}/secrets/{serving.secret}"
+    is_own = serving.secret and serving.minor >= 4 and settings.get("enableTLSReconciler")
+    return admin.request("GET", path, ignore=(404,)) if is_own else None
+
+
+def refuses_its_secret(admin: Admin, serving: Serving, settings: Json) -> bool:
+    """From 0.13.2 it wants more names than an older certificate has, and cannot issue one without the CA's key."""
+    data = at(_own_secret(admin, serving, settings), "data") or {}
+    return (serving.minor, serving.patch) >= (13, 2) and "ca.crt" in data and "ca.key" not in data
+
+
+def fill_secret(admin: Admin, serving: Serving, settings: Json) -> None:
+    """With the keys that Capsule writes. Nothing reads their contents."""
+    secret = _own_secret(admin, serving, settings)
+    if secret and not at(secret, "data", "ca.crt"):
+        keys = ["ca.crt", "tls.crt", "tls.key", *(["ca.key"] if serving.minor >= 13 else [])]
+        admin.request(
+            "PATCH", path_of(secret), {"data": {key: base64.b64encode(key.encode()).decode() for key in keys}}
+        )
 
 
 def certified_names(admin: Admin, serving: Serving, settings: Json) -> set[str] | None:

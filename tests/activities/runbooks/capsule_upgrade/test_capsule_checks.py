@@ -67,6 +67,10 @@ class WithCapsule(Shop):
         self.upgraded("0.13.11")
         self.manifest(f"{OWN}v1beta2", "TenantResource", "oil-web/secrets", spec=spec)
 
+    def grouped(self, *groups):
+        self.upgraded("0.11.2")
+        self.manifest(f"{OWN}v1beta2", "CapsuleConfiguration", "default", spec={"userGroups": list(groups)})
+
     def hook(self, resource, group="", **more):
         return self.webhook(
             [group], [resource], clientConfig={"service": {"namespace": NAMESPACE, "name": "hooks"}}, **more
@@ -84,7 +88,7 @@ def in_a_tenant(world):
 
 TENANTS_ONLY = {"matchExpressions": [{"key": f"{OWN}tenant", "operator": "Exists"}]}
 DEFINITION = "CustomResourceDefinition"
-AS_CAPSULE = {"manager": {"options": {"impersonation": {"tenantDefaultServiceAccount": ""}}}}
+AS_CAPSULE = {"manager": {"options": {"impersonation": {"tenantDefaultServiceAccount": None}}}}
 CLOSED = {"webhook-fails-closed": "warning"}
 READ_ONLY = {
     "nothing is wrong": (lambda world: None, "ready", {}),
@@ -121,6 +125,23 @@ READ_ONLY = {
         "blocked",
         "values-defeat-upgrade",
     ),
+    "a configuration of one's own": (
+        lambda world: world.upgraded("0.12.4", config={"manager": {"options": {"createConfiguration": False}}}),
+        "blocked",
+        "values-defeat-upgrade",
+    ),
+    "capsule-proxy in the release": (
+        lambda world: world.upgraded("0.12.4", config={"proxy": {"enabled": True}}),
+        "blocked",
+        "release-holds-proxy",
+    ),
+    "one that has its new selector": (
+        lambda world: world.upgraded("0.13.11", config={"proxy": {"enabled": True}}),
+        "ready",
+        {},
+    ),
+    "a group taken out by hand": (lambda world: world.grouped("developers"), "ready", {"groups-edited": "warning"}),
+    "a group added by hand": (lambda world: world.grouped("developers", "projectcapsule.dev"), "ready", {}),
     "CRDs that the chart has inline": (
         lambda world: world.upgraded("0.12.4", config={"crds": {"inline": True}}, manifest=held(DEFINITION)),
         "ready",

@@ -5,7 +5,7 @@ import pytest
 from aks_cutover.simulator.control_plane.capsule.world import WEBHOOKS
 from aks_cutover.simulator.wire import at
 from tests.support.harness import found
-from tests.support.tenancies import BY_CERT_MANAGER, SECRET, VALUES, changes, tenant
+from tests.support.tenancies import BY_CERT_MANAGER, RELEASE, SECRET, SECRETS, VALUES, changes, tenant
 
 OIL = tenant("oil", {"cordoned": True, "permissions": {"matchOwners": []}}, api="v1beta2")
 
@@ -95,6 +95,20 @@ def test_a_crd_job_that_applies_nothing_parks_the_run_with_the_controller_up(ins
     assert (run.attention.code, tenancy.replicas()) == ("TimedOut" if succeeds else "HelmFailed", (1, 1))
     assert ("has not applied its CRDs rulestatuses" in run.attention.message) == succeeds
     assert any(change.startswith("Scale tenancy-controller back") for change in changes(harness)) != succeeds
+
+
+@pytest.mark.thorough
+def test_the_old_ca_goes_again_after_a_park_has_started_the_old_controller(installed, tenancy, monkeypatch):
+    harness = installed("0.12.4", [OIL], to="0.13.11")
+    with monkeypatch.context() as patch:
+        patch.setattr(tenancy.plane.kubelet, "run_job", lambda pod: False)
+        harness.migrate(**harness.upgrade)
+    tenancy.stand_in.settle()
+    assert {"ca.crt", "ca.key"} & tenancy.get(f"{SECRETS}/{RELEASE}-tls")["data"].keys() == {"ca.crt"}
+
+    harness.command("resume")
+
+    assert harness.finish().state == "succeeded"
 
 
 def test_a_webhook_that_ignores_the_releases_name(installed):

@@ -132,6 +132,20 @@ def test_a_patch_upgrade(installed, tenancy, start, target):
     assert [version for version, _ in tenancy.history()] == [start, target]
 
 
+def test_tenant_resources_keep_capsules_rights_with_null_and_not_with_an_empty_name(installed, tenancy, charts):
+    def account(name):
+        return COMMON | {"manager": {"options": {"impersonation": {"tenantDefaultServiceAccount": name}}}}
+
+    harness = installed("0.12.4", [tenant("oil", api="v1beta2")], account(""), NEWEST)
+    assert "does not match" in harness.plan(**harness.upgrade).obstacles()[0].message
+    tenancy.helm("upgrade", charts.path("0.12.4"), "--server-side=false", "--values=-", values=account(None))
+    tenancy.stand_in.settle()
+
+    upgrade(harness, tenancy)
+
+    assert not at(tenancy.configuration(), "spec", "impersonation", "tenantDefaultServiceAccount")
+
+
 def test_a_snapshot_of_0_13_with_another_name_is_rehearsed(installed, tenancy, charts, tmp_path):
     harness = installed("0.13.11", [tenant("oil", api="v1beta2")], BY_CERT_MANAGER | {"nameOverride": "flats"})
     tenancy.join("oil-web", "oil", "v1beta2")

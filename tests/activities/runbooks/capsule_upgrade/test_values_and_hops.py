@@ -8,6 +8,7 @@ import pytest
 from activities.runbooks.capsule_upgrade.configuration import carried
 from activities.runbooks.capsule_upgrade.hops import NEWEST, SERIES, chart_of, route
 from activities.runbooks.capsule_upgrade.release import Site
+from activities.runbooks.capsule_upgrade.schema import misfits
 from activities.runbooks.capsule_upgrade.steps.release import UpgradeChart
 from activities.runbooks.capsule_upgrade.values import carry, dropped, value_at
 
@@ -56,6 +57,12 @@ def test_every_landing_has_a_chart():
         ("0.4.1", "0.4.2", image(repository="a/b"), image(repository="a/b")),
         ("0.7.0", "0.7.4", {"jobs": {"tolerations": [1]}}, {"global": {"jobs": {"kubectl": {"tolerations": [1]}}}}),
         (
+            "0.7.0",
+            "0.7.4",
+            {"imagePullSecrets": [1]},
+            {"imagePullSecrets": [1], "global": {"jobs": {"kubectl": {"imagePullSecrets": [1]}}}},
+        ),
+        (
             "0.10.0",
             "0.10.9",
             {"serviceMonitor": {"enabled": True}},
@@ -94,6 +101,23 @@ def test_the_values_are_the_same_however_the_way_is_divided():
     assert values == carry(first, "0.1.3", NEWEST).values
     assert value_at(values, "webhooks.hooks.nodes") == {"failurePolicy": "Ignore", "enabled": True}
     assert value_at(values, "global.jobs.kubectl.image") == {"registry": "a.io", "repository": "k"}
+
+
+def test_the_jobs_keep_their_tolerations():
+    assert value_at(carry({"tolerations": [1]}, "0.6.2", "0.7.4").values, "global.jobs.kubectl.tolerations") == [1]
+
+
+def test_the_settings_of_the_guard_on_replicated_objects_reach_no_other_webhook():
+    given = {"tenantResourceObjects": {"failurePolicy": "Ignore", "objectSelector": {"matchLabels": {"a": "b"}}}}
+
+    values = carry({"webhooks": {"hooks": given}}, "0.12.4", "0.13.11").values
+
+    assert values["webhooks"]["hooks"] == {"replications": {"failurePolicy": "Ignore"}}
+
+
+@pytest.mark.parametrize(("pattern", "count"), [("^[a-z]+$", 1), ("^[a-z]*$", 0), (r"^\pL*$", 0)])
+def test_a_value_is_held_against_its_pattern(pattern, count):
+    assert len(list(misfits({"account": ""}, {"properties": {"account": {"pattern": pattern}}}, "spec"))) == count
 
 
 def test_a_step_that_an_earlier_release_planned_installs_the_values_as_they_are():

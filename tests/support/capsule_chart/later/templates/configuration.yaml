@@ -9,6 +9,7 @@ spec:
   users: {{ toJson . }}
   {{- end }}
   enableTLSReconciler: {{ .Values.tls.enableController }}
+  overrides: {TLSSecretName: "{{ .Release.Name }}-tls"}
 {{- if semverCompare ">=0.13.0" .Chart.AppVersion }}
   admission:
     serviceName: {{ .Values.fullnameOverride }}-webhook-service
