@@ -76,7 +76,8 @@ def due_before_a_long_wait(run: Run) -> Iterator[Step]:
 
 
 def _writes_of_others(run: Run, step: Step) -> int:
-    return sum(progress.writes for progress in run.steps if progress.id != step.id)
+    """Turning back counts as one, since the step's own undo may come next."""
+    return sum(progress.writes for progress in run.steps if progress.id != step.id) + bool(run.ending)
 
 
 def ease(context: StepContext, turn: Turn) -> Outcome | None:

@@ -19,7 +19,7 @@ from shared.text import roughly
 # How many clusters a wave has, and how many of them are changed at once. The first is the canary.
 _WAVES = [(1, 1), (4, 2), (20, 5), (100, 10), (MAX_CLUSTERS, 20)]
 _BAKE_MINUTES = 60
-_PRODUCTION = re.compile(r"(?<![a-z])(?<!\bnon.)(?<!\bpre.)(prod|production|prd|live)(?![a-z])")
+_PRODUCTION = re.compile(r"(?<!\bnon.)(?<!\bpre.)((?<!non)(?<!pre)(prod|production|prd)|(?<![a-z])live)(?![a-z])")
 _HEAD = "# Written by `aks-cutover survey`, from its ready clusters. Read the order and the limits before you start.\n"
 
 

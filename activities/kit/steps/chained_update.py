@@ -7,10 +7,10 @@ from activities.kit.context import StepContext
 from activities.kit.results import Change, Failed, StepResult
 from activities.kit.steps.midway import Midway
 from activities.kit.steps.update_cluster import UpdateCluster
-from activities.kit.steps.window import obstructed
+from activities.kit.steps.window import no_longer_holds, obstructed
 
-# What these find comes and goes while nodes are replaced.
-_PASSING = {check.id for check in [*ALWAYS, *REIMAGE]}
+# What these find comes and goes while nodes are replaced, and for so long afterwards.
+_PASSING, _SETTLES = {check.id for check in [*ALWAYS, *REIMAGE]}, timedelta(minutes=15)
 
 
 class ChainedUpdate(UpdateCluster, Midway, frozen=True):
@@ -34,10 +34,14 @@ class ChainedUpdate(UpdateCluster, Midway, frozen=True):
         return result
 
     def _newly_blocked(self, context: StepContext) -> Failed | None:
-        """Old checks are no ground for passing the point of no return."""
+        """Old checks are no ground for an update that cannot be undone."""
         run = context.run
-        if self.effect != "permanent" or run.permanent_changes() or run.has_fresh_checks(context.now):
+        if self.effect != "permanent" or context.progress.touched or run.has_fresh_checks(context.now):
             return None
-        fresh = context.plan_again(context.cluster())
-        lasting = [finding for finding in fresh.findings if finding.check not in _PASSING]
+        fresh = context.plan_again(cluster := context.cluster())
+        sent = {step.id: done for step, done in run.steps_with_progress() if step.in_window and done.touched}
+        for again in (step for step in fresh.steps if step.id in sent):
+            return no_longer_holds(context, cluster, f"what step {again.id} made is gone again")
+        is_settling = any(done.ended_at and context.now - done.ended_at < _SETTLES for done in sent.values())
+        lasting = [finding for finding in fresh.findings if not (is_settling and finding.check in _PASSING)]
         return obstructed(fresh.model_copy(update={"findings": lasting}))

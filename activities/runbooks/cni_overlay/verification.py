@@ -7,8 +7,9 @@ from ipaddress import ip_address
 from activities.kit.checks.pod_network import overlay_not_extended
 from activities.kit.context import StepContext
 from activities.kit.reading import attempt
+from activities.kit.step import exposure
 from activities.kit.steps.verify import VerifyCluster
-from activities.runbooks.cni_overlay.updates import ENGINES
+from activities.runbooks.cni_overlay.updates import ENGINES, MoveToOverlay
 from shared.arm.agic_addon import addon_of
 from shared.arm.cluster import Cluster
 from shared.kube import kinds
@@ -53,7 +54,8 @@ class VerifyNetwork(VerifyCluster, frozen=True):
         agents = read_health(kube).workloads.get("DaemonSet kube-system/cilium") if self.cilium else None
         if self.cilium and not (agents and agents.ready >= max(agents.wanted, 1)):
             yield "Cilium is not ready on every node"
-        yield from overlay_not_extended(kube) if addon_of(cluster).enabled else []
+        has_moved = any(step.kind == MoveToOverlay.kind for step in context.plan.steps)
+        yield from overlay_not_extended(kube) if has_moved and addon_of(cluster).enabled else []
 
 
 def what_stands(context: StepContext) -> str:
@@ -64,10 +66,10 @@ def what_stands(context: StepContext) -> str:
         return f"What stands could not be read ({read.failure.code})."
     cluster, profile = read.value, read.value.network_profile
     network = "Overlay" if profile.is_overlay else "kubenet" if profile.is_kubenet else "node subnet"
+    # Cilium enforces only once every node has it.
+    is_enforced = profile.engine and (cluster.succeeded or not (profile.has_cilium and exposure(context.run)))
     policies = (
-        f"{ENGINES.get(profile.engine)} enforces network policies"
-        if profile.engine
-        else "no network policy is enforced"
+        f"{ENGINES.get(profile.engine)} enforces network policies" if is_enforced else "no network policy is enforced"
     )
     doubt = "" if cluster.succeeded else f" It is {cluster.provisioning_state}, so not every node may have that."
     return f"What stands: Azure shows the cluster on {network}, and {policies}.{doubt}"

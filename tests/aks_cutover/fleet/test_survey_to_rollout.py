@@ -66,9 +66,9 @@ def test_the_file_has_growing_waves_with_production_last_and_keeps_what_was_type
     ]
 
 
-@pytest.mark.parametrize(("name", "tags"), [("lebanon-prod", {}), ("cannon", {"env": "prod"})])
+@pytest.mark.parametrize(("name", "tags"), [("lebanon-prod", {}), ("aksProd01", {}), ("cannon", {"env": "prod"})])
 def test_production_is_not_the_canary(name, tags):
-    clusters = [ready(name, 1, **tags), ready("shop_non_prod", 2)]
+    clusters = [ready(name, 1, **tags), ready("shop_non_prod", 2), ready("preprod", 3)]
 
     written = json.loads(draft_rollout(RunRequest(runbook="vnet-integration", cluster=""), clusters, as_json=True))
 

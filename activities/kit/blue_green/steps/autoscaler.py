@@ -2,7 +2,7 @@
 
 from activities.kit.blue_green.steps.base import PoolStep
 from activities.kit.context import StepContext
-from activities.kit.results import Done, Failed, StepResult, left
+from activities.kit.results import Done, Failed, Pause, StepResult, left
 from activities.kit.step import Step
 from activities.kit.steps.pools import LivePool, set_autoscaling
 from shared.arm.client import Json
@@ -45,14 +45,18 @@ class HoldAutoscaler(PoolStep, frozen=True):
         return holding_again(context, self, blue) if was_eased else _scaling(blue, None)
 
     def before_a_long_wait(self, run: Run) -> Step | None:
-        """On the way back, once blue takes the pods again."""
-        undoing = [step.id for step in run.undoable()[:1]] if run.ending else []
-        return _BlueAgain(**dict(self)) if undoing == [self.sibling("create-green")] else None
+        """On the way back, for the pool that takes new pods."""
+        undoing = [step.id for step in run.undoable()] if run.ending else []
+        if self.sibling("cordon-blue") in undoing and is_released_early(run, self):
+            bounds = _latest_bounds(run, self, self.bounds, self.green)
+            return _Meanwhile(**dict(self) | {"pool": self.green, "bounds": bounds})
+        return _BlueAgain(**dict(self)) if undoing[:1] == [self.sibling("create-green")] else None
 
     def undo(self, context: StepContext) -> StepResult:
         blue = LivePool(context, self.blue, required=False)
         bounds = _latest_bounds(context.run, self, self.bounds, self.blue)
-        if not blue.exists or blue.view.autoscaling not in {None, bounds}:
+        ours = {None, bounds, tuple(context.progress.memo.get("meanwhile", bounds))}
+        if not blue.exists or blue.view.autoscaling not in ours:
             return left(f"Somebody else has changed or deleted {self.blue}, so its autoscaler is left alone")
         return _scaling(blue, bounds)
 
@@ -62,7 +66,14 @@ class _BlueAgain(HoldAutoscaler, frozen=True):
         return f"Give {self.blue} its autoscaler back"
 
     def look(self, context: StepContext) -> StepResult:
-        return self.undo(context)
+        """It may add nodes, and not remove the idle ones that wait for green's pods."""
+        blue = LivePool(context, self.blue, required=False)
+        if not blue.exists or blue.view.autoscaling:
+            return (blue.exists and blue.unsettled()) or Done(f"{self.blue} scales, or has gone")
+        fewest, most = _latest_bounds(context.run, self, self.bounds, self.blue)
+        bounds = max(fewest, blue.view.nodes), max(most, blue.view.nodes)
+        context.progress.memo["meanwhile"] = list(bounds)
+        return _scaling(blue, bounds)
 
 
 class ReleaseAutoscaler(PoolStep, frozen=True):
@@ -93,17 +104,25 @@ class ReleaseAutoscaler(PoolStep, frozen=True):
         if green.view.autoscaling:
             return _scaling(green, None)
         pending = green.unsettled() if green.view.busy else self._making_room(context, blue, green)
-        return (
-            pending if pending and not isinstance(pending, Failed) else Done(f"The autoscaler of {self.green} is off")
+        if not isinstance(pending, Failed):
+            return pending or Done(f"The autoscaler of {self.green} is off")
+        if context.progress.memo.get("asked_for_room"):
+            return Done(f"The autoscaler of {self.green} is off, and {self.blue} could not grow")
+        context.progress.memo["asked_for_room"] = True
+        return Pause(
+            f"{self.green} has grown with the load, and {self.blue} could not. {str(pending.failure).rstrip('.')}. "
+            f"Resuming tries once more, and then drains {self.green} though some pods may find no room."
         )
 
     def _making_room(self, context: StepContext, blue: LivePool, green: LivePool) -> StepResult | None:
-        """Blue has been held at its size while the load may have grown. If it cannot, the drain tries without."""
+        """Blue has been held at its size while the load may have grown."""
         progress, nodes = context.progress, blue.view.nodes
         most = _latest_bounds(context.run, self, self.bounds, self.blue)[1]
         size = progress.memo.setdefault("blue_needs", min(nodes + _added_for_load(progress.memo, green), most))
-        if blue.view.autoscaling or (progress.failure and progress.failure.kind != "retry"):
+        if blue.view.autoscaling:
             return None
+        if progress.failure and progress.failure.kind != "retry":
+            return Failed(progress.failure) if f"pool {self.blue} to" in (progress.change or "") else None
         if size <= nodes:
             return blue.unsettled()
         return blue.updating(

@@ -4,6 +4,7 @@ from datetime import timedelta
 from typing import Annotated
 
 from activities.kit.blue_green.parameters import nodes_in_batch
+from activities.kit.blue_green.steps.autoscaler import holding_again, is_released_early
 from activities.kit.blue_green.steps.base import PoolStep
 from activities.kit.context import StepContext
 from activities.kit.results import Done, End, StepResult, Wait, left, needs_person
@@ -93,6 +94,8 @@ class CreateGreen(PoolStep, frozen=True):
             return left(f"Pool {self.green} may be somebody else's, and stays")
         if not LivePool(context, self.blue, required=False).exists:
             return left(f"Pool {self.green} stays, since somebody has deleted {self.blue}")
+        if green.view.autoscaling and is_released_early(context.run, self):
+            return holding_again(context, self, green)
         return green.unsettled() or self._emptying(context) or green.deleting()
 
     def _emptying(self, context: StepContext) -> StepResult | None:

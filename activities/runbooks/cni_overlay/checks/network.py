@@ -105,7 +105,9 @@ def agic_from_helm(snapshot: OverlaySnapshot) -> Findings:
 @check("nsg-blocks-pods", when=moving)
 def nsg_blocks_pods(snapshot: OverlaySnapshot) -> Findings:
     """A rule on a node subnet denies nodes, pods or AGIC's gateway the pod range, which is outside VirtualNetwork."""
-    return once_each(finding for subnet in snapshot.subnets_of_nodes for finding in _denials(snapshot, subnet))
+    # One after the other, so that a gateway that cannot be read hides nothing.
+    for denials in (_denials, _denials_of_the_gateway):
+        yield from once_each(finding for subnet in snapshot.subnets_of_nodes for finding in denials(snapshot, subnet))
 
 
 def _denials(snapshot: OverlaySnapshot, subnet: Subnet) -> Findings:
@@ -119,7 +121,12 @@ def _denials(snapshot: OverlaySnapshot, subnet: Subnet) -> Findings:
                     f"{flow.destination}, which pods on Overlay need.",
                     f"Allow all from the nodes and {pods} to both, at a priority below {denial.rule.priority}.",
                 )
-        for source in ipv4(snapshot.gateway[1].ranges) if snapshot.gateway else []:
+
+
+def _denials_of_the_gateway(snapshot: OverlaySnapshot, subnet: Subnet) -> Findings:
+    if (group_id := subnet.network_security_group.id) and snapshot.gateway:
+        group, pods = snapshot.arm.get(SecurityGroup, group_id), snapshot.pod_range
+        for source in ipv4(snapshot.gateway[1].ranges):
             denials = [group.denial(Flow("Inbound", source, pods, port, overlay=pods)) for port in _WEB_PORTS]
             if all(denials) and (denial := denials[0]):
                 yield blocker(

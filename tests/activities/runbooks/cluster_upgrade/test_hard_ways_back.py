@@ -5,7 +5,7 @@ import pytest
 from aks_cutover.simulator import new_nodes
 from aks_cutover.simulator.wire import Request
 from tests.activities.runbooks.cluster_upgrade.test_long_waits import AT_ONCE, scaling
-from tests.support.pools import cordoned, pools
+from tests.support.pools import cordoned, placement, pools
 from tests.support.upgrades import NEW, OLD, FourPools, at_version, change_pool, until_it_rests
 from tests.support.worlds import CLUSTER
 
@@ -74,7 +74,7 @@ def test_a_run_that_parks_on_its_way_back_leaves_a_pool_that_scales(one_pool):
     assert (run.is_resting, run.ending) == (True, "rejected")
     one_pool.wait(hours=12)
 
-    assert (scaling(one_pool, "apps"), scaling(one_pool, "apps2")) == ((1, 5), False)
+    assert (scaling(one_pool, "apps"), scaling(one_pool, "apps2")) == ((2, 5), False), "or it removes idle blue"
     stuck = one_pool.admin.request("GET", budget)
     stuck["spec"]["maxUnavailable"] = 1
     one_pool.admin.request("PUT", budget, stuck)
@@ -82,7 +82,23 @@ def test_a_run_that_parks_on_its_way_back_leaves_a_pool_that_scales(one_pool):
     assert (one_pool.finish().state, scaling(one_pool, "apps")) == ("rejected", (1, 5))
 
 
-def test_a_blue_pool_that_cannot_grow_does_not_hold_up_the_way_back(one_pool, monkeypatch):
+def test_a_pause_early_on_the_way_back_leaves_a_pool_that_scales(one_pool):
+    one_pool.approved(**AT_ONCE)
+    until_it_rests(one_pool)
+    one_pool.decide("reject")
+    one_pool.until(lambda run: run.progress("release-autoscaler-apps").status == "undone")
+    one_pool.command("pause")
+
+    one_pool.wait(hours=12)
+
+    assert scaling(one_pool, "apps2") == (1, 5)
+    one_pool.command("resume")
+    one_pool.until(lambda run: (run.progress("create-green-apps").change or "").startswith("Cordon"))
+    assert not scaling(one_pool, "apps2")
+    assert (one_pool.finish().state, scaling(one_pool, "apps")) == ("rejected", (1, 5))
+
+
+def test_green_is_drained_towards_a_blue_pool_that_cannot_grow_only_on_a_persons_word(one_pool, monkeypatch):
     one_pool.approved(**AT_ONCE)
     until_it_rests(one_pool)
     change_pool(one_pool, "apps2", count=4)
@@ -91,5 +107,9 @@ def test_a_blue_pool_that_cannot_grow_does_not_hold_up_the_way_back(one_pool, mo
 
     one_pool.decide("reject")
     run = until_it_rests(one_pool)
+    one_pool.wait(hours=1)
 
-    assert run.progress("create-green-apps").status == "undone", run.reason
+    assert (run.state, "AllocationFailed" in run.reason, scaling(one_pool, "apps2")) == ("paused", True, (1, 5))
+    assert {pool for pool, _ in placement(one_pool)} == {"apps2"}
+    one_pool.command("resume")
+    assert until_it_rests(one_pool).progress("create-green-apps").status == "undone", one_pool.run.reason

@@ -9,7 +9,7 @@ from aks_cutover.simulator.world_file import parse_world
 from shared.models.failure import BadInput
 from tests.support.agic_world import GATEWAY, TABLE, AgicWorld, part
 from tests.support.cases import case
-from tests.support.edits import add, body, network, node_nsg, pool, properties, rule, schedule, vnet
+from tests.support.edits import add, body, network, node_nsg, pool, properties, rule, schedule, vnet, without
 from tests.support.harness import found
 from tests.support.networks import CALICO, NPM, kubenet, node_subnet, policy, quick
 from tests.support.upgrades import at_version
@@ -272,6 +272,14 @@ def test_a_check(harness, check, severity, edits, parameters):
     plan = harness(quick(*edits)).plan("cni-overlay", **parameters)
 
     assert (found(plan).get(check), plan.verdict) == (severity, "blocked" if severity == "blocker" else "ready")
+
+
+def test_a_gateway_that_cannot_be_read_hides_no_rule(harness):
+    plan = harness(quick(node_subnet, gateway(), node_nsg(*DENY_ALL), without("applicationGateways"))).plan(
+        "cni-overlay"
+    )
+
+    assert ("nsg-blocks-pods", "blocker") in {(finding.check, finding.severity) for finding in plan.findings}
 
 
 @pytest.mark.parametrize("report", REPORTS)

@@ -2,11 +2,12 @@
 
 from activities.engine.offers import offers_on_run
 from shared.models.record import Caller
-from tests.activities.runbooks.cni_overlay.test_checks import peered
-from tests.support.networks import CALICO, CILIUM, kubenet, policy, profile, quick
-from tests.support.scenarios import ABORT, PARKED, RESUME, answer, at
+from tests.activities.runbooks.cni_overlay.test_checks import exposed, front, ingress, peered
+from tests.support.edits import add, pods
+from tests.support.networks import CALICO, CILIUM, NPM, kubenet, node_subnet, policy, profile, quick
+from tests.support.scenarios import ABORT, PARKED, RESUME, answer, at, update
 from tests.support.team import freeze
-from tests.support.worlds import VNET
+from tests.support.worlds import CLUSTER, VNET, Shop
 
 REMOVE, MOVE = "remove-engine", "move-to-overlay"
 WINDOW, UNENFORCED = "Mon 12:00-13:30 UTC", "No network policy is enforced."
@@ -16,6 +17,15 @@ def taking(seconds):
     shop = quick(kubenet, CALICO, policy())
     shop.simulation["seconds"]["convert"] = seconds
     return shop
+
+
+def deploy(app, *edits):
+    shop = Shop()
+    shop.objects.clear()
+    for edit in edits:
+        edit(shop)
+    for manifest in shop.objects:
+        app.world.objects(CLUSTER).put(manifest)
 
 
 def offered(app, label):
@@ -100,3 +110,40 @@ def test_after_a_pause_the_move_is_checked_again(harness):
     run = app.then(RESUME)
 
     assert ("[pod-range-unusable]" in run.reason, profile(app)["networkPlugin"]) == (True, "kubenet")
+
+
+def test_after_a_pause_the_move_is_not_sent_into_a_budget_that_holds(harness):
+    app = harness(taking(4000))
+    app.migrate(**CILIUM, window=WINDOW)
+    app.wait(days=6)
+    deploy(app, pods(1), add("stuck_budget"))
+
+    run = app.then(RESUME)
+
+    assert ("[pdb-blocks-drain]" in run.reason, profile(app)["networkPlugin"]) == (True, "kubenet")
+
+
+def test_after_a_pause_cilium_is_checked_again(harness):
+    app = harness(taking(4000))
+    app.migrate(**CILIUM, window=WINDOW)
+    assert app.then(RESUME).next_step_id == "enable-cilium"
+    app.wait(days=6)
+    deploy(app, front(), exposed(), ingress(**{"from": [{"podSelector": {}}]}))
+
+    assert ("[policy-blocks-load-balancer]" in app.then(RESUME).reason, app.count("reimage")) == (True, 2)
+
+
+def test_the_move_is_not_sent_if_somebody_has_put_the_engine_back(harness):
+    app = harness(taking(4000))
+    app.migrate(**CILIUM, window=WINDOW)
+    app.then(update(properties={"networkProfile": {"networkPolicy": "calico"}}))
+    app.wait(hours=5)
+
+    assert app.then(RESUME).attention.code == "PlanChanged"
+
+
+def test_a_cilium_that_has_failed_is_not_said_to_enforce(harness):
+    app = harness(quick(node_subnet, NPM, policy()), faults="convert-fails")
+    app.migrate(**CILIUM)
+
+    assert "no network policy is enforced" in app.then(ABORT).reason
