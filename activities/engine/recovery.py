@@ -9,7 +9,7 @@ from activities.engine.looking import look, poll
 from activities.engine.retries import backoff_after, poll_interval
 from activities.kit.context import StepContext
 from activities.kit.results import Change, Done, Failed, Wait
-from activities.kit.step import Step
+from activities.kit.step import EASED, Step
 from activities.kit.steps.window import wait_for_lock
 from activities.runbooks.catalog import STEP_KINDS
 from shared.models.failure import CutoverError
@@ -71,13 +71,12 @@ def due_before_a_long_wait(run: Run) -> Iterator[Step]:
         if STEP_KINDS.get(planned.kind, Step).eases_a_wait:
             step = STEP_KINDS[planned.kind].model_validate(planned.change).before_a_long_wait(run)
             # Once a wait, so that what a person changes meanwhile stays.
-            if step and run.progress(step.id).memo.get("eased_after") != _writes_of_others(run, step):
+            if step and run.progress(step.id).memo.get(EASED) != _writes_of_others(run, step):
                 yield step
 
 
 def _writes_of_others(run: Run, step: Step) -> int:
-    """Turning back counts as one, since the step's own undo may come next."""
-    return sum(progress.writes for progress in run.steps if progress.id != step.id) + bool(run.ending)
+    return sum(progress.writes for progress in run.steps if progress.id != step.id)
 
 
 def ease(context: StepContext, turn: Turn) -> Outcome | None:
@@ -93,7 +92,7 @@ def ease(context: StepContext, turn: Turn) -> Outcome | None:
             if not isinstance(result, Done):
                 told = f"The run waits, and could not do this: {step.summary()}. {failure or 'It had no effect.'}"
                 context.transaction.alert(step.id, told)
-            progress.memo["eased_after"] = _writes_of_others(context.run, step)
+            progress.memo[EASED] = _writes_of_others(context.run, step)
             progress.start_afresh()
         elif isinstance(result, Change) and not wait_for_lock(context.transaction, context.now):
             return outcomes.send(its_context, turn, step, replace(result, look_again_after=WATCH_INTERVAL))

@@ -44,6 +44,10 @@ def notices(context: StepContext, cluster: Cluster) -> list[str]:
     return [notice for notice in told if notice]
 
 
+# In the memo of a step that has eased a wait. One that takes that back itself removes it, to be asked again.
+EASED = "eased_after"
+
+
 def exposure(run: Run, *, after_undo: bool = False) -> str:
     """What the cluster goes without for as long as the run stands still, or once it has turned back."""
     undone = {step.id for step in run.undoable()} if after_undo else set()

@@ -137,6 +137,9 @@ def pipeline():
 def test_a_conversion_in_two_parts_leaves_nothing_to_plan(harness, shop, pipeline, tmp_path):
     [grant] = [body for body in under_terraform(shop).arm if "roleAssignments" in body["id"]]
     grant["properties"]["roleDefinitionId"] = SUBSCRIPTION + grant["properties"]["roleDefinitionId"]
+    for pool in shop.pools:
+        # By the tests' clock, Ubuntu 22.04 has been withdrawn.
+        pool["osSKU"] = "AzureLinux"
     shop.vnet["properties"]["privateEndpointVNetPolicies"] = "Disabled"
     for subnet in shop.vnet["properties"]["subnets"]:
         subnet["properties"] |= {

@@ -39,7 +39,8 @@ class ChainedUpdate(UpdateCluster, Midway, frozen=True):
         if self.effect != "permanent" or context.progress.touched or run.has_fresh_checks(context.now):
             return None
         fresh = context.plan_again(cluster := context.cluster())
-        sent = {step.id: done for step, done in run.steps_with_progress() if step.in_window and done.touched}
+        updates = [(step, done) for step, done in run.steps_with_progress() if step.in_window and step.effect != "none"]
+        sent = {step.id: done for step, done in updates if done.touched}
         for again in (step for step in fresh.steps if step.id in sent):
             return no_longer_holds(context, cluster, f"what step {again.id} made is gone again")
         is_settling = any(done.ended_at and context.now - done.ended_at < _SETTLES for done in sent.values())

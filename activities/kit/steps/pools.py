@@ -96,7 +96,7 @@ class LivePool:
             not same(state, "Succeeded")
             and context.progress.tries
             and context.progress.failure is None
-            and f"pool {self.name}" in (context.progress.change or "")
+            and f"pool {self.name} " in f"{context.progress.change} "
         ):
             failure = context.failure or Failure(code=f"Pool{state}", message=f"Pool {self.name} is {state}.")
             return Failed(failure.but(kind="person"))

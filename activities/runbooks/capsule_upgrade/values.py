@@ -113,6 +113,12 @@ def _guard_replications(values: Json) -> None:
         _default(values, "webhooks.hooks.replications", settings)
 
 
+def _drop_the_default_port(values: Json) -> None:
+    """It is now the port that the controller binds too, which is not root."""
+    if value_at(values, "webhooks.service.port") in (443, "443"):
+        _take(values, "webhooks.service.port")
+
+
 def _name_the_users(values: Json) -> None:
     """The default of `users` would add a group to the release's own. An empty list does not render in 0.14."""
     if (groups := value_at(values, _GROUPS)) is not None:
@@ -144,6 +150,7 @@ CARRIES = [
     _kept("0.11.0", "monitoring.dashboards.operator.enabled", True, only_with="monitoring.dashboards.enabled"),
     Carry("0.12.0", "manager.options.users names the same users as before", _name_the_users),
     Carry("0.13.0", f"{_REPLICATED} becomes replications, without its objectSelector", _guard_replications),
+    Carry("0.13.0", "webhooks.service.port is left to the chart", _drop_the_default_port),
     _kept("0.13.0", "tls.enableController", True),
     _kept("0.13.0", "tls.create", True),
     _kept("0.13.0", "certManager.generateCertificates", False),

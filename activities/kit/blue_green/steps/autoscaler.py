@@ -3,7 +3,7 @@
 from activities.kit.blue_green.steps.base import PoolStep
 from activities.kit.context import StepContext
 from activities.kit.results import Done, Failed, Pause, StepResult, left
-from activities.kit.step import Step
+from activities.kit.step import EASED, Step
 from activities.kit.steps.pools import LivePool, set_autoscaling
 from shared.arm.client import Json
 from shared.models.run import Run
@@ -101,32 +101,37 @@ class ReleaseAutoscaler(PoolStep, frozen=True):
             return Done("One of the pools has been deleted, so there is no autoscaler to hold")
         if context.run.progress(self.sibling("create-green")).status != "done":
             return Done(f"{self.green} has never had an autoscaler from this run")
+        return self.readying_blue(context, blue, green) or Done(f"The autoscaler of {self.green} is off")
+
+    def readying_blue(self, context: StepContext, blue: LivePool, green: LivePool) -> StepResult | None:
+        """Blue has been held at its size while the load may have grown."""
+        memo = context.run.progress(self.id).memo
         if green.view.autoscaling:
+            memo.pop(EASED, None)
             return _scaling(green, None)
-        pending = green.unsettled() if green.view.busy else self._making_room(context, blue, green)
+        pending = green.unsettled() if green.view.busy else self._growing(context, memo, blue, green)
         if not isinstance(pending, Failed):
-            return pending or Done(f"The autoscaler of {self.green} is off")
-        if context.progress.memo.get("asked_for_room"):
-            return Done(f"The autoscaler of {self.green} is off, and {self.blue} could not grow")
-        context.progress.memo["asked_for_room"] = True
+            return pending
+        context.progress.start_afresh()
+        memo["failures"] = memo.get("failures", 0) + 1
+        if memo["failures"] > 1:
+            return None
         return Pause(
             f"{self.green} has grown with the load, and {self.blue} could not. {str(pending.failure).rstrip('.')}. "
             f"Resuming tries once more, and then drains {self.green} though some pods may find no room."
         )
 
-    def _making_room(self, context: StepContext, blue: LivePool, green: LivePool) -> StepResult | None:
-        """Blue has been held at its size while the load may have grown."""
-        progress, nodes = context.progress, blue.view.nodes
-        most = _latest_bounds(context.run, self, self.bounds, self.blue)[1]
-        size = progress.memo.setdefault("blue_needs", min(nodes + _added_for_load(progress.memo, green), most))
-        if blue.view.autoscaling:
+    def _growing(self, context: StepContext, memo: Json, blue: LivePool, green: LivePool) -> StepResult | None:
+        had, added = memo.setdefault("blue_had", blue.view.nodes), _added_for_load(memo, green)
+        size = min(had + added, _latest_bounds(context.run, self, self.bounds, self.blue)[1])
+        if size <= had or blue.view.autoscaling or memo.get("failures", 0) > 1:
             return None
-        if progress.failure and progress.failure.kind != "retry":
-            return Failed(progress.failure) if f"pool {self.blue} to" in (progress.change or "") else None
-        if size <= nodes:
-            return blue.unsettled()
+        if (failure := context.progress.failure) and failure.kind != "retry" and blue.view.nodes < size:
+            return Failed(failure)
         return blue.updating(
-            f"Grow pool {self.blue} to {size} node(s)", applied=False, edit=lambda it: it.update(count=size)
+            f"Grow pool {self.blue} to {size} node(s)",
+            applied=blue.view.nodes >= size,
+            edit=lambda properties: properties.update(count=max(size, blue.view.nodes)),
         )
 
 

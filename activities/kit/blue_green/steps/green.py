@@ -4,7 +4,7 @@ from datetime import timedelta
 from typing import Annotated
 
 from activities.kit.blue_green.parameters import nodes_in_batch
-from activities.kit.blue_green.steps.autoscaler import holding_again, is_released_early
+from activities.kit.blue_green.steps.autoscaler import EarlyRelease, is_released_early
 from activities.kit.blue_green.steps.base import PoolStep
 from activities.kit.context import StepContext
 from activities.kit.results import Done, End, StepResult, Wait, left, needs_person
@@ -92,11 +92,16 @@ class CreateGreen(PoolStep, frozen=True):
             return Done(f"{self.green} is deleted")
         if not green.is_the_runs():
             return left(f"Pool {self.green} may be somebody else's, and stays")
-        if not LivePool(context, self.blue, required=False).exists:
+        if not (blue := LivePool(context, self.blue, required=False)).exists:
             return left(f"Pool {self.green} stays, since somebody has deleted {self.blue}")
-        if green.view.autoscaling and is_released_early(context.run, self):
-            return holding_again(context, self, green)
-        return green.unsettled() or self._emptying(context) or green.deleting()
+        return green.unsettled() or self._readying(context, blue, green) or self._emptying(context) or green.deleting()
+
+    def _readying(self, context: StepContext, blue: LivePool, green: LivePool) -> StepResult | None:
+        """Green may have had its autoscaler once more, for a wait on the way back."""
+        if not is_released_early(context.run, self):
+            return None
+        release = EarlyRelease.model_validate(context.plan.step(self.sibling("release-autoscaler")).change)
+        return release.readying_blue(context, blue, green)
 
     def _emptying(self, context: StepContext) -> StepResult | None:
         kube = context.kube()

@@ -10,11 +10,10 @@ from pydantic import BaseModel
 from activities.kit.context import StepContext
 from activities.kit.results import Change, Done, StepResult, Wait
 from activities.kit.step import Needs
-from activities.runbooks.capsule_upgrade import certificate, crds
+from activities.runbooks.capsule_upgrade import crds
 from activities.runbooks.capsule_upgrade.helm.helm_errors import HelmFailed
 from activities.runbooks.capsule_upgrade.helm.program import LONGEST
 from activities.runbooks.capsule_upgrade.helm.releases import mark_failed, secrets_in
-from activities.runbooks.capsule_upgrade.hops import crosses
 from activities.runbooks.capsule_upgrade.steps.base import HopStep, quick_change
 from activities.runbooks.capsule_upgrade.steps.outage import GOES_ON_AT_ONCE, OutageStep
 from activities.runbooks.capsule_upgrade.values import Carried, carry
@@ -138,21 +137,6 @@ class UpgradeChart(HelmStep, frozen=True):
         if latest and latest.is_pending:
             summary = f"Mark revision {latest.number}, which was left {latest.status}, as failed"
             return quick_change(summary, partial(mark_failed, kube, latest))
-        if dropping := self._dropping_the_ca(context):
-            return dropping
         values = self.values(context)
         upgrade = partial(self.helm(context).upgrade, archive=self.kept_chart(context).archive, values=values)
         return self.running_helm(context, f"helm upgrade {self.site.release} to chart {self.chart}", upgrade)
-
-    def _dropping_the_ca(self, context: StepContext) -> Change | Wait | None:
-        """Whichever controller starts next makes a new one. So the old one must not, though a park has started it."""
-        kube, backup = context.kube(), self.backup(context)
-        if not crosses(backup.release().app_version, self.version, certificate.NEEDS_ITS_KEY_FROM):
-            return None
-        for path in certificate.own_secrets(self.site.namespace, backup.configurations().values()):
-            if stopping := self.stopping(context):
-                return stopping
-            if certificate.lacks_its_key(kube, path):
-                summary = f"Take {certificate.CA} out of Capsule's Secret, so that it makes a CA whose key it keeps"
-                return quick_change(summary, partial(kube.patch, path, {"data": {certificate.CA: None}}))
-        return None

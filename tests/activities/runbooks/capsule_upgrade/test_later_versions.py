@@ -5,7 +5,7 @@ import pytest
 from aks_cutover.simulator.control_plane.capsule.world import WEBHOOKS
 from aks_cutover.simulator.wire import at
 from tests.support.harness import found
-from tests.support.tenancies import BY_CERT_MANAGER, RELEASE, SECRET, SECRETS, VALUES, changes, tenant
+from tests.support.tenancies import BY_CERT_MANAGER, NAMESPACE, RELEASE, SECRET, SECRETS, VALUES, changes, tenant
 
 OIL = tenant("oil", {"cordoned": True, "permissions": {"matchOwners": []}}, api="v1beta2")
 
@@ -98,7 +98,7 @@ def test_a_crd_job_that_applies_nothing_parks_the_run_with_the_controller_up(ins
 
 
 @pytest.mark.thorough
-def test_the_old_ca_goes_again_after_a_park_has_started_the_old_controller(installed, tenancy, monkeypatch):
+def test_the_old_ca_goes_after_a_park_has_started_the_old_controller(installed, tenancy, monkeypatch):
     harness = installed("0.12.4", [OIL], to="0.13.11")
     with monkeypatch.context() as patch:
         patch.setattr(tenancy.plane.kubelet, "run_job", lambda pod: False)
@@ -127,8 +127,11 @@ def test_a_webhook_that_ignores_the_releases_name(installed):
         ({"nameOverride": "flats"}, None),
     ],
 )
-def test_the_stand_in_has_a_certificate_only_where_capsule_would(installed, values, fault):
+def test_the_stand_in_has_a_certificate_only_where_capsule_would(installed, tenancy, values, fault):
     harness = installed("0.7.0", [OIL], values, to="0.7.4")
+    # The controller sends conversions to this name, whatever the release's Service is called.
+    service = {"metadata": {"name": "capsule-webhook-service"}, "spec": {"ports": [{"port": 443}]}}
+    tenancy.admin.request("POST", f"/api/v1/namespaces/{NAMESPACE}/services", service, ignore=(409,))
 
     said = [finding.message for finding in harness.plan(**harness.upgrade).obstacles()]
 

@@ -103,6 +103,13 @@ def test_the_values_are_the_same_however_the_way_is_divided():
     assert value_at(values, "global.jobs.kubectl.image") == {"registry": "a.io", "repository": "k"}
 
 
+@pytest.mark.parametrize(("port", "kept"), [(443, None), (8443, 8443)])
+def test_the_controller_is_not_made_to_bind_a_privileged_port(port, kept):
+    values = carry({"webhooks": {"service": {"port": port}}}, "0.12.4", "0.13.11").values
+
+    assert value_at(values, "webhooks.service.port") == kept
+
+
 def test_the_jobs_keep_their_tolerations():
     assert value_at(carry({"tolerations": [1]}, "0.6.2", "0.7.4").values, "global.jobs.kubectl.tolerations") == [1]
 

@@ -3,7 +3,7 @@
 import pytest
 
 from aks_cutover.simulator import new_nodes
-from aks_cutover.simulator.wire import Request
+from aks_cutover.simulator.wire import Request, arm_error
 from tests.activities.runbooks.cluster_upgrade.test_long_waits import AT_ONCE, scaling
 from tests.support.pools import cordoned, placement, pools
 from tests.support.upgrades import NEW, OLD, FourPools, at_version, change_pool, until_it_rests
@@ -82,7 +82,7 @@ def test_a_run_that_parks_on_its_way_back_leaves_a_pool_that_scales(one_pool):
     assert (one_pool.finish().state, scaling(one_pool, "apps")) == ("rejected", (1, 5))
 
 
-def test_a_pause_early_on_the_way_back_leaves_a_pool_that_scales(one_pool):
+def test_a_pause_early_on_the_way_back_leaves_a_pool_that_scales_and_blue_grows_with_it(one_pool):
     one_pool.approved(**AT_ONCE)
     until_it_rests(one_pool)
     one_pool.decide("reject")
@@ -92,24 +92,41 @@ def test_a_pause_early_on_the_way_back_leaves_a_pool_that_scales(one_pool):
     one_pool.wait(hours=12)
 
     assert scaling(one_pool, "apps2") == (1, 5)
+    change_pool(one_pool, "apps2", count=5)
+    one_pool.wait(hours=1)
     one_pool.command("resume")
     one_pool.until(lambda run: (run.progress("create-green-apps").change or "").startswith("Cordon"))
-    assert not scaling(one_pool, "apps2")
+    assert (scaling(one_pool, "apps2"), pools(one_pool)["apps"]["count"]) == (False, 5)
     assert (one_pool.finish().state, scaling(one_pool, "apps")) == ("rejected", (1, 5))
 
 
-def test_green_is_drained_towards_a_blue_pool_that_cannot_grow_only_on_a_persons_word(one_pool, monkeypatch):
+def no_quota_for_blue(request):
+    if request.is_write and request.path.endswith("agentPools/apps") and request.body["properties"]["count"] > 2:
+        raise arm_error(400, "InsufficientVCPUQuota", "There is no quota left.")
+
+
+@pytest.mark.parametrize("code", ["AllocationFailed", "InsufficientVCPUQuota"])
+def test_green_is_drained_towards_a_blue_pool_that_cannot_grow_only_on_a_persons_word(one_pool, monkeypatch, code):
     one_pool.approved(**AT_ONCE)
     until_it_rests(one_pool)
     change_pool(one_pool, "apps2", count=4)
     one_pool.wait(minutes=10)
-    no_capacity_for(monkeypatch, "apps")
-
+    if code == "AllocationFailed":
+        no_capacity_for(monkeypatch, "apps")
+    else:
+        one_pool.cloud.before = no_quota_for_blue
     one_pool.decide("reject")
+    one_pool.until(lambda run: run.ending)
+    # An earlier wait must not cost the next one its autoscaler.
+    one_pool.command("pause")
+    one_pool.wait(minutes=30)
+    one_pool.command("resume")
+
     run = until_it_rests(one_pool)
     one_pool.wait(hours=1)
 
-    assert (run.state, "AllocationFailed" in run.reason, scaling(one_pool, "apps2")) == ("paused", True, (1, 5))
+    assert (run.state, code in run.reason, scaling(one_pool, "apps2")) == ("paused", True, (1, 5))
     assert {pool for pool, _ in placement(one_pool)} == {"apps2"}
     one_pool.command("resume")
     assert until_it_rests(one_pool).progress("create-green-apps").status == "undone", one_pool.run.reason
+    assert sum(entry.message.startswith("Grow pool apps to") for entry in one_pool.journal()) == 2

@@ -123,6 +123,10 @@ def test_after_a_pause_the_move_is_not_sent_into_a_budget_that_holds(harness):
     assert ("[pdb-blocks-drain]" in run.reason, profile(app)["networkPlugin"]) == (True, "kubenet")
 
 
+def test_a_hook_is_no_update_that_has_been_undone(harness, team):
+    assert harness(taking(2400), site=team.site("before")).migrate(**CILIUM).state == "succeeded"
+
+
 def test_after_a_pause_cilium_is_checked_again(harness):
     app = harness(taking(4000))
     app.migrate(**CILIUM, window=WINDOW)
