@@ -29,6 +29,8 @@ def pytest_collection_modifyitems(config, items):
     left_out = [] if config.getoption("thorough") else [item for item in items if item.get_closest_marker("thorough")]
     config.hook.pytest_deselected(items=left_out)
     items[:] = [item for item in items if item not in left_out]
+    # A control plane costs some CPU from its first test to the end of the run.
+    items.sort(key=lambda item: bool({"shared_plane", "tenancy"} & set(item.fixturenames)))
 
 
 def pytest_collection_finish():

@@ -1,5 +1,6 @@
 """The aks-cutover command. Commands import what they need when they run, so that --help is quick."""
 
+import gc
 import io
 import logging
 import os
@@ -54,6 +55,8 @@ app.add_typer(freezes.app, name="freeze", rich_help_panel="Many clusters")
 
 
 def main() -> None:
+    # Most of a short command is imports, and they leave no garbage to look for.
+    gc.set_threshold(20_000)
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
     logging.basicConfig(level=logging.WARNING, format="%(levelname)s %(message)s")

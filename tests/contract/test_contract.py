@@ -71,7 +71,7 @@ def undisturbed(way, path, fixture):
 @pytest.mark.parametrize(("path", "fault"), cases(lambda path: not path.all_at_once, FAULTS + ABORTS))
 def test_a_fault_at_any_write_ends_in_success_or_with_everything_undone(request, path, fault):
     writes, expected = undisturbed(forwards, path, request.getfixturevalue)
-    for write in struck(request, writes, (FAULTS + ABORTS).index(fault), 3):
+    for write in struck(request, writes, (FAULTS + ABORTS).index(fault), 4):
         harness, saboteur, _ = forwards(path, request.getfixturevalue, lambda it, at=write: Saboteur(it, fault, at))
         run, abort = harness.run, saboteur.abort
 

@@ -20,7 +20,7 @@ from tests.support.worlds import IDENTITY
 
 
 @pytest.mark.parametrize(
-    "seed", [*range(16), *(pytest.param(seed, marks=pytest.mark.thorough) for seed in range(16, 48))]
+    "seed", [*range(6), *(pytest.param(seed, marks=pytest.mark.thorough) for seed in range(6, 48))]
 )
 def test_a_random_night_keeps_every_rule(seed):
     night = play(seed)

@@ -162,6 +162,7 @@ def test_after_a_late_first_part_nobody_is_told_to_convert_on_old_checks(harness
 
 
 @pytest.mark.parametrize("unread_seconds", [0, 20])
+@pytest.mark.thorough
 def test_a_request_to_apply_is_taken_back_when_a_resume_needs_a_new_approval(harness, shop, unread_seconds):
     shop.cluster["tags"]["cutover-managed-by"] = "terraform"
     harness = harness(approval_valid_hours=6)

@@ -47,6 +47,7 @@ def test_a_retry_does_not_lift_the_halt_for_a_cluster_that_is_still_down(harness
     assert "NotRetried" in campaign.alerts()
 
 
+@pytest.mark.thorough
 def test_a_prepared_run_stays_back_until_the_retried_one_has_ended(harness):
     campaign = RolloutHarness(harness(Fleet(2), faults="convert-fails", grant_settle_minutes=70), wave(concurrency=2))
     campaign.on_run("c1", "pause")

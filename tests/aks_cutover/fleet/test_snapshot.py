@@ -30,7 +30,9 @@ HAZARDS = [
 ]
 
 
-@pytest.mark.parametrize("case", HAZARDS, ids=str)
+@pytest.mark.parametrize(
+    "case", [*HAZARDS[::2], *(pytest.param(case, marks=pytest.mark.thorough) for case in HAZARDS[1::2])], ids=str
+)
 def test_a_snapshot_plans_as_its_original_does(harness, case):
     original = harness(edited(*case.edits))
     expected = original.plan(**case.options)

@@ -35,7 +35,7 @@ def start_and_approve(server, *arguments):
     return run["id"]
 
 
-@pytest.mark.parametrize("store", ["sqlite", "azurite"])
+@pytest.mark.parametrize("store", [pytest.param("sqlite", marks=pytest.mark.thorough), "azurite"])
 def test_kill_9_while_the_cluster_is_stopped_and_a_new_serve_finishes_the_run(shop, tmp_path, request, store):
     state = tmp_path / "state"
     flags = ["--world", shop.save(tmp_path), "--state", state]

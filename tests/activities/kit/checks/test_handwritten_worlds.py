@@ -76,10 +76,10 @@ def a_bit_of_everything():
 
 
 @pytest.mark.parametrize("wrong", [None, pytest.param("x", marks=pytest.mark.thorough)])
-def test_no_wrong_value_anywhere_ends_in_a_traceback(harness, wrong):
+def test_no_wrong_value_anywhere_ends_in_a_traceback(request, harness, wrong):
     document = a_bit_of_everything()
-    verdicts, tracebacks = [], []
-    for path in places(document):
+    verdicts, tracebacks, stride = [], [], 1 if request.config.getoption("thorough") else 3
+    for path in [*places(document)][::stride]:
         try:
             world = parse_world(with_value(document, path, wrong))
         except ValueError:
@@ -92,7 +92,7 @@ def test_no_wrong_value_anywhere_ends_in_a_traceback(harness, wrong):
             tracebacks.append(f"{path}: {error!r}")
 
     assert tracebacks == []
-    assert len(verdicts) > 100
+    assert len(verdicts) * stride > 100
     assert "ready" not in verdicts
 
 

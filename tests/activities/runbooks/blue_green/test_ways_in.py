@@ -99,6 +99,7 @@ def test_a_plan_needs_a_pool(shop, tmp_path):
     assert (result.returncode, "pool is required" in result.stderr) == (2, True)
 
 
+@pytest.mark.thorough
 def test_serve_shows_the_figures_and_takes_its_control_plane_up_again_after_kill_9(shop, tmp_path):
     flags = ["--world", shop.save(tmp_path), "--state", tmp_path / "state"]
     with serving(tmp_path, *flags, "--speed", 30) as first:

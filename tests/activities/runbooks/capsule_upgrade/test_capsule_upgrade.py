@@ -4,6 +4,8 @@ import json
 import logging
 from datetime import timedelta
 
+import pytest
+
 from aks_cutover.cli.report import as_markdown
 from aks_cutover.simulator.cloud import CLUSTER_TOKEN
 from aks_cutover.simulator.control_plane.capsule import conversion
@@ -81,6 +83,7 @@ def test_with_capsules_real_crds_and_settings_made_by_hand(installed, tenancy, c
     assert tenancy.crd(f"globaltenantresources.{GROUP}")["spec"]["conversion"] == {"strategy": "None"}
 
 
+@pytest.mark.thorough
 def test_from_before_0_1_0_it_reinstalls_and_waits_for_another_window_between_hops(installed, tenancy):
     annotations = {f"owners.{OWN}group": "ops", f"{OWN}enable-node-ports": "false", f"{OWN}enable-node-listing": "ops"}
     old = tenant("oil", {"namespaceQuota": 3}, annotations, {f"{OWN}cordon": "enabled"}, "v1alpha1")

@@ -140,6 +140,7 @@ def test_a_helm_that_cannot_get_in_is_found_before_the_outage(installed):
     assert "lacks a Kubernetes right" in run.attention.message
 
 
+@pytest.mark.thorough
 def test_crd_writes_that_never_arrive_pass_no_point_of_no_return(installed, tenancy):
     harness = installed()
     refuse(harness, lambda request: "customresourcedefinitions" in request.path, 503)
@@ -149,6 +150,7 @@ def test_crd_writes_that_never_arrive_pass_no_point_of_no_return(installed, tena
     assert_untouched(harness, tenancy)
 
 
+@pytest.mark.thorough
 def test_neither_a_long_retry_after_nor_a_hiccup_keeps_the_controller_down(installed, tenancy):
     harness = installed()
     harness.approved(**harness.upgrade)
@@ -168,7 +170,8 @@ def test_neither_a_long_retry_after_nor_a_hiccup_keeps_the_controller_down(insta
     assert (hiccup, tenancy.replicas()[0]) == ([], 1)
 
 
-@pytest.mark.parametrize("status", [503, pytest.param(429, marks=pytest.mark.thorough)])
+@pytest.mark.parametrize("status", [503, 429])
+@pytest.mark.thorough
 def test_a_parked_run_does_not_hurry_its_repair_for_ever(installed, status):
     harness = installed()
     harness.approved(**harness.upgrade)
@@ -183,6 +186,7 @@ def test_a_parked_run_does_not_hurry_its_repair_for_ever(installed, status):
     assert 10 <= len(harness.writes) - before <= 13
 
 
+@pytest.mark.thorough
 def test_the_point_of_no_return_stays_passed_though_a_crd_loses_its_mark(installed, tenancy):
     harness, sent = installed(), []
     harness.approved(**harness.upgrade)
@@ -232,6 +236,7 @@ def test_a_freeze_that_comes_in_the_outage_does_not_keep_capsule_down(installed,
 
 
 @pytest.mark.parametrize("answers", [True, False])
+@pytest.mark.thorough
 def test_a_freeze_holds_a_resume_unless_capsule_is_down(installed, tenancy, answers):
     harness = installed("0.2.1", [], to="0.3.0")
     refuse(harness, is_helms)

@@ -118,6 +118,7 @@ def test_a_plan_without_the_steps_stops_before_the_outage_and_finishes_once_they
     assert tenancy.members() == {"t000": ["t000-web"]}
 
 
+@pytest.mark.thorough
 def test_such_a_plan_that_is_past_its_outage_reports_no_success(approved_earlier, tenancy, monkeypatch):
     monkeypatch.setattr("activities.runbooks.capsule_upgrade.steps.controller.unready_namespaces", lambda *_: None)
 
@@ -127,6 +128,7 @@ def test_such_a_plan_that_is_past_its_outage_reports_no_success(approved_earlier
     assert run.attention.message.endswith("namespace t000-web has no v1beta2 owner reference to Tenant t000.")
 
 
+@pytest.mark.thorough
 def test_one_that_an_earlier_upgrade_dropped_is_put_back_and_has_to_show_in_the_status(installed, tenancy, monkeypatch):
     harness = installed("0.2.1", [tenant("oil", api="v1beta2")], to="0.3.0")
     [dropped] = tenancy.join("oil-web", "oil", "v1beta1")

@@ -33,6 +33,7 @@ def test_an_abort_removes_a_green_pool_that_azure_could_not_make(one_pool, monke
     assert (run.state, list(pools(one_pool))) == ("rolled_back", ["apps", "system"]), run.reason
 
 
+@pytest.mark.thorough
 def test_an_abort_goes_back_when_green_could_not_grow(one_pool, monkeypatch):
     one_pool.approved(**AT_ONCE | {"batch_size": 1, "batch_soak_minutes": 1})
     one_pool.until_step("soak-1-apps")
@@ -82,6 +83,7 @@ def test_a_run_that_parks_on_its_way_back_leaves_a_pool_that_scales(one_pool):
     assert (one_pool.finish().state, scaling(one_pool, "apps")) == ("rejected", (1, 5))
 
 
+@pytest.mark.thorough
 def test_a_pause_early_on_the_way_back_leaves_a_pool_that_scales_and_blue_grows_with_it(one_pool):
     one_pool.approved(**AT_ONCE)
     until_it_rests(one_pool)

@@ -37,6 +37,7 @@ def test_before_the_cordon_it_is_blue_that_scales_in_a_pause(one_pool):
     assert (scaling(one_pool, "apps"), scaling(one_pool, "apps2")) == (False, False)
 
 
+@pytest.mark.thorough
 def test_bounds_that_a_person_gives_green_in_a_pause_stay(one_pool):
     paused_half_way(one_pool)
     one_pool.wait(minutes=20)
@@ -90,6 +91,7 @@ def test_an_autoscaler_that_was_turned_on_between_two_stages_is_not_lost(real):
     assert (run.attention.code, "apps2" in pools(harness)) == ("PlanChanged", False)
 
 
+@pytest.mark.thorough
 def test_restarts_on_green_between_two_windows_are_a_persons_to_accept(real):
     harness = real(at_version(NEW, apps=OLD, jobs=OLD)(FourPools(["apps", "jobs"])))
     # The window has room for the first pool, and not for both.
@@ -118,6 +120,7 @@ def test_a_batch_gets_its_own_room_after_the_load_has_grown_green(one_pool):
     assert pools(one_pool)["apps2"]["count"] == 3, "blue's second node was drained with no node added for its pods"
 
 
+@pytest.mark.thorough
 def test_blue_grows_by_what_greens_autoscaler_has_added_half_way(one_pool):
     paused_half_way(one_pool)
     one_pool.wait(minutes=20)
@@ -130,6 +133,7 @@ def test_blue_grows_by_what_greens_autoscaler_has_added_half_way(one_pool):
     assert pools(one_pool)["apps"]["count"] == 3
 
 
+@pytest.mark.thorough
 def test_bounds_set_in_a_pause_at_the_hold_are_the_ones_that_green_ends_with(one_pool):
     one_pool.approved(**AT_ONCE)
     one_pool.until(lambda run: run.progress("hold-autoscaler-apps").touched)
@@ -144,6 +148,7 @@ def test_bounds_set_in_a_pause_at_the_hold_are_the_ones_that_green_ends_with(one
     assert (one_pool.finish().state, scaling(one_pool, "apps2")) == ("succeeded", (2, 20))
 
 
+@pytest.mark.thorough
 def test_green_scales_in_a_pause_if_blue_was_cordoned_by_hand(one_pool):
     one_pool.approved(**AT_ONCE | {"batch_size": 1, "batch_soak_minutes": 1})
     one_pool.until(lambda run: run.progress("create-green-apps").touched)

@@ -80,6 +80,7 @@ def test_what_has_gone_wrong_meanwhile_is_found_before_the_next_stage(built_in, 
     assert harness.finish().state == "succeeded"
 
 
+@pytest.mark.thorough
 def test_a_workload_that_has_broken_meanwhile_is_a_persons_to_accept(built_in):
     harness = built_in()
     set_ready(harness, 2)
@@ -93,6 +94,7 @@ def test_a_workload_that_has_broken_meanwhile_is_a_persons_to_accept(built_in):
     assert until_it_rests(harness).state == "succeeded"
 
 
+@pytest.mark.thorough
 def test_a_workload_that_was_deleted_meanwhile_is_not_missed_at_the_end(built_in):
     harness = built_in()
     objects = harness.world.objects(CLUSTER)
@@ -103,6 +105,7 @@ def test_a_workload_that_was_deleted_meanwhile_is_not_missed_at_the_end(built_in
     assert until_it_rests(harness).state == "succeeded"
 
 
+@pytest.mark.thorough
 def test_a_resume_after_the_approval_has_run_out_asks_again_and_repeats_no_stage(built_in):
     harness = built_in(approval_valid_hours=25, approval_wait_hours=1)
     at_the_safe_point(harness, 3)
@@ -119,6 +122,7 @@ def test_a_resume_after_the_approval_has_run_out_asks_again_and_repeats_no_stage
     assert (harness.finish().state, harness.run.progress("watch-1.35").ended_at) == ("succeeded", soaked_at)
 
 
+@pytest.mark.thorough
 def test_with_no_window_left_only_a_person_lets_a_stage_begin(built_in, shop):
     shop.simulation["seconds"]["update"] = 7000
     harness = built_in()
@@ -157,6 +161,7 @@ def test_an_abort_at_a_safe_point_says_what_stands_and_a_new_run_does_the_rest(b
     )
 
 
+@pytest.mark.thorough
 def test_a_pool_that_somebody_has_taken_further_is_not_taken_back(built_in):
     harness = built_in(at_version("1.37.1", apps="1.35.1", system="1.35.1")(FourPools(["apps"])))
     at_the_safe_point(harness)
@@ -185,6 +190,7 @@ def test_each_stage_has_time_for_the_before_hooks(built_in, team):
     assert run.window_needed() == timedelta(minutes=15 + 10 + 30)
 
 
+@pytest.mark.thorough
 def test_a_stage_that_loses_two_windows_asks_for_a_person(built_in):
     harness = built_in()
     at_the_safe_point(harness)
@@ -269,6 +275,7 @@ def test_a_rollout_takes_a_canary_first_and_a_pause_holds_the_next_stage(built_i
 
 
 @pytest.mark.parametrize("command", ["abort", "pause"])
+@pytest.mark.thorough
 def test_a_rollout_holds_a_run_that_waits_in_the_checks_of_its_safe_point(built_in, command):
     rollout = begun_rollout(built_in, 2)
     harness = rollout.harness

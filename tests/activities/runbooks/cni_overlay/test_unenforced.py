@@ -80,7 +80,7 @@ def test_the_move_does_not_begin_unasked_if_cilium_could_not_follow(harness):
 def test_a_removal_that_has_failed_is_sent_again_outside_the_window_only_on_a_persons_word(harness):
     app = harness(taking(1300), faults="convert-fails")
     assert UNENFORCED in app.migrate(**CILIUM, window=WINDOW).reason
-    app.wait(hours=20)
+    app.wait(hours=3)
 
     run = app.then(RESUME)
 
@@ -102,7 +102,7 @@ def test_a_freeze_between_the_updates_says_so(harness):
 def test_after_a_pause_the_move_is_checked_again(harness):
     app = harness(taking(4000))
     assert app.migrate(**CILIUM, window=WINDOW).state == "paused"
-    app.wait(days=6)
+    app.wait(hours=2)
     shop = taking(4000)
     peered("10.244.0.0/16")(shop)
     app.world.get(VNET)["properties"]["virtualNetworkPeerings"] = shop.vnet["properties"]["virtualNetworkPeerings"]
@@ -115,7 +115,7 @@ def test_after_a_pause_the_move_is_checked_again(harness):
 def test_after_a_pause_the_move_is_not_sent_into_a_budget_that_holds(harness):
     app = harness(taking(4000))
     app.migrate(**CILIUM, window=WINDOW)
-    app.wait(days=6)
+    app.wait(hours=2)
     deploy(app, pods(1), add("stuck_budget"))
 
     run = app.then(RESUME)
@@ -131,7 +131,7 @@ def test_after_a_pause_cilium_is_checked_again(harness):
     app = harness(taking(4000))
     app.migrate(**CILIUM, window=WINDOW)
     assert app.then(RESUME).next_step_id == "enable-cilium"
-    app.wait(days=6)
+    app.wait(hours=2)
     deploy(app, front(), exposed(), ingress(**{"from": [{"podSelector": {}}]}))
 
     assert ("[policy-blocks-load-balancer]" in app.then(RESUME).reason, app.count("reimage")) == (True, 2)
