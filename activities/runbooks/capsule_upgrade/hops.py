@@ -83,6 +83,8 @@ SERIES = [
 CHARTS = {"0.1.3": "0.1.12", "0.2.0": "0.3.0", "0.2.1": "0.3.1", "0.2.2": "0.3.6", "0.3.0": "0.4.0", "0.3.1": "0.4.2"}
 CHARTS |= {"0.3.2": "0.4.4", "0.3.3": "0.4.6", "0.4.1": "0.5.2", "0.4.2": "0.5.3", "0.5.0": "0.6.0"}
 CHARTS_NUMBERED_ALIKE_FROM = "0.6.1"
+# From here Capsule wants more names in its certificate, and exits on a CA without its key, as it made before 0.13.
+NEEDS_ITS_CA_KEY_FROM = "0.13.2"
 
 NEWEST = SERIES[-1].via
 SUPPORTED = f"0.0.x, 0.1.3, and each minor version from 0.2.x to {SERIES[-1].versions}"

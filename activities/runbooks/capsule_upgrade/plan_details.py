@@ -4,8 +4,7 @@ from collections.abc import Iterator
 
 from activities.kit.runbook import PlanDetails
 from activities.runbooks.capsule_upgrade import rendered
-from activities.runbooks.capsule_upgrade.certificate import NEEDS_ITS_KEY_FROM
-from activities.runbooks.capsule_upgrade.hops import crosses
+from activities.runbooks.capsule_upgrade.hops import NEEDS_ITS_CA_KEY_FROM, crosses
 from activities.runbooks.capsule_upgrade.snapshot import CapsuleSnapshot
 
 # What Capsule has changed on purpose, and the run leaves so.
@@ -15,7 +14,7 @@ _NEWS = {
     "0.6.2": "From 0.6.2 the controller has no resource requests or limits, unless manager.resources sets them.",
     "0.13.0": "In the hop to 0.13 Helm deletes the webhooks, and the new controller registers its own. "
     "Nothing enforces the Tenants' rules in between.",
-    NEEDS_ITS_KEY_FROM: "From 0.13.2 Capsule does not start on a certificate that it made before 0.13. Unless "
+    NEEDS_ITS_CA_KEY_FROM: "From 0.13.2 Capsule does not start on a certificate that it made before 0.13. Unless "
     "cert-manager looks after it, the run takes the old CA out of the Secret, and Capsule makes a new one.",
 }
 

@@ -111,6 +111,8 @@ class ReleaseAutoscaler(PoolStep, frozen=True):
             return _scaling(green, None)
         pending = green.unsettled() if green.view.busy else self._growing(context, memo, blue, green)
         if not isinstance(pending, Failed):
+            if pending is None and memo.get("failures") == 1:
+                del memo["failures"]
             return pending
         context.progress.start_afresh()
         memo["failures"] = memo.get("failures", 0) + 1
@@ -124,8 +126,12 @@ class ReleaseAutoscaler(PoolStep, frozen=True):
     def _growing(self, context: StepContext, memo: Json, blue: LivePool, green: LivePool) -> StepResult | None:
         had, added = memo.setdefault("blue_had", blue.view.nodes), _added_for_load(memo, green)
         size = min(had + added, _latest_bounds(context.run, self, self.bounds, self.blue)[1])
-        if size <= had or blue.view.autoscaling or memo.get("failures", 0) > 1:
+        if size <= had or memo.get("failures", 0) > 1:
             return None
+        if blue.view.autoscaling:
+            eased = context.run.progress(self.sibling("hold-autoscaler")).memo.get("meanwhile")
+            is_for_a_wait = list(blue.view.autoscaling) == eased
+            return _scaling(blue, None) if is_for_a_wait and blue.view.nodes < size else None
         if (failure := context.progress.failure) and failure.kind != "retry" and blue.view.nodes < size:
             return Failed(failure)
         return blue.updating(

@@ -4,9 +4,8 @@ from datetime import timedelta
 
 from activities.kit.check import Findings, blocker, check, warning
 from activities.runbooks.capsule_upgrade import crds
-from activities.runbooks.capsule_upgrade.certificate import NEEDS_ITS_KEY_FROM
 from activities.runbooks.capsule_upgrade.charts.archive import NAME
-from activities.runbooks.capsule_upgrade.hops import NEWEST, SUPPORTED, crosses, is_from
+from activities.runbooks.capsule_upgrade.hops import NEEDS_ITS_CA_KEY_FROM, NEWEST, SUPPORTED, crosses, is_from
 from activities.runbooks.capsule_upgrade.snapshot import CapsuleSnapshot, installed, upgrading
 from activities.runbooks.capsule_upgrade.values import value_at
 from shared.kube.kinds import TOOL_MARKS
@@ -141,7 +140,7 @@ def values_defeat_upgrade(snapshot: CapsuleSnapshot) -> Findings:
     if is_from(snapshot.target, "0.13.0") and value_at(values, "manager.options.createConfiguration") is False:
         message = "Its values switch manager.options.createConfiguration off, and from 0.13 that holds the webhooks."
         yield blocker(site, message, f"{fix} Helm has to take your own CapsuleConfiguration over.")
-    if any(crosses(snapshot.version, snapshot.target, version) for version in (NEEDS_ITS_KEY_FROM, "0.14.0")):
+    if any(crosses(snapshot.version, snapshot.target, version) for version in (NEEDS_ITS_CA_KEY_FROM, "0.14.0")):
         last = snapshot.values[snapshot.target].values
         has_cert_manager = value_at(last, "certManager.generateCertificates") is not False
         if has_cert_manager and value_at(last, "tls.enableController"):

@@ -2,15 +2,13 @@
 
 from dataclasses import replace
 from datetime import timedelta
-from functools import partial
 from typing import Any
 
 from activities.kit.context import StepContext
 from activities.kit.results import Change, Done, StepResult, Wait, needs_person
 from activities.kit.step import Needs
-from activities.runbooks.capsule_upgrade import certificate, crds, proofs
-from activities.runbooks.capsule_upgrade.hops import crosses
-from activities.runbooks.capsule_upgrade.steps.base import quick_change
+from activities.runbooks.capsule_upgrade import crds, proofs
+from activities.runbooks.capsule_upgrade.steps.certificate import dropping_the_old_ca
 from activities.runbooks.capsule_upgrade.steps.configuration import carrying
 from activities.runbooks.capsule_upgrade.steps.namespaces import unready_namespaces
 from activities.runbooks.capsule_upgrade.steps.outage import OutageStep
@@ -65,6 +63,7 @@ class AwaitCapsule(OutageStep, frozen=True):
     can_be_done_by_hand = True
     by_hand = (
         "Look at the controller's pods and log, put the cause right, and resume. "
+        "Where the CAs differ, replicas that started together may each have made one: restart the controller. "
         "If Capsule works and only this test does not, resume with --done-by-hand."
     )
     seconds = 90
@@ -75,8 +74,9 @@ class AwaitCapsule(OutageStep, frozen=True):
     def advance(self, context: StepContext) -> StepResult:
         kube = context.kube()
         controller = self.site.controller(kube)
-        if renewing := self._renewing_the_ca(context):
-            return renewing
+        # A run that parked has started the old controller again, and somebody may have run Helm by hand.
+        if dropping := dropping_the_old_ca(self, context):
+            return dropping
         # Helm sets the count in the values, and somebody may have scaled beyond that.
         if controller and controller.replicas < self.scaling_down(context).memo["replicas"]:
             return self.scaling_up(context, controller)
@@ -85,24 +85,6 @@ class AwaitCapsule(OutageStep, frozen=True):
             return change
         shortfall = self._missing_crd(context) or proofs.shortfall(kube, self.site)
         return Wait(f"Capsule is not back: {shortfall}") if shortfall else Done(f"Capsule {self.version} answers")
-
-    def _renewing_the_ca(self, context: StepContext) -> Change | Wait | None:
-        """An old pod would make another without a key, and two new ones would each make their own."""
-        kube, backup = context.kube(), self.backup(context)
-        if not crosses(backup.release().app_version, self.version, certificate.NEEDS_ITS_KEY_FROM):
-            return None
-        for path in certificate.own_secrets(self.site.namespace, backup.configurations().values()):
-            data, controller = (kube.find(path) or {}).get("data") or {}, self.site.controller(kube)
-            if data.get(certificate.KEY) or controller is None:
-                continue
-            if data.get(certificate.CA):
-                summary = f"Take {certificate.CA} out of Capsule's Secret, so that it makes a CA whose key it keeps"
-                dropping = partial(kube.patch, path, {"data": {certificate.CA: None}})
-                return self.stopping(context) or quick_change(summary, dropping)
-            if not controller.replicas:
-                return quick_change(f"Scale {controller.name} to 1", partial(controller.scale, kube, 1))
-            return Wait("Capsule is not back: it has not made its new CA")
-        return None
 
     def _missing_crd(self, context: StepContext) -> str | None:
         wanted = self.kept_chart(context).crds if self.hop.chart_applies_crds else {}

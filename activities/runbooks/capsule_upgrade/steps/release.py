@@ -15,6 +15,7 @@ from activities.runbooks.capsule_upgrade.helm.helm_errors import HelmFailed
 from activities.runbooks.capsule_upgrade.helm.program import LONGEST
 from activities.runbooks.capsule_upgrade.helm.releases import mark_failed, secrets_in
 from activities.runbooks.capsule_upgrade.steps.base import HopStep, quick_change
+from activities.runbooks.capsule_upgrade.steps.certificate import dropping_the_old_ca
 from activities.runbooks.capsule_upgrade.steps.outage import GOES_ON_AT_ONCE, OutageStep
 from activities.runbooks.capsule_upgrade.values import Carried, carry
 from shared.kube.client import Json, KubeNeed
@@ -137,6 +138,8 @@ class UpgradeChart(HelmStep, frozen=True):
         if latest and latest.is_pending:
             summary = f"Mark revision {latest.number}, which was left {latest.status}, as failed"
             return quick_change(summary, partial(mark_failed, kube, latest))
+        if dropping := dropping_the_old_ca(self, context):
+            return dropping
         values = self.values(context)
         upgrade = partial(self.helm(context).upgrade, archive=self.kept_chart(context).archive, values=values)
         return self.running_helm(context, f"helm upgrade {self.site.release} to chart {self.chart}", upgrade)

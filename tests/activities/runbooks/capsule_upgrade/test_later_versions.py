@@ -2,10 +2,22 @@
 
 import pytest
 
+from activities.runbooks.capsule_upgrade.values import carry
 from aks_cutover.simulator.control_plane.capsule.world import WEBHOOKS
 from aks_cutover.simulator.wire import at
 from tests.support.harness import found
-from tests.support.tenancies import BY_CERT_MANAGER, NAMESPACE, RELEASE, SECRET, SECRETS, VALUES, changes, tenant
+from tests.support.tenancies import (
+    BY_CERT_MANAGER,
+    NAMESPACE,
+    RELEASE,
+    SECRET,
+    SECRETS,
+    VALUES,
+    changes,
+    is_helms,
+    refuse,
+    tenant,
+)
 
 OIL = tenant("oil", {"cordoned": True, "permissions": {"matchOwners": []}}, api="v1beta2")
 
@@ -98,17 +110,29 @@ def test_a_crd_job_that_applies_nothing_parks_the_run_with_the_controller_up(ins
 
 
 @pytest.mark.thorough
-def test_the_old_ca_goes_after_a_park_has_started_the_old_controller(installed, tenancy, monkeypatch):
+@pytest.mark.parametrize("by_hand", [False, True], ids=["resumed", "Helm run by hand"])
+def test_the_old_ca_goes_after_a_park_has_started_the_old_controller(installed, tenancy, charts, monkeypatch, by_hand):
     harness = installed("0.12.4", [OIL], to="0.13.11")
     with monkeypatch.context() as patch:
         patch.setattr(tenancy.plane.kubelet, "run_job", lambda pod: False)
         harness.migrate(**harness.upgrade)
     tenancy.stand_in.settle()
     assert {"ca.crt", "ca.key"} & tenancy.get(f"{SECRETS}/{RELEASE}-tls")["data"].keys() == {"ca.crt"}
+    if by_hand:
+        values = carry(VALUES, "0.12.4", "0.13.11").values
+        tenancy.helm("upgrade", charts.path("0.13.11"), "--server-side=false", "--values=-", values=values)
 
     harness.command("resume")
 
     assert harness.finish().state == "succeeded"
+
+
+@pytest.mark.thorough
+def test_if_the_old_ca_cannot_be_taken_out_the_hop_is_rolled_back(installed, tenancy):
+    harness = installed("0.12.4", [OIL], to="0.13.11")
+    refuse(harness, lambda request: not is_helms(request) and request.path.endswith(f"{RELEASE}-tls"), status=422)
+
+    assert (harness.migrate(**harness.upgrade).state, tenancy.replicas()) == ("rolled_back", (1, 1))
 
 
 def test_a_webhook_that_ignores_the_releases_name(installed):

@@ -102,6 +102,27 @@ def test_a_pause_early_on_the_way_back_leaves_a_pool_that_scales_and_blue_grows_
     assert (one_pool.finish().state, scaling(one_pool, "apps")) == ("rejected", (1, 5))
 
 
+@pytest.mark.thorough
+def test_the_autoscaler_that_blue_has_for_a_wait_does_not_stand_in_for_its_growth(one_pool):
+    one_pool.approved(**AT_ONCE)
+    until_it_rests(one_pool)
+    one_pool.decide("reject")
+    one_pool.until(lambda run: run.progress("release-autoscaler-apps").status == "undone")
+    one_pool.command("pause")
+    one_pool.wait(hours=1)
+    change_pool(one_pool, "apps2", count=4)
+    one_pool.wait(minutes=20)
+    one_pool.command("resume")
+    one_pool.until(lambda run: run.progress("create-green-apps").change == "Set the autoscaler of pool apps2 off")
+    one_pool.command("pause")
+    one_pool.wait(hours=1)
+
+    one_pool.command("resume")
+    one_pool.until(lambda run: (run.progress("create-green-apps").change or "").startswith("Cordon"))
+
+    assert pools(one_pool)["apps"]["count"] == 4
+
+
 def no_quota_for_blue(request):
     if request.is_write and request.path.endswith("agentPools/apps") and request.body["properties"]["count"] > 2:
         raise arm_error(400, "InsufficientVCPUQuota", "There is no quota left.")
