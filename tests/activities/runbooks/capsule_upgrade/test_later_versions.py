@@ -124,7 +124,7 @@ def test_the_old_ca_goes_after_a_park_has_started_the_old_controller(installed, 
 
     harness.command("resume")
 
-    assert harness.finish().state == "succeeded"
+    assert harness.finish().state == "succeeded", (harness.run.reason, changes(harness))
 
 
 @pytest.mark.thorough
