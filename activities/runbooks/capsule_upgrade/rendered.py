@@ -26,13 +26,12 @@ def webhooks(objects: Iterable[Json]) -> Iterator[Webhook]:
 
 def images(objects: Iterable[Json], events: set[str], values: Json) -> Iterator[str]:
     """Of workloads, and of the hooks for these events. What the release's values give is shown by its key."""
+    given = {str(value): path for path in _IMAGE_VALUES if (value := value_at(values, path))}
     for item in objects:
         hook = dig(item, "metadata", "annotations", "helm.sh/hook")
         if hook is None or events & set(hook.replace(" ", "").split(",")):
             for container in value_at(item, "spec.template.spec.containers") or []:
-                image = str(container.get("image"))
-                given = {str(value): path for path in _IMAGE_VALUES if (value := value_at(values, path))}
-                yield _masked(image, given)
+                yield _masked(str(container.get("image")), given)
 
 
 def _masked(image: str, given: dict[str, str]) -> str:

@@ -78,11 +78,10 @@ def _carries_namespaces(snapshot: CapsuleSnapshot, stop: str) -> bool:
     if snapshot.hops[stop].moves_tenants:
         return any(found.tenants for found in snapshot.namespaces)
     # What an earlier upgrade has left behind. From 0.12 any version counts, and Capsule guards the references.
-    is_first, api = (
-        stop == snapshot.stops[0] and not is_from(snapshot.version, "0.12.0"),
-        snapshot.hops[stop].end.tenant_api,
-    )
-    return is_first and any(found.folded(api) != found.references for found in snapshot.namespaces)
+    if stop != snapshot.stops[0] or is_from(snapshot.version, "0.12.0"):
+        return False
+    api = snapshot.hops[stop].end.tenant_api
+    return any(found.folded(api) != found.references for found in snapshot.namespaces)
 
 
 def phases(snapshot: CapsuleSnapshot) -> Phases | None:

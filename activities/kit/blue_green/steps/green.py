@@ -94,7 +94,8 @@ class CreateGreen(PoolStep, frozen=True):
             return left(f"Pool {self.green} may be somebody else's, and stays")
         if not (blue := LivePool(context, self.blue, required=False)).exists:
             return left(f"Pool {self.green} stays, since somebody has deleted {self.blue}")
-        return green.unsettled() or self._readying(context, blue, green) or self._emptying(context) or green.deleting()
+        pending = green.unsettled() or self._readying(context, blue, green) or self._emptying(context, blue)
+        return pending or green.deleting()
 
     def _readying(self, context: StepContext, blue: LivePool, green: LivePool) -> StepResult | None:
         """Green may have had its autoscaler once more, for a wait on the way back."""
@@ -103,7 +104,7 @@ class CreateGreen(PoolStep, frozen=True):
         release = EarlyRelease.model_validate(context.plan.step(self.sibling("release-autoscaler")).change)
         return release.readying_blue(context, blue, green)
 
-    def _emptying(self, context: StepContext) -> StepResult | None:
+    def _emptying(self, context: StepContext, blue: LivePool) -> StepResult | None:
         kube = context.kube()
         nodes = read_pool_nodes(kube, self.green)
         if change := cordoning(context, kube, nodes):
@@ -114,5 +115,5 @@ class CreateGreen(PoolStep, frozen=True):
         occupied = [name for name in map(name_of, nodes) if drain.on([name])]
         if not occupied:
             return None
-        drain.begin(occupied[: nodes_in_batch(self.batch_size, LivePool(context, self.blue).view.nodes)])
+        drain.begin(occupied[: nodes_in_batch(self.batch_size, blue.view.nodes)])
         return drain.go_on()

@@ -72,11 +72,11 @@ class AwaitCapsule(OutageStep, frozen=True):
         return False
 
     def advance(self, context: StepContext) -> StepResult:
-        kube = context.kube()
-        controller = self.site.controller(kube)
         # A run that parked has started the old controller again, and somebody may have run Helm by hand.
         if dropping := dropping_the_old_ca(self, context):
             return dropping
+        kube = context.kube()
+        controller = self.site.controller(kube)
         # Helm sets the count in the values, and somebody may have scaled beyond that.
         if controller and controller.replicas < self.scaling_down(context).memo["replicas"]:
             return self.scaling_up(context, controller)

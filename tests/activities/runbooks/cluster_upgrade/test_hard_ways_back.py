@@ -83,13 +83,17 @@ def test_a_run_that_parks_on_its_way_back_leaves_a_pool_that_scales(one_pool):
     assert (one_pool.finish().state, scaling(one_pool, "apps")) == ("rejected", (1, 5))
 
 
-@pytest.mark.thorough
-def test_a_pause_early_on_the_way_back_leaves_a_pool_that_scales_and_blue_grows_with_it(one_pool):
+def pause_before_the_uncordon(one_pool):
     one_pool.approved(**AT_ONCE)
     until_it_rests(one_pool)
     one_pool.decide("reject")
     one_pool.until(lambda run: run.progress("release-autoscaler-apps").status == "undone")
     one_pool.command("pause")
+
+
+@pytest.mark.thorough
+def test_a_pause_early_on_the_way_back_leaves_a_pool_that_scales_and_blue_grows_with_it(one_pool):
+    pause_before_the_uncordon(one_pool)
 
     one_pool.wait(hours=12)
 
@@ -104,11 +108,7 @@ def test_a_pause_early_on_the_way_back_leaves_a_pool_that_scales_and_blue_grows_
 
 @pytest.mark.thorough
 def test_the_autoscaler_that_blue_has_for_a_wait_does_not_stand_in_for_its_growth(one_pool):
-    one_pool.approved(**AT_ONCE)
-    until_it_rests(one_pool)
-    one_pool.decide("reject")
-    one_pool.until(lambda run: run.progress("release-autoscaler-apps").status == "undone")
-    one_pool.command("pause")
+    pause_before_the_uncordon(one_pool)
     one_pool.wait(hours=1)
     change_pool(one_pool, "apps2", count=4)
     one_pool.wait(minutes=20)
