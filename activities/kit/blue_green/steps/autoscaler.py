@@ -128,12 +128,13 @@ class ReleaseAutoscaler(PoolStep, frozen=True):
         size = min(had + added, _latest_bounds(context.run, self, self.bounds, self.blue)[1])
         if size <= had or memo.get("failures", 0) > 1:
             return None
-        if blue.view.autoscaling:
-            eased = context.run.progress(self.sibling("hold-autoscaler")).memo.get("meanwhile")
-            is_for_a_wait = list(blue.view.autoscaling) == eased
-            return _scaling(blue, None) if is_for_a_wait and blue.view.nodes < size else None
+        for_a_wait = context.run.progress(self.sibling("hold-autoscaler")).memo.get("meanwhile")
+        if blue.view.autoscaling and (list(blue.view.autoscaling) != for_a_wait or blue.view.nodes >= size):
+            return None
         if (failure := context.progress.failure) and failure.kind != "retry" and blue.view.nodes < size:
             return Failed(failure)
+        if blue.view.autoscaling:
+            return _scaling(blue, None)
         return blue.updating(
             f"Grow pool {self.blue} to {size} node(s)",
             applied=blue.view.nodes >= size,

@@ -106,8 +106,7 @@ def test_a_pause_early_on_the_way_back_leaves_a_pool_that_scales_and_blue_grows_
     assert (one_pool.finish().state, scaling(one_pool, "apps")) == ("rejected", (1, 5))
 
 
-@pytest.mark.thorough
-def test_the_autoscaler_that_blue_has_for_a_wait_does_not_stand_in_for_its_growth(one_pool):
+def pause_while_blue_is_too_small(one_pool):
     pause_before_the_uncordon(one_pool)
     one_pool.wait(hours=1)
     change_pool(one_pool, "apps2", count=4)
@@ -116,6 +115,28 @@ def test_the_autoscaler_that_blue_has_for_a_wait_does_not_stand_in_for_its_growt
     one_pool.until(lambda run: run.progress("create-green-apps").change == "Set the autoscaler of pool apps2 off")
     one_pool.command("pause")
     one_pool.wait(hours=1)
+
+
+@pytest.mark.thorough
+def test_a_refusal_to_hold_blue_again_does_not_close_the_way_back(one_pool):
+    def refuse(request):
+        is_to_blue = request.is_write and request.path.endswith("agentPools/apps")
+        if is_to_blue and not request.body["properties"]["enableAutoScaling"]:
+            raise arm_error(400, "BadRequest", "Not now.")
+
+    pause_while_blue_is_too_small(one_pool)
+    one_pool.cloud.before = refuse
+    one_pool.command("resume")
+    assert "tries once more" in until_it_rests(one_pool).reason
+
+    one_pool.command("resume")
+
+    assert (until_it_rests(one_pool).state, scaling(one_pool, "apps")) == ("rejected", (1, 5))
+
+
+@pytest.mark.thorough
+def test_the_autoscaler_that_blue_has_for_a_wait_does_not_stand_in_for_its_growth(one_pool):
+    pause_while_blue_is_too_small(one_pool)
 
     one_pool.command("resume")
     one_pool.until(lambda run: (run.progress("create-green-apps").change or "").startswith("Cordon"))
